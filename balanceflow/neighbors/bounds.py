@@ -20,7 +20,7 @@ class Bounds:
         self._norms = np.empty(len(rows))
         for dtype in dict.fromkeys([index.dtype, np.float64]):
             self._left: np.ndarray = np.empty((len(rows), frame.width), dtype)
-            for piece in index.blocks(len(rows)):
+            for piece in frame.blocks(len(rows)):
                 block = points.take(rows[piece])
                 self._left[piece], self._norms[piece] = frame.queries(block, dtype, index.sign)
             # False only for rows so far apart that even float64 would overflow.

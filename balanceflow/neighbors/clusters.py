@@ -8,13 +8,15 @@ import numpy as np
 
 from balanceflow import progress
 from balanceflow.neighbors.points import Points, squared
-from balanceflow.neighbors.query import nearest
+from balanceflow.neighbors.scan import Scan
+from balanceflow.neighbors.workers import single_threaded_blas, spans
 
 # Lloyd's steps stop when one gains less than this share of the total squared distance.
 _TOLERANCE = 3e-4
 _SAMPLE_A_CLUSTER = 1000
 
 
+@single_threaded_blas()
 @np.errstate(over="ignore", invalid="ignore", under="ignore")
 def kmeans(
     points: Points, clusters: int, rng: np.random.Generator, max_iter: int = 300
@@ -23,29 +25,31 @@ def kmeans(
     clusters = min(clusters, len(points))
     if clusters == len(points):
         return np.arange(clusters), points
+    scan = Scan(points)
     with progress.task("Choosing centres", clusters) as advance, progress.shown_on(None):
-        seeds = _seeds(points, clusters, rng, advance)
+        seeds = _seeds(scan, clusters, rng, advance)
     centres = points.take(seeds)
     with progress.task("Clustering") as advance, progress.shown_on(None):
         if len(points) <= 3 * _SAMPLE_A_CLUSTER * clusters:
-            return _lloyd(points, centres, max_iter, _TOLERANCE, advance)
+            return _lloyd(scan, centres, max_iter, _TOLERANCE, advance)
         # Centres travel nearly all their way as well on a sample. The seeds stand for outliers.
         drawn = rng.choice(len(points), _SAMPLE_A_CLUSTER * clusters, replace=False)
-        sample = points.take(np.union1d(drawn, seeds))
+        sample = Scan(points.take(np.union1d(drawn, seeds)))
         centres = _lloyd(sample, centres, max_iter, _TOLERANCE, advance)[1]
-        return _lloyd(points, centres, max_iter, 10 * _TOLERANCE, advance)
+        return _lloyd(scan, centres, max_iter, 10 * _TOLERANCE, advance)
 
 
 def _lloyd(
-    points: Points, centres: Points, max_iter: int, tolerance: float, advance: progress.Advance
+    scan: Scan, centres: Points, max_iter: int, tolerance: float, advance: progress.Advance
 ) -> tuple[np.ndarray, Points]:
+    points, rows = scan.points, np.arange(len(scan.points))
     cost = np.full(len(points), np.inf)
     for _ in range(max_iter):
         before = _total(cost)
-        found, costs = nearest(points, centres, 1, bound=cost)
+        found, costs = scan.nearest(rows, centres, 1, cost)
         assignment = _fill_empty(found[:, 0], costs[:, 0], len(centres))
         centres = _centres(points, assignment, len(centres))
-        cost = squared(points, np.arange(len(points)), centres, assignment)
+        cost = squared(points, rows, centres, assignment)
         advance(1)
         if _total(cost) >= before * (1 - tolerance):
             break
@@ -58,22 +62,23 @@ def _total(values: np.ndarray) -> float:
 
 
 def _seeds(
-    points: Points, clusters: int, rng: np.random.Generator, advance: progress.Advance
+    scan: Scan, clusters: int, rng: np.random.Generator, advance: progress.Advance
 ) -> np.ndarray:
     """The rows to start from, by greedy k-means++ (Arthur and Vassilvitskii 2007).
 
     Each seed is the best of a few rows drawn by their cost. One search serves the draws for many
     seeds: up to an eighth as many as there are, so the costs that they were drawn by are recent.
     """
+    points, everyone = scan.points, np.arange(len(scan.points))
     sample_size = max(5 * clusters, 4096)
     if clusters >= 4 and len(points) > 4 * sample_size:
         # A sample places the first half. Whatever it misses is costly, so the rest find it.
         sample = np.sort(rng.choice(len(points), sample_size, replace=False))
-        seeds = sample[_seeds(points.take(sample), clusters // 2, rng, advance)].tolist()
-        cost = nearest(points, points.take(np.array(seeds)), 1)[1][:, 0]
+        seeds = sample[_seeds(Scan(points.take(sample)), clusters // 2, rng, advance)].tolist()
     else:
         seeds = [int(rng.integers(len(points)))]
-        cost = squared(points, np.arange(len(points)), points, np.full(len(points), seeds[0]))
+    cost = np.full(len(points), np.inf)
+    cost = scan.nearest(everyone, points.take(np.array(seeds)), 1, cost)[1][:, 0]
     trials = 2 + clusters.bit_length() * 2 // 3
     while len(seeds) < clusters:
         running = np.cumsum(cost)
@@ -84,7 +89,7 @@ def _seeds(
         drawn, slots = np.unique(np.minimum(draws, len(points) - 1), return_inverse=True)
         # A row is seldom nearer to more than a few of the drawn rows than to its seed.
         k = trials if wanted == 1 else 4
-        found, costs = nearest(points, points.take(drawn), k, bound=cost)
+        found, costs = scan.nearest(everyone, points.take(drawn), k, cost)
         cells = np.flatnonzero(found.ravel() >= 0)
         cells = np.sort(found.ravel()[cells] * found.size + cells) % found.size
         ends = np.searchsorted(found.ravel()[cells], np.arange(len(drawn) + 1)).tolist()
@@ -120,9 +125,14 @@ def _centres(points: Points, assignment: np.ndarray, clusters: int) -> Points:
     member = np.empty(clusters, np.int64)
     member[assignment] = np.arange(len(points))
     # Averaging gaps from a member keeps constant columns and large offsets exact.
-    numbers = points.numbers[member]
+    anchors = points.numbers[member]
+    sums, width = np.zeros(anchors.size), anchors.shape[1]
+    for piece in spans(len(points), 2**15 // max(1, width)):
+        gaps = points.numbers[piece] - anchors.take(assignment[piece], 0)
+        cells = assignment[piece, None] * width + np.arange(width)
+        np.add.at(sums, cells.ravel(), gaps.ravel())
+    numbers = anchors + sums.reshape(anchors.shape) / sizes[:, None]
     for column, centre in zip(points.numbers.T, numbers.T, strict=True):
-        centre += np.bincount(assignment, column - centre[assignment], clusters) / sizes
         if (overflowed := ~np.isfinite(centre)).any():
             centre[overflowed] = np.bincount(assignment, column / sizes[assignment])[overflowed]
     codes = np.empty((clusters, points.codes.shape[1]), np.int32)

@@ -10,6 +10,7 @@ from __future__ import annotations
 import numpy as np
 
 from balanceflow.neighbors.points import Points
+from balanceflow.neighbors.workers import spans
 
 # Up to this many levels, one-hot columns in the product are cheaper than comparing codes.
 _FEW_LEVELS = 3
@@ -46,6 +47,10 @@ class Frame:
         self._code_axes = np.flatnonzero(levels > 1)[: 2 * _MOST_AXES if with_axes else 0]
         self.number_axes = len(self._rotation)
         self.axis_count = self.number_axes + len(self._code_axes)
+
+    def blocks(self, count: int) -> list[slice]:
+        """Runs of rows that can be turned into operands within the cache."""
+        return spans(count, max(256, 2**16 // self.width))
 
     def axes(self, block: Points) -> np.ndarray:
         """What a tree splits on, one axis a row: principal components, then codes."""

@@ -10,14 +10,18 @@ from __future__ import annotations
 import numpy as np
 
 from balanceflow import progress
-from balanceflow.neighbors.points import Points, squared_table
-from balanceflow.neighbors.query import nearest
+from balanceflow.neighbors.points import Points
+from balanceflow.neighbors.scan import Scan
 from balanceflow.neighbors.search import commonest
+from balanceflow.neighbors.workers import single_threaded_blas
 
-ONE_BY_ONE = 256
+ONE_BY_ONE = 1024
 _PARTS = 8
+# Misclassified rows that are measured together, as they will probably be kept.
+_LIKELY = 127
 
 
+@single_threaded_blas()
 def condense(
     points: Points, y: np.ndarray, kept: np.ndarray, order: np.ndarray, k: int = 1
 ) -> np.ndarray:
@@ -35,6 +39,7 @@ def condense(
 class _Store:
     def __init__(self, points: Points, y: np.ndarray, kept: np.ndarray, k: int) -> None:
         self._points, self._y, self._k = points, y, k
+        self._scan = Scan(points)
         self.kept = kept.copy()
         self.size = int(kept.sum())
         # The kept rows in the order of keeping, and how many of them each row has met.
@@ -57,29 +62,45 @@ class _Store:
                 advance(len(part))
 
     def _visit_each(self, rows: np.ndarray, wrong: np.ndarray) -> None:
-        block = self._points.take(rows)
-        measured: dict[int, np.ndarray] = {}
-        while wrong.any():
-            at = int(wrong.argmax())
-            if at not in measured:
-                likely = np.flatnonzero(wrong)[:64]
-                table = squared_table(block.take(likely), block)
-                measured.update(zip(likely.tolist(), table, strict=True))
-            self.kept[rows[at]], self._members[self.size] = True, rows[at]
+        """Decide rows in turn. A verdict stands unless a row kept in this call has come closer."""
+        reach: dict[int, list[tuple[int, float]]] = {}
+        closer: dict[int, list[tuple[float, int]]] = {}
+        for at, (row, misclassified) in enumerate(zip(rows.tolist(), wrong.tolist(), strict=True)):
+            if not (self._loses_with(row, closer.pop(at)) if at in closer else misclassified):
+                continue
+            self.kept[row], self._members[self.size] = True, row
             self.size += 1
-            wrong[at] = False
-            closer = (measured[at] <= self._squared[rows, -1])[at + 1 :].nonzero()[0] + (at + 1)
-            if len(closer):
-                newest = np.full((len(closer), 1), rows[at])
-                self._merge(rows[closer], newest, measured[at][closer, None])
-                wrong[closer] = self._misclassified(rows[closer])
+            if at not in reach:
+                likely = np.append(at, at + 1 + np.flatnonzero(wrong[at + 1 :])[:_LIKELY])
+                reach.update(self._reach(rows, [each for each in likely if each not in reach]))
+            for later, squared in reach.pop(at):
+                closer.setdefault(later, []).append((squared, row))
+
+    def _reach(self, rows: np.ndarray, likely: list[int]) -> dict[int, list[tuple[int, float]]]:
+        """For some places in `rows`, the later ones among whose k nearest they would come."""
+        sources, radius = np.array(likely), self._squared[rows, -1]
+        later, source, squared = self._scan.within(rows, self._points.take(rows[sources]), radius)
+        source = sources[source]
+        ahead = (squared < radius[later]) | (rows[source] < self._near[rows[later], -1])
+        pairs = np.flatnonzero(ahead & (later > source))
+        reach: dict[int, list[tuple[int, float]]] = {at: [] for at in sources.tolist()}
+        for at, *pair in zip(*(x[pairs].tolist() for x in (source, later, squared)), strict=True):
+            reach[at].append(tuple(pair))
+        return reach
+
+    def _loses_with(self, row: int, closer: list[tuple[float, int]]) -> bool:
+        known = zip(self._squared[row].tolist(), self._near[row].tolist(), strict=True)
+        near = sorted([*known, *closer])[: min(self._k, self.size)]
+        votes = [self._y.item(each) for _, each in near]
+        # `max` gives the first of equals, so a tie goes to the lowest class, as in `commonest`.
+        return bool(max(sorted(set(votes)), key=votes.count) != self._y.item(row))
 
     def _catch_up(self, rows: np.ndarray) -> None:
         new = np.sort(self._members[self._met[rows].min(initial=self.size) : self.size])
         self._met[rows] = self.size
         if len(new):
-            queries, bound = self._points.take(rows), self._squared[rows, -1]
-            found, squared = nearest(queries, self._points.take(new), self._k, bound=bound)
+            bound = self._squared[rows, -1]
+            found, squared = self._scan.nearest(rows, self._points.take(new), self._k, bound)
             some = np.flatnonzero(found[:, 0] >= 0)
             self._merge(rows[some], np.where(found < 0, -1, new[found])[some], squared[some])
 

@@ -11,7 +11,7 @@ from balanceflow.neighbors import duplicates, kernel
 from balanceflow.neighbors.frame import Frame
 from balanceflow.neighbors.points import Points
 from balanceflow.neighbors.tree import Tree
-from balanceflow.neighbors.workers import each, single_threaded_blas, spans
+from balanceflow.neighbors.workers import each, single_threaded_blas
 
 LEAF = 700
 FEW_ROWS = 512
@@ -60,11 +60,8 @@ class Index:
             axes[:, piece] = self.frame.axes(points.take(rows[piece]))
 
         if len(axes):
-            each(fill, self.blocks(len(rows)), least=6)
+            each(fill, self.frame.blocks(len(rows)), least=6)
         return axes
-
-    def blocks(self, count: int) -> list[slice]:
-        return spans(count, max(256, 2**17 // self.frame.width))
 
     def operand(self, dtype: type) -> np.ndarray:
         """The right side of the product, one candidate a column."""
@@ -78,7 +75,7 @@ class Index:
                     right, norms[piece] = self.frame.candidates(block, dtype, self.sign)
                     operand[:, piece] = right.T
 
-                each(fill, self.blocks(len(self)), least=6)
+                each(fill, self.frame.blocks(len(self)), least=6)
                 self._operands[dtype], self.largest_norm = operand, float(norms.max())
             return self._operands[dtype]
 

@@ -113,6 +113,17 @@ def squared_table(a: Points, b: Points) -> np.ndarray:
     return np.minimum(total, _LARGEST, out=total)
 
 
+def mean_distance(points: Points) -> float:
+    """The mean distance between two different rows, from every pair."""
+    total = 0.0
+    for start in range(0, len(points), 64):
+        table = squared_table(
+            points.take(slice(start, start + 64)), points.take(slice(start, None))
+        )
+        total += math.fsum(np.sqrt(np.triu(table, 1)).cumsum(axis=1)[:, -1])
+    return total / max(1, math.comb(len(points), 2))
+
+
 def differing_codes(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """How many codes differ between every row of `a` and every row of `b`."""
     count = np.zeros((len(a), len(b)), np.min_scalar_type(a.shape[1]))
