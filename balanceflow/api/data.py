@@ -12,13 +12,15 @@ from balanceflow import neighbors
 from balanceflow.api.drawing import apportion
 from balanceflow.api.models import fitted, model_matrix
 from balanceflow.errors import DataError
-from balanceflow.neighbors.points import squared
+from balanceflow.neighbors.points import mean_distance, squared
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from balanceflow.table.classes import Classes
     from balanceflow.table.space import Space
+
+_ROWS_TO_MEASURE = 500
 
 
 class Data:
@@ -122,6 +124,14 @@ class Data:
         search = self._space.search
         find = search.farthest if farthest else search.nearest
         return np.sqrt(find(*self._question(rows, k, among))[1])
+
+    def mean_distance(self, rows: np.ndarray) -> float:
+        """The mean distance between two of the rows, on the scale of `distances`.
+
+        Of more than 500 rows, evenly spaced ones stand for the rest.
+        """
+        step = -(-len(rows) // _ROWS_TO_MEASURE) or 1
+        return mean_distance(self._space.search.points(self._positions(rows)[::step]))
 
     def enemies(self, rows: np.ndarray, k: int) -> np.ndarray:
         """For each row, which of its `k` nearest among all rows are of another class."""

@@ -8,8 +8,6 @@ import balanceflow as bf
 from balanceflow import lazy_numpy as np
 from balanceflow.samplers.smote import Partners, interpolate
 
-_ROWS_TO_MEASURE = 500
-
 
 @bf.sampler("over", gathers=True, example="- kmeans_smote: {clusters: 20}")
 def kmeans_smote(
@@ -54,8 +52,7 @@ def kmeans_smote(
 
 def _sparsity(data: bf.Data, groups: list[np.ndarray], power: float) -> np.ndarray:
     """Each group's mean distance between rows, to the given power, over its number of rows."""
-    samples = [rows[:: -(-len(rows) // _ROWS_TO_MEASURE)] for rows in groups]
-    apart = np.array([data.distances(rows, len(rows) - 1).mean() for rows in samples])
+    apart = np.array([data.mean_distance(rows) for rows in groups])
     if not apart.any():
         return np.ones(len(groups))
     return np.asarray((apart / apart.max()) ** power / [len(rows) for rows in groups])
