@@ -14,6 +14,7 @@ from scipy import sparse
 from balanceflow import memory
 from balanceflow.errors import DataError
 from balanceflow.names import find_column
+from balanceflow.table.features import fill_columns
 
 _DENSE_COPIES = 8
 """The cells and their points, as many new rows, the grown table, and the way back to sparse."""
@@ -44,8 +45,8 @@ class Container(ABC):
         """These rows of the input itself."""
 
     @abstractmethod
-    def restore(self, frame: pd.DataFrame, sources: np.ndarray, is_new: np.ndarray) -> Any:
-        """The rows of a resampled `frame`. Those that are not new are the input's at `sources`."""
+    def restore(self, parts: list[pd.DataFrame], sources: np.ndarray, is_new: np.ndarray) -> Any:
+        """The resampled rows, given in `parts`. Those not new are the input's at `sources`."""
 
 
 def container_of(X: Any) -> Container:
@@ -105,9 +106,11 @@ class Frame(Container):
     def take(self, rows: np.ndarray) -> pd.DataFrame:
         return self._X.take(rows).reset_index(drop=True)
 
-    def restore(self, frame: pd.DataFrame, sources: np.ndarray, is_new: np.ndarray) -> pd.DataFrame:
+    def restore(
+        self, parts: list[pd.DataFrame], sources: np.ndarray, is_new: np.ndarray
+    ) -> pd.DataFrame:
         dtypes = _sparse_columns(zip(self._names, self._X.dtypes, strict=True))
-        return frame.astype(dtypes).set_axis(self._X.columns, axis=1)
+        return pd.concat(parts, ignore_index=True).astype(dtypes).set_axis(self._X.columns, axis=1)
 
 
 def _sparse_columns(dtypes: Iterable[tuple[Any, Any]]) -> dict[str, pd.SparseDtype]:
@@ -127,12 +130,21 @@ class Array(Container):
     def take(self, rows: np.ndarray) -> Any:
         return self._X.take(rows, axis=0)
 
-    def restore(self, frame: pd.DataFrame, sources: np.ndarray, is_new: np.ndarray) -> Any:
-        rows = self._X.take(sources, axis=0)
-        if len(new := np.flatnonzero(is_new)):
-            # New rows usually stand together, and a slice spares two copies of them.
-            span = slice(new[0], new[-1] + 1) if new[-1] - new[0] < len(new) else new
-            rows[span] = frame.iloc[span].to_numpy()
+    def restore(self, parts: list[pd.DataFrame], sources: np.ndarray, is_new: np.ndarray) -> Any:
+        real = len(sources) - np.count_nonzero(is_new)
+        if is_new[:real].any():
+            rows = self._X.take(sources, axis=0)
+            rows[is_new] = pd.concat(parts)[is_new].to_numpy()
+            return rows
+        # Unless shuffled, new rows come last, and each cell need be written only once.
+        rows = np.empty((len(sources), self.shape[1]), self._X.dtype)
+        self._X.take(sources[:real], axis=0, out=rows[:real], mode="clip")  # "raise" would buffer
+        stop = 0
+        for part in parts:
+            start, stop = max(real, stop), stop + len(part)
+            if start < stop:
+                columns = [column.to_numpy()[start - stop :] for _, column in part.items()]
+                fill_columns(rows[start:stop], columns)
         return rows
 
 
@@ -149,8 +161,8 @@ class Lists(Array):
     def take(self, rows: np.ndarray) -> Any:
         return super().take(rows).tolist()
 
-    def restore(self, frame: pd.DataFrame, sources: np.ndarray, is_new: np.ndarray) -> Any:
-        return super().restore(frame, sources, is_new).tolist()
+    def restore(self, parts: list[pd.DataFrame], sources: np.ndarray, is_new: np.ndarray) -> Any:
+        return super().restore(parts, sources, is_new).tolist()
 
 
 class Sparse(Container):
@@ -187,7 +199,8 @@ class Sparse(Container):
         memory.require(entries * 32, f"A matrix of {entries:,} entries", "Ask for fewer rows.")
         return self._by_row[rows].asformat(self._X.format)
 
-    def restore(self, frame: pd.DataFrame, sources: np.ndarray, is_new: np.ndarray) -> Any:
+    def restore(self, parts: list[pd.DataFrame], sources: np.ndarray, is_new: np.ndarray) -> Any:
+        frame = pd.concat(parts)
         new = sparse.csr_array(frame[is_new].to_numpy(self._X.dtype))
         columns = np.array(list(map(int, frame.columns)), self._by_row.indices.dtype)
         shape = (new.shape[0], self.shape[1])

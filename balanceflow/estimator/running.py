@@ -70,12 +70,13 @@ def _resample(settings: Settings, X: Any, y: Any) -> Outcome:
     origin = Origin(LocalCells(frame), types, locate=lambda row: f"position {row}")
     state, notes = _run(plan, origin, container.may_hold_ids and not by_rows_alone)
 
-    frame, rows = state.train.cells.frame(), state.train.rows
-    labels, sources = frame.pop(target), _ancestors(state.ledger)[rows]
+    parts, rows = state.train.cells.collect(lambda part: part), state.train.rows
+    labels = pd.concat([part.pop(target) for part in parts], ignore_index=True)
+    sources = _ancestors(state.ledger)[rows]
     if by_rows_alone:
         resampled = container.take(sources)
     else:
-        resampled = container.restore(frame, sources, rows >= state.ledger.loaded)
+        resampled = container.restore(parts, sources, rows >= state.ledger.loaded)
     width = container.shape[1]
     return Outcome(resampled, restore_labels(labels, y), width, sources, rows, state.ledger, notes)
 

@@ -5,6 +5,7 @@ neighbour. Importing this package loads nothing heavier than NumPy.
 """
 
 from balanceflow.neighbors.clusters import kmeans
+from balanceflow.neighbors.deferred import DeferredSearch
 from balanceflow.neighbors.hart import condense
 from balanceflow.neighbors.local import LocalSearch
 from balanceflow.neighbors.points import Points, unit_for
@@ -13,6 +14,7 @@ from balanceflow.neighbors.search import Search
 
 __all__ = [
     "Candidates",
+    "DeferredSearch",
     "LocalSearch",
     "Points",
     "Search",

@@ -100,16 +100,18 @@ def _build(
     donors = {}
     if features and isinstance(batch, Blend) and batch.voters is not None:
         donors = elected_rows(parents, features, batch.base, batch.voters)
-    cells = {name: _taken(column, donors.get(name, batch.base)) for name, column in parents.items()}
     blended = features.blended if features else {}
+    cells = dict(parents.items())
+    for name in cells.keys() - (blended.keys() - set(fixed)):
+        cells[name] = _taken(cells[name], donors.get(name, batch.base))
     for index, (name, number) in enumerate(blended.items()):
         if name in fixed:
             continue
-        values = number.read(parents[name])
+        values = np.ascontiguousarray(number.read(cells[name]))
         base = values[batch.base]
         with np.errstate(invalid="ignore", over="ignore"):
             wanted = _wanted_values(batch, name, index, number, values, base)
-        cells[name] = _placed(wanted, base, cells[name], number)
+        cells[name] = _placed(wanted, base, cells[name], batch.base, number)
     if isinstance(batch, Given):
         for name in sorted(batch.values.keys() - blended.keys() - set(fixed)):
             cells[name] = _as_given(batch.values[name], cells[name])
@@ -143,24 +145,26 @@ def _wanted_values(
     return base + total / np.bincount(batch.groups[known], minlength=len(base))
 
 
-def _placed(wanted: np.ndarray, base: np.ndarray, copied: pd.Series, number: Number) -> pd.Series:
-    """The wanted values within the column's range and in its dtype."""
+def _placed(
+    wanted: np.ndarray, base: np.ndarray, column: pd.Series, rows: np.ndarray, number: Number
+) -> pd.Series:
+    """The wanted values within the column's range and in its dtype, or else its cells at `rows`."""
     moved = np.isfinite(wanted) & np.isfinite(base) & (wanted != base)
     values = wanted if moved.all() else np.where(moved, wanted, number.low)
     values = np.clip(values, number.low, number.high)
     if number.whole:
         values = np.rint(values) + 0.0  # no negative zero
-    if number.offset or (number.whole and copied.dtype.kind != "f" and number.places is None):
+    if number.offset or (number.whole and column.dtype.kind != "f" and number.places is None):
         values = _as_integers(values, number)
     elif number.places is not None:
         values = _as_decimals(values, number.places)
-    if isinstance(copied.dtype, np.dtype):
-        new = values.astype(copied.dtype, copy=False)
-        new = new if moved.all() else np.where(moved, new, copied.to_numpy())
+    if isinstance(column.dtype, np.dtype):
+        new = values.astype(column.dtype, copy=False)
+        new = new if moved.all() else np.where(moved, new, column.to_numpy().take(rows))
         return pd.Series(new, dtype=new.dtype, copy=False)
-    placed = pd.Series(pd.array(values[moved], dtype=copied.dtype))
-    rows = np.where(moved, len(copied) + np.cumsum(moved) - 1, np.arange(len(copied)))
-    return _taken(pd.concat([copied, placed]), rows)
+    placed = pd.Series(pd.array(values[moved], dtype=column.dtype))
+    rows = np.where(moved, len(column) + np.cumsum(moved) - 1, rows)
+    return _taken(pd.concat([column, placed]), rows)
 
 
 def _as_decimals(values: np.ndarray, places: int) -> np.ndarray:

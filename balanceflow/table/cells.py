@@ -13,7 +13,7 @@ import pandas as pd
 from balanceflow import memory
 from balanceflow.formats.staging import Staging, writing
 from balanceflow.formats.urls import Url
-from balanceflow.neighbors import LocalSearch, Points, Search
+from balanceflow.neighbors import DeferredSearch, Points, Search
 
 T = TypeVar("T")
 Edit = Callable[[pd.DataFrame], pd.DataFrame]
@@ -96,27 +96,34 @@ def _itself(column: pd.Series) -> pd.Series:
 
 
 class LocalCells(Cells):
-    """Cells in one frame. Copy-on-write keeps it safe from whatever it is lent to."""
+    """Cells in this process. Copy-on-write keeps them safe from whatever they are lent to."""
 
-    def __init__(self, frame: pd.DataFrame) -> None:
-        self._frame = frame.reset_index(drop=True)
+    def __init__(self, *stretches: pd.DataFrame) -> None:
+        self._stretches = [frame.reset_index(drop=True) for frame in stretches]
+
+    @property
+    def _frame(self) -> pd.DataFrame:
+        """Joining copies every cell, so it waits until something needs it."""
+        if len(self._stretches) > 1:
+            self._stretches = [pd.concat(self._stretches, ignore_index=True)]
+        return self._stretches[0]
 
     @property
     def empty(self) -> pd.DataFrame:
-        return self._frame.iloc[:0]
+        return self._stretches[0].iloc[:0]
 
     @property
     def columns(self) -> list[str]:
-        return list(self._frame.columns)
+        return list(self._stretches[0].columns)
 
     def __len__(self) -> int:
-        return len(self._frame)
+        return sum(map(len, self._stretches))
 
     def summarise(self, summaries: Mapping[str, Callable[[pd.Series], T]]) -> dict[str, T]:
         return {name: summary(self._frame[name]) for name, summary in summaries.items()}
 
     def collect(self, measure: Callable[[pd.DataFrame], T]) -> list[T]:
-        return [measure(self.frame())]
+        return [measure(frame.copy(deep=False)) for frame in self._stretches]
 
     def map(self, edit: Edit) -> Cells:
         return LocalCells(edit(self.frame()))
@@ -126,7 +133,7 @@ class LocalCells(Cells):
 
     def grown(self, derivations: Iterable[Derivation]) -> Cells:
         new = (each.make(self.take(each.parents).frame()) for each in derivations)
-        return LocalCells(pd.concat([self._frame, *new]))
+        return LocalCells(self._frame, *new)
 
     def frame(self) -> pd.DataFrame:
         return self._frame.copy(deep=False)
@@ -136,7 +143,10 @@ class LocalCells(Cells):
         return float(sample.memory_usage(index=False, deep=True).sum() / max(1, len(sample)))
 
     def search(self, locate: Callable[[pd.DataFrame], Points]) -> Search:
-        return LocalSearch(locate(self._frame))
+        def points(rows: np.ndarray | None) -> Points:
+            return locate((self if rows is None else self.take(rows)).frame())
+
+        return DeferredSearch(points, len(self))
 
     def export(self, path: Path | Url, format: str, target: str | None, staging: Staging) -> None:
         from balanceflow.formats.writing import write

@@ -92,15 +92,15 @@ class Features:
     def locate(self, frame: pd.DataFrame) -> Points:
         """Each row's place under the one distance that all samplers share."""
         measured = self.numbers if self.raw else self.blended
-        numbers = [number.filled(frame[name]) for name, number in measured.items()]
+        columns = [number.read(frame[name]) for name, number in measured.items()]
+        numbers = side_by_side(columns, len(frame), np.float64)
+        if not (known := np.isfinite(numbers)).all():
+            np.copyto(numbers, [number.mean for number in measured.values()], where=~known)
         codes = list(self.level_codes(frame, two_valued=not self.raw).values())
         figures = [(each.low, each.high, self.divisor(each)) for each in measured.values()]
         low, high, scale = np.array(figures, dtype=np.float64).reshape(-1, 3).T.copy()
         return Points(
-            side_by_side(numbers, len(frame), np.float64),
-            scale,
-            side_by_side(codes, len(frame), np.int32),
-            unit_for(low, high, scale),
+            numbers, scale, side_by_side(codes, len(frame), np.int32), unit_for(low, high, scale)
         )
 
 
@@ -119,9 +119,12 @@ def describe_features(cells: Cells, roles: Roles, raw: bool) -> Features:
 
 
 def side_by_side(columns: list[np.ndarray], rows: int, dtype: type) -> np.ndarray:
-    matrix: np.ndarray = np.empty((rows, len(columns)), dtype)
+    return fill_columns(np.empty((rows, len(columns)), dtype), columns)
+
+
+def fill_columns(matrix: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
     # Filling a stretch of rows at a time keeps the strided writes in cache.
-    for start in range(0, rows, 4096):
+    for start in range(0, len(matrix), 4096):
         for index, column in enumerate(columns):
             matrix[start : start + 4096, index] = column[start : start + 4096]
     return matrix
