@@ -4,8 +4,9 @@
     python benchmarks/samplers.py main real           # some groups
     python benchmarks/samplers.py --only tomek --scale 0.2
 
-Each side of each job runs once, in a fresh process. The exit status is 1 if results that should
-agree do not. It needs Linux or macOS, and the `test` extra.
+Every run is a fresh process. A quick one is repeated, on either side, and the median is given.
+The exit status is 1 if results that should agree do not. It needs Linux or macOS, and the `test`
+extra.
 """
 
 from __future__ import annotations
@@ -19,13 +20,17 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 
 from sampler_jobs import JOBS, Job
 from sampler_report import HEADER, row
 
 REAL_TABLES = ("shuttle", "bank_marketing", "skin")
+# Runs are repeated until they add up to this many seconds.
+LONG_ENOUGH = 15
 PEER_SCRIPT = """
 import pandas as pd
 from imblearn.combine import SMOTETomek
@@ -69,6 +74,14 @@ def whole_command(side: str, job: Job, folder: Path) -> dict:
     }
 
 
+def median_run(run: Callable[[], dict], most: int, clock: str) -> dict:
+    """The middle one of an odd number of runs: one page-fault storm can triple a short time."""
+    runs = [run()]
+    while len(runs) + 2 <= most and sum(each[clock] for each in runs) < LONG_ENOUGH:
+        runs += [run(), run()]
+    return sorted(runs, key=lambda each: each[clock])[len(runs) // 2]
+
+
 def scaled(job: Job, scale: float) -> Job:
     """A goal holds only at the size that it was set for."""
     if scale == 1 or job.table in REAL_TABLES:
@@ -82,9 +95,8 @@ def measure(job: Job, options: argparse.Namespace, peers: dict) -> bool:
         folder = Path(name)
 
         def run(side: str) -> dict:
-            return (
-                whole_command(side, job, folder) if job.whole_command else apart(side, job, folder)
-            )
+            once = partial(whole_command if job.whole_command else apart, side, job, folder)
+            return median_run(once, options.runs, options.clock)
 
         rows = apart("prepare", job, folder, options.real, with_peer)
         ours = run("ours")
@@ -104,6 +116,7 @@ def main() -> int:
     parser.add_argument("groups", nargs="*", help=f"any of: {', '.join(groups)}")
     parser.add_argument("--only", default="", help="jobs whose steps or table hold this text")
     parser.add_argument("--scale", type=float, default=1, help="multiply the made-up tables' rows")
+    parser.add_argument("--runs", type=int, default=5, help="the most runs of each side of a job")
     parser.add_argument("--no-peer", action="store_true", help="time balanceflow alone")
     parser.add_argument(
         "--clock",

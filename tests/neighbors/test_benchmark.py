@@ -12,9 +12,20 @@ FOLDER = Path(__file__).parents[2] / "benchmarks"
 
 @pytest.mark.skipif(sys.platform == "win32", reason="peak memory comes from getrusage")
 def test_a_small_job_prints_its_row():
-    command = [sys.executable, FOLDER / "samplers.py", "main", "--only=all_knn", "--scale=0.04"]
+    options = ["main", "--only=all_knn", "--scale=0.04", "--runs=1"]
+    command = [sys.executable, FOLDER / "samplers.py", *options]
     row = subprocess.check_output(command, text=True).splitlines()[-1]
     assert row.startswith("| `all_knn` | reference | 5,200 |") and row.endswith("| same rows |")
+
+
+@pytest.mark.parametrize(
+    ("seconds", "median"), [([1, 5, 2, 4, 3, 0], 3), ([9, 1, 8, 0, 0], 8), ([40, 0, 0], 40)]
+)
+def test_quick_runs_are_repeated_and_the_median_counts(monkeypatch, seconds, median):
+    monkeypatch.syspath_prepend(FOLDER)
+    runs = iter({"wall": each} for each in seconds)
+    median_run = importlib.import_module("samplers").median_run
+    assert median_run(lambda: next(runs), 5, "wall") == {"wall": median}
 
 
 @pytest.mark.parametrize("check", ["rows", "sizes", "inertia"])
