@@ -131,7 +131,7 @@ class Array(Container):
         return self._X.take(rows, axis=0)
 
     def restore(self, parts: list[pd.DataFrame], sources: np.ndarray, is_new: np.ndarray) -> Any:
-        real = len(sources) - np.count_nonzero(is_new)
+        real = len(sources) - int(np.count_nonzero(is_new))
         if is_new[:real].any():
             rows = self._X.take(sources, axis=0)
             rows[is_new] = pd.concat(parts)[is_new].to_numpy()

@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from itertools import pairwise
-
 import numpy as np
 
 from balanceflow import progress
-from balanceflow.neighbors.points import Points, squared
+from balanceflow.neighbors.points import Points, ordered_sum, squared
 from balanceflow.neighbors.scan import Scan
+from balanceflow.neighbors.seeding import seed_rows
 from balanceflow.neighbors.workers import single_threaded_blas, spans
 
 # Lloyd's steps stop when one gains less than this share of the total squared distance.
@@ -27,7 +26,7 @@ def kmeans(
         return np.arange(clusters), points
     scan = Scan(points)
     with progress.task("Choosing centres", clusters) as advance, progress.shown_on(None):
-        seeds = _seeds(scan, clusters, rng, advance)
+        seeds = seed_rows(scan, clusters, rng, advance)
     centres = points.take(seeds)
     with progress.task("Clustering") as advance, progress.shown_on(None):
         if len(points) <= 3 * _SAMPLE_A_CLUSTER * clusters:
@@ -44,68 +43,16 @@ def _lloyd(
 ) -> tuple[np.ndarray, Points]:
     points, rows = scan.points, np.arange(len(scan.points))
     cost = np.full(len(points), np.inf)
-    for _ in range(max_iter):
-        before = _total(cost)
+    for step in range(max_iter):
         found, costs = scan.nearest(rows, centres, 1, cost)
+        before = ordered_sum(cost if step else costs[:, 0])
         assignment = _fill_empty(found[:, 0], costs[:, 0], len(centres))
         centres = _centres(points, assignment, len(centres))
         cost = squared(points, rows, centres, assignment)
         advance(1)
-        if _total(cost) >= before * (1 - tolerance):
+        if ordered_sum(cost) >= before * (1 - tolerance):
             break
     return assignment, centres
-
-
-def _total(values: np.ndarray) -> float:
-    """A sum in a fixed order, so that it is the same on every machine."""
-    return float(values.cumsum()[-1]) if len(values) else 0.0
-
-
-def _seeds(
-    scan: Scan, clusters: int, rng: np.random.Generator, advance: progress.Advance
-) -> np.ndarray:
-    """The rows to start from, by greedy k-means++ (Arthur and Vassilvitskii 2007).
-
-    Each seed is the best of a few rows drawn by their cost. One search serves the draws for many
-    seeds: up to an eighth as many as there are, so the costs that they were drawn by are recent.
-    """
-    points, everyone = scan.points, np.arange(len(scan.points))
-    sample_size = max(5 * clusters, 4096)
-    if clusters >= 4 and len(points) > 4 * sample_size:
-        # A sample places the first half. Whatever it misses is costly, so the rest find it.
-        sample = np.sort(rng.choice(len(points), sample_size, replace=False))
-        seeds = sample[_seeds(Scan(points.take(sample)), clusters // 2, rng, advance)].tolist()
-    else:
-        seeds = [int(rng.integers(len(points)))]
-    cost = np.full(len(points), np.inf)
-    cost = scan.nearest(everyone, points.take(np.array(seeds)), 1, cost)[1][:, 0]
-    trials = 2 + clusters.bit_length() * 2 // 3
-    while len(seeds) < clusters:
-        running = np.cumsum(cost)
-        if not 0 < running[-1] < np.inf:
-            return np.append(seeds, rng.integers(len(points), size=clusters - len(seeds)))
-        wanted = min(clusters - len(seeds), 1 + len(seeds) // 8)
-        draws = np.searchsorted(running, rng.random((wanted, trials)) * running[-1], "right")
-        drawn, slots = np.unique(np.minimum(draws, len(points) - 1), return_inverse=True)
-        # A row is seldom nearer to more than a few of the drawn rows than to its seed.
-        k = trials if wanted == 1 else 4
-        found, costs = scan.nearest(everyone, points.take(drawn), k, cost)
-        cells = np.flatnonzero(found.ravel() >= 0)
-        cells = np.sort(found.ravel()[cells] * found.size + cells) % found.size
-        ends = np.searchsorted(found.ravel()[cells], np.arange(len(drawn) + 1)).tolist()
-        parts = [slice(*pair) for pair in pairwise(ends)]
-        rows, offers = cells // k, costs.ravel()[cells]
-        for turn, group in enumerate(slots.reshape(draws.shape)):
-            tried = [parts[slot] for slot in group]
-            gains = [_total(np.maximum(cost[rows[part]] - offers[part], 0)) for part in tried]
-            best = gains.index(max(gains))
-            # Without a gain, the seeds just chosen have covered these draws.
-            if max(gains) > 0 or not turn:
-                served = rows[tried[best]]
-                cost[served] = np.minimum(cost[served], offers[tried[best]])
-                seeds.append(int(drawn[group[best]]))
-                advance(1)
-    return np.array(seeds)
 
 
 def _fill_empty(assignment: np.ndarray, cost: np.ndarray, clusters: int) -> np.ndarray:

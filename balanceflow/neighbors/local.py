@@ -28,7 +28,8 @@ class LocalSearch(Search):
         self._lock = threading.Lock()
 
     def points(self, rows: np.ndarray) -> Points:
-        return self._points.take(rows)
+        is_all = len(rows) == len(self._points) and bool((rows == np.arange(len(rows))).all())
+        return self._points if is_all else self._points.take(rows)
 
     def nearest(self, rows: np.ndarray, k: int, among: np.ndarray) -> Found:
         return self._best(rows, k, among, 1)

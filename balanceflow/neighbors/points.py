@@ -113,20 +113,26 @@ def squared_table(a: Points, b: Points) -> np.ndarray:
     return np.minimum(total, _LARGEST, out=total)
 
 
+def ordered_sum(values: np.ndarray) -> float:
+    """A sum in a fixed order, so that it is the same on every machine."""
+    return float(values.cumsum()[-1]) if values.size else 0.0
+
+
 def mean_distance(points: Points) -> float:
     """The mean distance between two different rows, from every pair."""
-    total = 0.0
+    distance = 0.0
     for start in range(0, len(points), 64):
-        table = squared_table(
-            points.take(slice(start, start + 64)), points.take(slice(start, None))
-        )
-        total += math.fsum(np.sqrt(np.triu(table, 1)).cumsum(axis=1)[:, -1])
-    return total / max(1, math.comb(len(points), 2))
+        rest = points.take(slice(start, None))
+        distance += ordered_sum(np.sqrt(np.triu(squared_table(rest.take(slice(64)), rest), 1)))
+    return distance / max(1, math.comb(len(points), 2))
 
 
 def differing_codes(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """How many codes differ between every row of `a` and every row of `b`."""
     count = np.zeros((len(a), len(b)), np.min_scalar_type(a.shape[1]))
-    for ours, theirs in zip(a.T, b.T.copy(), strict=True):
+    # Narrow codes compare several times faster, and the signed type for -n holds all below n.
+    largest = max(max(int(each.max(initial=0)), -int(each.min(initial=0))) for each in (a, b))
+    narrow = np.min_scalar_type(-largest - 1)
+    for ours, theirs in zip(a.T.astype(narrow, "C"), b.T.astype(narrow, "C"), strict=True):
         count += (ours[:, None] != theirs).view(np.uint8)
     return count

@@ -26,6 +26,8 @@ SMALL_NODE = 2**17
 MOST_PENDING = 2**19
 # The share of its squared radius that a query looks through in the second rough pass.
 NEARBY = 0.07
+# With many features that would reach every leaf, so it also stops at this share of a leaf's spread.
+FARTHEST = 0.5
 WIDE = 2.0
 
 
@@ -79,7 +81,8 @@ class Sweep:
         """A rough pass over the closest leaves, for queries whose radius reaches far past them."""
         queries = queries[self._radius[queries] > WIDE * self._spread[queries]]
         if self._bounds.usable and len(queries):
-            self._pass(queries, NEARBY * self._radius[queries], False, lambda share: None)
+            room = np.minimum(NEARBY * self._radius[queries], FARTHEST * self._spread[queries])
+            self._pass(queries, room, False, lambda share: None)
 
     def finish(self, queries: np.ndarray, progress: Callable[[float], None]) -> None:
         """The exact pass."""

@@ -19,7 +19,7 @@ from balanceflow.runner.state import Balance, Part, State
 from balanceflow.runner.strata import strata
 from balanceflow.table.building import MisfitValues, derivations, is_plain_copy, merged_batches
 from balanceflow.table.classes import Classes
-from balanceflow.table.decisions import Batch, Given
+from balanceflow.table.decisions import Batch, Blend, Given
 from balanceflow.table.ledger import Ledger
 from balanceflow.table.space import Space, Yardstick
 
@@ -109,7 +109,10 @@ def _decide(state: State, context: Context) -> Decision:
     data_of = _data_maker(state, context, cleaned)
     whole = data_of(quota=quota)
     if not parameters["within"]:
-        return _ask(whole, context)
+        removed, batches = _ask(whole, context)
+        # Plain blends give the same rows joined, and each batch costs a pass over the columns.
+        is_plain = all(isinstance(batch, Blend) and batch.voters is None for batch in batches)
+        return removed, merged_batches(batches) if is_plain else batches
     stratum_of = table_of(state, context).groups(parameters["within"])
     decisions = [
         _ask_stratum(partial(data_of, stratum=rows, whole=whole), shares, context)

@@ -10,6 +10,7 @@ from functools import partial
 from typing import cast
 
 import pandas as pd
+from pandas.api.types import is_object_dtype
 
 from balanceflow.errors import DataError
 from balanceflow.names import find_column
@@ -113,11 +114,12 @@ def named_like_id(name: str) -> bool:
 def _types(cells: Cells, names: Sequence[str]) -> dict[str, ColumnType]:
     """Looks at a column's cells only where its dtype does not settle the matter."""
     empty = cells.empty
-    vague = [
-        x for x in names if empty[x].dtype == object or hasattr(empty[x].dtype, "pyarrow_dtype")
-    ]
+    dtypes = empty.dtypes.to_dict()
+    vague = [x for x in names if is_object_dtype(dtypes[x]) or hasattr(dtypes[x], "pyarrow_dtype")]
     seen = cells.summarise(dict.fromkeys(vague, type_of))
-    return {name: seen.get(name) or type_of(empty[name]) for name in names}
+    one_of_each = {str(dtypes[name]): name for name in names if name not in seen}
+    by_dtype = {dtype: type_of(empty[name]) for dtype, name in one_of_each.items()}
+    return {name: seen.get(name) or by_dtype[str(dtypes[name])] for name in names}
 
 
 def _unusable(types: Mapping[str, ColumnType], target: str) -> dict[str, str]:

@@ -106,6 +106,7 @@ _INDEXED = {
     "duplicates.FEW_ROWS": 8,
     "duplicates.FEW_REPEATS": 0,
     "hart.ONE_BY_ONE": 8,
+    "scan.MOST_CANDIDATES": 6,
 }
 _TREE = {
     **_INDEXED,
@@ -121,6 +122,8 @@ _TREE = {
     "sweep.MOST_PENDING": 50,
     "sweep.TILE": 512,
     "sweep.RUN": 32,
+    "scan.TILE": 64,
+    "scan.BATCH": 24,
 }
 _BLAS = {"kernel.is_built": lambda dtype: False}
 _COMPILED = {"index.COMPILED_CELLS": 0}

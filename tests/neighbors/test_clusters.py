@@ -1,3 +1,5 @@
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -30,13 +32,13 @@ def test_no_cluster_is_empty_and_each_centre_is_its_rows_middle(table, clusters)
 def test_clusters_are_the_same_on_every_path(table, clusters):
     results = set()
     for path in oracle.PATHS:
-        with oracle.path(path):
+        with oracle.path(path), patch("balanceflow.neighbors.seeding.LEAST_SAMPLE", 1):
             assignment, centres = kmeans(table[0], clusters, np.random.default_rng(0))
         results.add(assignment.tobytes() + centres.numbers.tobytes())
     assert len(results) == 1
 
 
-@pytest.mark.parametrize(("rows", "clusters"), [(3000, 300), (10_000, 3)])
+@pytest.mark.parametrize(("rows", "clusters"), [(3000, 300), (10_000, 3), (10_000, 200)])
 def test_inertia_is_within_two_percent_of_scikit_learn(rows, clusters):
     numbers = np.random.default_rng(0).normal(size=(rows, 8))
     assignment, centres = kmeans(plain(numbers), clusters, np.random.default_rng(0))
@@ -44,11 +46,13 @@ def test_inertia_is_within_two_percent_of_scikit_learn(rows, clusters):
     assert inertia < 1.02 * KMeans(clusters, random_state=0).fit(numbers).inertia_
 
 
-def test_a_far_outlier_gets_a_cluster_although_centres_start_on_a_sample():
+@pytest.mark.parametrize("sizes", [[1e6], [1e12, 1e8, 1e4]])
+def test_far_outliers_get_clusters_although_centres_start_on_a_sample(sizes):
     numbers = np.random.default_rng(0).normal(size=(20_000, 2))
-    numbers[123] = 1e6
-    assignment, _ = kmeans(plain(numbers), 2, np.random.default_rng(0))
-    assert np.flatnonzero(assignment == assignment[123]).tolist() == [123]
+    outliers = 123 + np.arange(len(sizes))
+    numbers[outliers, 0] = sizes
+    assignment, _ = kmeans(plain(numbers), len(sizes) + 1, np.random.default_rng(0))
+    assert (np.bincount(assignment)[assignment[outliers]] == 1).all()
 
 
 @pytest.mark.filterwarnings("error")

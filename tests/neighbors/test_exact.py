@@ -1,12 +1,16 @@
 """Every search path against brute force, to the last bit."""
 
+from unittest.mock import patch
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from neighbors import oracle
 
-from balanceflow.neighbors import LocalSearch, Points, condense, nearest
+from balanceflow.neighbors import DeferredSearch, LocalSearch, Points, condense, nearest
+from balanceflow.neighbors.points import mean_distance
+from balanceflow.neighbors.scan import Scan
 
 every_path = pytest.mark.parametrize("path", oracle.PATHS)
 
@@ -39,6 +43,61 @@ def test_a_bound_is_inclusive_and_leaves_places_empty(path, table, k):
         want = ranking[(ranking != skip[row]) & (truth[row, ranking] <= bound[row])][:k]
         assert found[row].tolist() == [*want, *[-1] * (k - len(want))]
         assert squared[row].tolist() == [*truth[row, want], *[np.inf] * (k - len(want))]
+
+
+@pytest.mark.parametrize("path", ["plain", "tree and tiles, 3 threads"])
+@given(oracle.tables(), st.sampled_from([1, 5, 60]), st.sampled_from([1, 2, 4, 9]))
+def test_a_scan_of_few_candidates(path, table, count, k):
+    points, _, rng = table
+    rows, candidates = (rng.integers(len(points), size=size) for size in (150, count))
+    truth = oracle.distances(points)[np.ix_(rows, candidates)]
+    bound = np.where(rng.random(150) < 0.5, np.inf, truth[:, 0])
+    with oracle.path(path):
+        scan = Scan(points)
+        found, squared = scan.nearest(rows, points.take(candidates), k, bound)
+        owners, places, gaps = scan.within(rows, points.take(candidates), bound)
+    inside = truth <= bound[:, None]
+    assert np.array_equal([places, owners], np.nonzero(inside.T))
+    assert np.array_equal(gaps, truth[owners, places])
+    for row, ranking in enumerate(np.argsort(truth, axis=1, kind="stable")):
+        want = ranking[inside[row, ranking]][:k]
+        assert found[row].tolist() == [*want, *[-1] * (k - len(want))]
+        assert squared[row].tolist() == [*truth[row, want], *[np.inf] * (k - len(want))]
+
+
+@settings(max_examples=20)
+@given(oracle.tables())
+def test_a_small_class_is_searched_without_placing_the_other_rows(table):
+    points, _, rng = table
+    few, everyone = np.sort(rng.choice(len(points), 3, replace=False)), np.arange(len(points))
+    truth, placed = oracle.distances(points), []
+
+    def locate(rows):
+        placed.append(everyone if rows is None else rows)
+        return points.take(placed[-1])
+
+    search = DeferredSearch(locate, len(points))
+    with patch("balanceflow.neighbors.deferred.ROWS_A_CALL", 0):
+        for among in (few, everyone, few):
+            found, squared = search.nearest(few, 2, among)
+            assert np.array_equal(found, oracle.neighbours(truth, few, 2, among))
+            assert np.array_equal(squared, truth[few[:, None], found])
+    assert [len(rows) for rows in placed] == [3, len(points)]
+
+
+@settings(max_examples=20)
+@given(oracle.tables())
+def test_mean_distance(table):
+    pairs = np.sqrt(oracle.distances(table[0]))[np.triu_indices(len(table[0]), 1)]
+    assert mean_distance(table[0]) == pytest.approx(pairs.mean(), rel=1e-12, abs=0)
+
+
+@pytest.mark.parametrize("code", [127, 128, 255, 256, 32_768, 65_536, 2**31 - 1, -129, -256])
+def test_codes_that_share_their_low_bits_still_differ(code):
+    points = Points(
+        np.empty((4, 0)), np.empty(0), np.array([[code], [0], [-1], [code % 128 - 128]])
+    )
+    assert np.array_equal(nearest(points, points, 4)[1], np.sort(oracle.distances(points)))
 
 
 @every_path
