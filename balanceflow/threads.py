@@ -12,6 +12,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
+_unfinished: set[Future] = set()
 
 
 def jobs() -> int:
@@ -41,6 +42,13 @@ def interruptible(work: Callable[[], T]) -> T:
             outcome.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
+    _unfinished.add(outcome)
     while not wait([outcome], timeout=0.2).done:
         pass
+    _unfinished.remove(outcome)
     return outcome.result()
+
+
+def is_work_abandoned() -> bool:
+    """Whether an interrupted native call is still running."""
+    return not all(outcome.done() for outcome in list(_unfinished))

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from balanceflow import threads
+from balanceflow import progress, threads
 from balanceflow.neighbors import Points
 
 _MOST_LEVELS = 64
@@ -45,7 +45,11 @@ def fitted(model: Any, matrix: np.ndarray, y: np.ndarray, rng: np.random.Generat
 
     # One BLAS thread, since their number changes the order of sums. Warnings about convergence
     # or tiny classes concern a model that the user never sees.
-    with _thread_pools().limit(limits=1, user_api="blas"), warnings.catch_warnings(action="ignore"):
+    with (
+        _thread_pools().limit(limits=1, user_api="blas"),
+        warnings.catch_warnings(action="ignore"),
+        progress.task("Fitting a model"),
+    ):
         return threads.interruptible(fit)
 
 

@@ -5,11 +5,13 @@ from __future__ import annotations
 import atexit
 import gc
 import importlib
+import os
 import sys
 from collections.abc import Sequence
 
 import click
 
+from balanceflow import threads
 from balanceflow.cli import failures, output
 from balanceflow.version import __version__
 
@@ -59,12 +61,24 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     words = list(sys.argv[1:] if arguments is None else arguments)
     output.tolerate_any_text()
+    status = 1
     if arguments is None:
-        atexit.register(gc.freeze)  # spares a last sweep over everything that was imported
+        # Registered before any library's exit handlers, so it runs after them.
+        atexit.register(lambda: _leave(status))
 
     def invoke() -> None:
         with _balanceflow.make_context("balanceflow", list(words)) as context:
             _balanceflow.invoke(context)
 
     # Not from the parsed options: a usage error needs its JSON object too.
-    return failures.exit_status_of(invoke, as_json="--json" in words)
+    status = failures.exit_status_of(invoke, as_json="--json" in words)
+    return status
+
+
+def _leave(status: int) -> None:
+    gc.freeze()  # spares a last sweep over everything that was imported
+    if threads.is_work_abandoned():
+        # An ordinary exit would free BLAS's memory under the running call, which then crashes.
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(status)

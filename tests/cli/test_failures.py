@@ -72,6 +72,16 @@ def test_a_signal_leaves_nothing_behind(cli, table, plugin, name, status):
     assert set(os.listdir()) == before
 
 
+def test_a_signal_during_a_native_fit_ends_with_its_status(process, table, plugin):
+    arguments = plugin(
+        "import threading, numpy, sklearn.svm; rows = numpy.tile(data.rows(), 3000); "
+        "threading.Timer(1, os.kill, [os.getpid(), signal.SIGTERM]).start(); "
+        "data.fit(sklearn.svm.SVC(), rows, data.rng.random((len(rows), 10)))"
+    )
+    done = process("run", "r.yaml", "--json", *arguments)
+    assert done.returncode == json.loads(done.stdout)["error"]["status"] == 143
+
+
 def test_escapes_in_a_recipe_do_not_reach_the_terminal(cli):
     Path("r.yaml").write_text('version: 1\ntarget: y\nsteps: [generate, "\\e[2J\u202e"]', "utf-8")
     err = cli("check", "r.yaml").err
