@@ -15,9 +15,10 @@ class Job:
     # The name of imbalanced-learn's class. None where it would need hours.
     peer: str | None
     goal: float | None = None
-    # What must agree: the very rows; class sizes, within 2%, where random draws differ; or the
-    # k-means inertia. None where ties, chance or a deliberate difference decide the sizes.
-    check: Literal["rows", "sizes", "inertia"] | None = "sizes"
+    # What must agree: the very rows; class sizes, within 2%, where random draws differ; how many
+    # rows a cleaner removed after SMOTE; or the k-means inertia. None where ties, chance or a
+    # deliberate difference decide the sizes.
+    check: Literal["rows", "sizes", "removed", "inertia"] | None = "sizes"
     table: str = "reference"
     rows: int = REFERENCE_ROWS
     peer_options: dict = field(default_factory=dict)
@@ -49,8 +50,8 @@ def _shape(table: str, beside_peer: int, check: Literal["rows"] | None) -> list[
 SMOTE_TOMEK, SMOTE_ENN = ["smote", "tomek"], ["smote", "enn"]
 
 JOBS = [
-    Job("main", SMOTE_TOMEK, "SMOTETomek", 50),
-    Job("main", SMOTE_ENN, "SMOTEENN", 15),
+    Job("main", SMOTE_TOMEK, "SMOTETomek", 50, "removed"),
+    Job("main", SMOTE_ENN, "SMOTEENN", 15, "removed"),
     Job("main", ["tomek"], "TomekLinks", 25, "rows"),
     Job("main", ["enn"], "EditedNearestNeighbours", 25, "rows"),
     Job("main", ["neighborhood_cleaning"], "NeighbourhoodCleaningRule", 25, None),
@@ -62,10 +63,10 @@ JOBS = [
     Job("main", ["condensed_nn"], "TomekLinks", 1, None),
     _near_miss("main", 2, 10),
     Job("main", ["cluster_centroids"], "ClusterCentroids", 5, "inertia"),
-    Job("main", SMOTE_TOMEK, "SMOTETomek", 20, whole_command=True),
-    Job("real", SMOTE_ENN, "SMOTEENN", 10, "sizes", "shuttle"),
-    Job("real", SMOTE_ENN, "SMOTEENN", 10, None, "bank_marketing"),
-    Job("real", SMOTE_ENN, "SMOTEENN", 2, "sizes", "skin"),
+    Job("main", SMOTE_TOMEK, "SMOTETomek", 20, "removed", whole_command=True),
+    Job("real", SMOTE_ENN, "SMOTEENN", 10, "removed", "shuttle"),
+    Job("real", SMOTE_ENN, "SMOTEENN", 10, "removed", "bank_marketing"),
+    Job("real", SMOTE_ENN, "SMOTEENN", 2, "removed", "skin"),
     Job("others", ["random_over"], "RandomOverSampler"),
     Job("others", ["random_under"], "RandomUnderSampler"),
     Job("others", ["smote"], "SMOTE", 1.5),
@@ -88,7 +89,10 @@ JOBS = [
     *_shape("30% rare", 30_000, "rows"),
     *_shape("5,000 levels", 8_000, "rows"),
     *_shape("categories only", 30_000, None),
+    *_shape("3 large categories", 8_000, None),
     *_shape("90% duplicates", 30_000, None),
+    Job("shapes", ["smote"], "SMOTE", table="200 features"),
+    Job("shapes", ["smote"], "SMOTE", table="sparse, 3,000 features", rows=8_000),
     Job("large", ["enn"], None, rows=1_300_000),
     Job("large", SMOTE_TOMEK, None, rows=1_300_000),
 ]

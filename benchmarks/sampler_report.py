@@ -9,7 +9,7 @@ HEADER = """\
 |---|---|--:|--:|--:|--:|--:|--:|--:|---|"""  # noqa: E501
 
 
-def agreement(job: Job, ours: dict, peer: dict) -> tuple[bool, str]:
+def agreement(job: Job, before: list[int], ours: dict, peer: dict) -> tuple[bool, str]:
     sizes = " and ".join(":".join(f"{n:,}" for n in side["sizes"]) for side in (ours, peer))
     if job.check == "rows":
         same = ours["rows"] == peer["rows"]
@@ -17,12 +17,16 @@ def agreement(job: Job, ours: dict, peer: dict) -> tuple[bool, str]:
     if job.check == "inertia":
         excess = ours["inertia"] / peer["inertia"] - 1
         return excess <= 0.02, f"inertia {excess:+.1%}"
+    if job.check == "removed":
+        a, b = (max(before) * len(before) - sum(side["sizes"]) for side in (ours, peer))
+        # Within four standard deviations, were both counts drawn from one Poisson distribution.
+        return (a - b) ** 2 <= 16 * (a + b), f"removed {a:,} and {b:,}"
     pairs = zip(ours["sizes"], peer["sizes"], strict=True)
     close = all(abs(a - b) <= 0.02 * b for a, b in pairs)
     return close or not job.check, "same sizes" if ours["sizes"] == peer["sizes"] else sizes
 
 
-def row(job: Job, rows: int, ours: dict, peer: dict | None, clock: str) -> tuple[bool, str]:
+def row(job: Job, before: list[int], ours: dict, peer: dict | None, clock: str) -> tuple[bool, str]:
     """Whether the results agree where they should, and the line of Markdown."""
     agreed = True
     theirs = ratio = goal = their_peak = results = ""
@@ -31,9 +35,9 @@ def row(job: Job, rows: int, ours: dict, peer: dict | None, clock: str) -> tuple
         times = peer[clock] / ours[clock]
         ratio = f"{times:.0f}" if times >= 10 else f"{times:.1f}"
         goal = f"{job.goal:g}{' (missed)' * (times < job.goal)}" if job.goal else ""
-        agreed, results = agreement(job, ours, peer)
+        agreed, results = agreement(job, before, ours, peer)
         if job.steps == ["condensed_nn"] and job.peer == "TomekLinks":
             results = "timed against its `TomekLinks`"
-    cells = [job.title, job.table, f"{rows:,}", f"{ours[clock]:.2f}", theirs, ratio, goal]
+    cells = [job.title, job.table, f"{sum(before):,}", f"{ours[clock]:.2f}", theirs, ratio, goal]
     cells += [f"{ours['peak'] / 1e6:,.0f}", their_peak, results if agreed else f"DIFFER: {results}"]
     return agreed, "| " + " | ".join(cells) + " |"

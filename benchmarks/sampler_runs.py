@@ -14,14 +14,14 @@ from sampler_jobs import Job
 from sampler_tables import encoded, table
 
 
-def prepare(job: Job, folder: Path, real: Path, with_peer: bool) -> int:
+def prepare(job: Job, folder: Path, real: Path, with_peer: bool) -> list[int]:
     X, y = table(job.table, job.rows, real)
     if job.whole_command:
         pd.DataFrame(X).add_prefix("x").assign(y=y).to_csv(folder / "in.csv", index=False)
     (folder / "ours.pickle").write_bytes(pickle.dumps((X, y)))
     if with_peer:
         (folder / "peer.pickle").write_bytes(pickle.dumps((encoded(X), y)))
-    return len(y)
+    return np.bincount(y).tolist()
 
 
 def ours(job: Job, folder: Path) -> dict:

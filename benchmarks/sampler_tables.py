@@ -6,6 +6,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from sklearn.datasets import make_classification
 
 REAL_TARGETS = {"shuttle": "class", "bank_marketing": "y", "skin": "class"}
@@ -26,7 +27,7 @@ def made_up(rows: int, features: int = 20, rare: float = 3365 / 130_000) -> tupl
 
 
 def table(name: str, rows: int, real: Path) -> tuple:
-    """Features as an array, or as a frame where there are categories, and the classes."""
+    """Features as a matrix, or as a frame where there are categories, and the classes."""
     rng = np.random.default_rng(0)
     if name in REAL_TARGETS:
         frame = pd.read_csv(real / f"{name}.csv")
@@ -47,6 +48,11 @@ def table(name: str, rows: int, real: Path) -> tuple:
     if name == "categories only":
         quartiles = np.array(list("abcd"))[np.digitize(X[:, :12], [-0.67, 0, 0.67])]
         return pd.DataFrame(quartiles).add_prefix("x").astype("category"), y
+    if name == "3 large categories":
+        codes = rng.integers([5000, 800, 50], size=(rows, 3))
+        return pd.DataFrame(codes, columns=["shop", "product", "region"]).astype("category"), y
+    if name == "sparse, 3,000 features":
+        return sparse.random(rows, 3000, 0.005, "csr", random_state=rng), y
     if name == "90% duplicates":
         # A third of all rows are one row, and the rest repeat a tenth of the table.
         source = np.where(rng.random(rows) < 1 / 3, y.argmin(), rng.integers(rows // 10, size=rows))
@@ -56,7 +62,7 @@ def table(name: str, rows: int, real: Path) -> tuple:
 
 def encoded(X: np.ndarray | pd.DataFrame) -> np.ndarray:
     """For imbalanced-learn: numbers in which Euclidean distance is balanceflow's distance."""
-    if isinstance(X, np.ndarray):
+    if not isinstance(X, pd.DataFrame):
         return X
     numbers = X.select_dtypes("number")
     blocks = [((numbers - numbers.mean()) / numbers.std(ddof=0)).fillna(0).to_numpy(float)]

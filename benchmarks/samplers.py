@@ -98,12 +98,12 @@ def measure(job: Job, options: argparse.Namespace, peers: dict) -> bool:
             once = partial(whole_command if job.whole_command else apart, side, job, folder)
             return median_run(once, options.runs, options.clock)
 
-        rows = apart("prepare", job, folder, options.real, with_peer)
+        before = apart("prepare", job, folder, options.real, with_peer)
         ours = run("ours")
         key = (job.peer, str(job.peer_options), job.table, job.rows, job.whole_command)
         if with_peer and key not in peers:
             peers[key] = run("peer")
-    agreed, line = row(job, rows, ours, peers.get(key), options.clock)
+    agreed, line = row(job, before, ours, peers.get(key), options.clock)
     print(line, flush=True)
     return agreed
 

@@ -28,11 +28,12 @@ def test_quick_runs_are_repeated_and_the_median_counts(monkeypatch, seconds, med
     assert median_run(lambda: next(runs), 5, "wall") == {"wall": median}
 
 
-@pytest.mark.parametrize("check", ["rows", "sizes", "inertia"])
+@pytest.mark.parametrize("check", ["rows", "sizes", "removed", "inertia"])
 def test_results_that_differ_do_not_pass(monkeypatch, check):
     monkeypatch.syspath_prepend(FOLDER)
     job = importlib.import_module("sampler_jobs").Job("main", ["enn"], "peer", check=check)
     agreement = importlib.import_module("sampler_report").agreement
-    peer = {"rows": "a", "sizes": [100, 10], "inertia": 100}
-    assert agreement(job, peer, peer)[0]
-    assert not agreement(job, {"rows": "b", "sizes": [103, 10], "inertia": 103}, peer)[0]
+    peer = {"rows": "a", "sizes": [970, 990], "inertia": 100}
+    assert agreement(job, [1000, 50], peer, peer)[0]
+    uncleaned = {"rows": "b", "sizes": [1000, 1000], "inertia": 103}
+    assert not agreement(job, [1000, 50], uncleaned, peer)[0]
