@@ -200,9 +200,13 @@ class Sparse(Container):
         return self._by_row[rows].asformat(self._X.format)
 
     def restore(self, parts: list[pd.DataFrame], sources: np.ndarray, is_new: np.ndarray) -> Any:
-        frame = pd.concat(parts)
-        new = sparse.csr_array(frame[is_new].to_numpy(self._X.dtype))
-        columns = np.array(list(map(int, frame.columns)), self._by_row.indices.dtype)
+        marks = np.split(is_new, np.cumsum([len(part) for part in parts[:-1]], dtype=int))
+        blocks = [
+            sparse.csr_array((part if mark.all() else part[mark]).to_numpy(self._X.dtype))
+            for part, mark in zip(parts, marks, strict=True)
+        ]
+        new = sparse.vstack(blocks, format="csr")
+        columns = np.array(list(map(int, parts[0].columns)), self._by_row.indices.dtype)
         shape = (new.shape[0], self.shape[1])
         new = type(self._by_row)((new.data, columns[new.indices], new.indptr), shape=shape)
         rows = np.where(is_new, self.shape[0] + np.cumsum(is_new) - 1, sources)
