@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from balanceflow import progress
-from balanceflow.neighbors import duplicates, kernel
+from balanceflow.neighbors import duplicates, kernel, matching
 from balanceflow.neighbors.index import Index, repays_compiling
 from balanceflow.neighbors.points import Points
 from balanceflow.neighbors.ranking import Found, nothing
@@ -69,6 +69,8 @@ def _find(
     enough: np.ndarray | None,
     effort: Effort,
 ) -> Found:
+    if matching.suits(index, len(rows)):
+        return matching.nearest_by_matching(index, points, rows, k, bound)
     found, keys = nothing(len(rows), k)
     if not len(rows):
         return found, keys

@@ -129,7 +129,7 @@ _BLAS = {"kernel.is_built": lambda dtype: False}
 _COMPILED = {"index.COMPILED_CELLS": 0}
 PATHS = {
     "plain": ({"query.PLAIN_CELLS": 2**40}, 1),
-    "tiles": (_INDEXED | _BLAS, 1),
+    "tiles or matching": (_INDEXED | _BLAS | {"matching.FEW_ROWS": 0}, 1),
     "compiled": (_INDEXED | _COMPILED, 1),
     "tree and tiles, 3 threads": (_TREE | _BLAS, 3),
     "tree, compiled": (_TREE | _COMPILED, 1),

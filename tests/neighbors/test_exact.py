@@ -15,6 +15,13 @@ from balanceflow.neighbors.scan import Scan
 every_path = pytest.mark.parametrize("path", oracle.PATHS)
 
 
+def assert_nearest_within(truth, bound, k, found, squared):
+    for row, ranking in enumerate(np.argsort(truth, axis=1, kind="stable")):
+        want = ranking[truth[row, ranking] <= bound[row]][:k]
+        assert found[row].tolist() == [*want, *[-1] * (k - len(want))]
+        assert squared[row].tolist() == [*truth[row, want], *[np.inf] * (k - len(want))]
+
+
 @every_path
 @given(oracle.tables(), st.sampled_from([1, 2, 5, 12, 40]), st.sampled_from([1, 1, -1]))
 def test_nearest_and_farthest(path, table, k, sign):
@@ -38,11 +45,25 @@ def test_a_bound_is_inclusive_and_leaves_places_empty(path, table, k):
     bound[rng.random(n) < 0.2] = np.inf
     with oracle.path(path):
         found, squared = nearest(points, points, k, skip, bound)
-    for row in range(n):
-        ranking = np.argsort(truth[row], kind="stable")
-        want = ranking[(ranking != skip[row]) & (truth[row, ranking] <= bound[row])][:k]
-        assert found[row].tolist() == [*want, *[-1] * (k - len(want))]
-        assert squared[row].tolist() == [*truth[row, want], *[np.inf] * (k - len(want))]
+    truth[skip[skip >= 0], skip[skip >= 0]] = np.nan
+    assert_nearest_within(truth, bound, k, found, squared)
+
+
+@given(
+    st.lists(st.sampled_from([1, 2, 5, 40, 2**31]), min_size=1, max_size=6),
+    st.sampled_from([1, 4, 30, 200]),
+    st.integers(0, 2**32),
+)
+def test_matching_on_categories_alone(levels, k, seed):
+    rng = np.random.default_rng(seed)
+    pool = rng.integers(levels, size=(60, len(levels))) - 1
+    codes = np.take_along_axis(pool, rng.integers(60, size=(250, len(levels))), 0)
+    points = Points(np.empty((250, 0)), np.empty(0), codes)
+    queries, candidates = points.take(slice(100)), points.take(slice(100, None))
+    truth, bound = oracle.distances(queries, candidates), rng.integers(10, size=100).astype(float)
+    with oracle.path("tiles or matching"):
+        found, squared = nearest(queries, candidates, k, bound=bound)
+    assert_nearest_within(truth, bound, k, found, squared)
 
 
 @pytest.mark.parametrize("path", ["plain", "tree and tiles, 3 threads"])
@@ -56,13 +77,9 @@ def test_a_scan_of_few_candidates(path, table, count, k):
         scan = Scan(points)
         found, squared = scan.nearest(rows, points.take(candidates), k, bound)
         owners, places, gaps = scan.within(rows, points.take(candidates), bound)
-    inside = truth <= bound[:, None]
-    assert np.array_equal([places, owners], np.nonzero(inside.T))
+    assert np.array_equal([places, owners], np.nonzero(bound >= truth.T))
     assert np.array_equal(gaps, truth[owners, places])
-    for row, ranking in enumerate(np.argsort(truth, axis=1, kind="stable")):
-        want = ranking[inside[row, ranking]][:k]
-        assert found[row].tolist() == [*want, *[-1] * (k - len(want))]
-        assert squared[row].tolist() == [*truth[row, want], *[np.inf] * (k - len(want))]
+    assert_nearest_within(truth, bound, k, found, squared)
 
 
 @settings(max_examples=20)

@@ -114,7 +114,7 @@ def test_ctrl_c_stops_every_thread(table):
 
 def test_memory_stays_linear_when_every_distance_ties():
     rows = np.arange(4000)
-    points = Points(np.empty((len(rows), 0)), np.empty(0), rows[:, None])
+    points = Points(np.zeros((len(rows), 1)), np.ones(1), rows[:, None])
     tracemalloc.start()
     found = LocalSearch(points).nearest(rows, 2, rows)[0]
     peak = tracemalloc.get_traced_memory()[1]
