@@ -34,27 +34,52 @@ def support_vectors(data: bf.Data, c: float) -> np.ndarray:
         while shown.mean() < 0.3:
             data.fit(svm, rows[shown], matrix[shown])
             hidden = np.flatnonzero(~shown)
-            # Rounding keeps the last bits, which vary between machines, out of the choice.
-            margin = np.round(side[hidden] * _decision(svm, matrix[hidden]), 6)
+            least = int(shown.sum()) // 4
+            margin = margins(svm, matrix[hidden], side[hidden], max(least, len(svm.support_)))
             inside = np.count_nonzero(margin < 1 - svm.tol)
             if not inside:
                 return rows[shown][svm.support_]
-            more = max(min(2 * inside, len(svm.support_)), np.count_nonzero(shown) // 4)
+            more = max(min(2 * inside, len(svm.support_)), least)
             shown[hidden[np.argsort(margin, kind="stable")[:more]]] = True
     return rows[data.fit(svm, rows, matrix).support_]
 
 
-def _decision(svm: Any, matrix: np.ndarray) -> np.ndarray:
-    """`svm.decision_function`, by matrix products, which is many times quicker."""
+def margins(svm: Any, matrix: np.ndarray, side: np.ndarray, lowest: int) -> np.ndarray:
+    """`side` times `svm.decision_function`. It may be infinite if over 1 and not of the `lowest`.
+
+    A pass in float32, with room for its worst rounding, rules most rows out.
+    """
+    points, vectors = matrix * svm.gamma**0.5, svm.support_vectors_ * svm.gamma**0.5
+    weights, offset = svm.dual_coef_[0], svm.intercept_[0]
+    reach = np.linalg.norm(points, axis=1) + np.linalg.norm(vectors, axis=1).max()
+    roundings = (points.shape[1] + 4) * reach**2 + len(vectors) + 8
+    with np.errstate(all="ignore"):
+        sums = _kernel_sums(points, vectors, np.column_stack([weights, abs(weights)]), np.float32)
+        error = np.expm1(roundings * np.finfo(np.float32).eps) * (sums[:, 1] + 1e-6) + 1e-6
+        rough = side * (sums[:, 0] + offset)
+        limit = np.maximum(1, np.sort(rough + error)[:lowest][-1])
+        near = np.flatnonzero(~(rough - error > limit))
+    decision = _kernel_sums(points[near], vectors, weights[:, None], np.float64)[:, 0] + offset
+    margin = np.full(len(matrix), np.inf)
+    # Rounding keeps the last bits, which vary between machines, out of the choice.
+    margin[near] = np.round(side[near] * decision, 6)
+    return margin
+
+
+def _kernel_sums(
+    points: np.ndarray, vectors: np.ndarray, weights: np.ndarray, dtype: type
+) -> np.ndarray:
+    """Weighted sums of the radial kernel, by matrix products: many times quicker than libsvm's."""
     from threadpoolctl import threadpool_limits
 
-    vectors = svm.support_vectors_
-    left = np.column_stack([matrix, (matrix**2).sum(axis=1), np.ones(len(matrix))])
+    left = np.column_stack([points, (points**2).sum(axis=1), np.ones(len(points))])
     right = np.vstack([2 * vectors.T, -np.ones(len(vectors)), -(vectors**2).sum(axis=1)])
-    right *= svm.gamma
-    values = np.empty(len(matrix))
+    left, right, weights = left.astype(dtype), right.astype(dtype), weights.astype(dtype, "F")
+    sums = np.empty((len(points), weights.shape[1]))
     with threadpool_limits(1, "blas"):
-        for start in range(0, len(matrix), 32):
-            kernel = left[start : start + 32] @ right
-            values[start : start + 32] = np.exp(kernel, out=kernel) @ svm.dual_coef_[0]
-    return values + svm.intercept_[0]
+        for start in range(0, len(points), 64):
+            kernel = left[start : start + 64] @ right
+            np.exp(kernel, out=kernel)
+            for column, weight in enumerate(weights.T):
+                sums[start : start + 64, column] = kernel @ weight
+    return sums
