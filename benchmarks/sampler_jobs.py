@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 REFERENCE_ROWS = 130_000
+# A goal holds only in a run where imbalanced-learn needs more seconds than this.
+QUICK = 0.2
 
 
 @dataclass(frozen=True)
@@ -67,8 +69,8 @@ JOBS = [
     Job("real", SMOTE_ENN, "SMOTEENN", 10, "removed", "shuttle"),
     Job("real", SMOTE_ENN, "SMOTEENN", 10, "removed", "bank_marketing"),
     Job("real", SMOTE_ENN, "SMOTEENN", 2, "removed", "skin"),
-    Job("others", ["random_over"], "RandomOverSampler"),
-    Job("others", ["random_under"], "RandomUnderSampler"),
+    Job("others", ["random_over"], "RandomOverSampler", 1.5),
+    Job("others", ["random_under"], "RandomUnderSampler", 1.5),
     Job("others", ["smote"], "SMOTE", 1.5),
     Job("others", ["borderline_smote"], "BorderlineSMOTE", 1.5),
     Job("others", ["adasyn"], "ADASYN", 1.5),

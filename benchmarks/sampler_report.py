@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from sampler_jobs import Job
+from sampler_jobs import QUICK, Job
 
 HEADER = """\
 | Steps | Table | Rows | Seconds | imbalanced-learn | Times faster | Goal | Peak MB | Its peak MB | Results |
@@ -33,8 +33,9 @@ def row(job: Job, before: list[int], ours: dict, peer: dict | None, clock: str) 
     if peer:
         theirs, their_peak = f"{peer[clock]:.2f}", f"{peer['peak'] / 1e6:,.0f}"
         times = peer[clock] / ours[clock]
-        ratio = f"{times:.0f}" if times >= 10 else f"{times:.1f}"
-        goal = f"{job.goal:g}{' (missed)' * (times < job.goal)}" if job.goal else ""
+        ratio = f"{times:.{0 if times >= 10 else 1 if times >= 0.1 else 2}f}"
+        if job.goal and peer[clock] > QUICK:
+            goal = f"{job.goal:g}{' (missed)' * (times < job.goal)}"
         agreed, results = agreement(job, before, ours, peer)
         if job.steps == ["condensed_nn"] and job.peer == "TomekLinks":
             results = "timed against its `TomekLinks`"
