@@ -29,10 +29,15 @@ class Points:
 
     def __post_init__(self) -> None:
         for name, dtype in (("numbers", np.float64), ("scale", np.float64), ("codes", np.int32)):
-            object.__setattr__(self, name, np.ascontiguousarray(getattr(self, name), dtype))
+            # `take` copies a whole array at each call, unless it is contiguous and aligned.
+            object.__setattr__(self, name, np.require(getattr(self, name), dtype, ["C", "A", "E"]))
         if not self.unit:
             unit = unit_for(*extent(self.numbers), self.scale) if len(self) else 1.0
             object.__setattr__(self, "unit", unit)
+
+    def __reduce__(self) -> tuple[type, tuple]:
+        """Through the constructor, since arrays can come out of a message unaligned."""
+        return Points, (self.numbers, self.scale, self.codes, self.unit)
 
     def __len__(self) -> int:
         return len(self.numbers)

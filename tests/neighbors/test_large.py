@@ -1,6 +1,7 @@
 """Tables big enough to take the fast paths unforced, and what a long search owes its caller."""
 
 import os
+import pickle
 import platform
 import subprocess
 import sys
@@ -163,3 +164,16 @@ def test_small_tables_stay_light_and_blas_kernels_agree():
         for setting in kernels
     }
     assert len(digests) == 1
+
+
+def test_points_read_from_a_message_are_not_copied_whole_for_a_few_rows(table):
+    points, buffers = table[0], []
+    header = pickle.dumps(points, 5, buffer_callback=buffers.append)
+    # Dask lays a message's arrays end to end, so one can start at any byte.
+    received = pickle.loads(header, buffers=[memoryview(b"-" + bytes(x))[1:] for x in buffers])
+    tracemalloc.start()
+    few = received.take(np.arange(10))
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < points.numbers.nbytes / 10
+    np.testing.assert_array_equal(few.numbers, points.numbers[:10])
