@@ -49,17 +49,19 @@ def margins(svm: Any, matrix: np.ndarray, side: np.ndarray, lowest: int) -> np.n
 
     A pass in float32, with room for its worst rounding, rules most rows out.
     """
+    from threadpoolctl import threadpool_limits
+
     points, vectors = matrix * svm.gamma**0.5, svm.support_vectors_ * svm.gamma**0.5
     weights, offset = svm.dual_coef_[0], svm.intercept_[0]
     reach = np.linalg.norm(points, axis=1) + np.linalg.norm(vectors, axis=1).max()
     roundings = (points.shape[1] + 4) * reach**2 + len(vectors) + 8
-    with np.errstate(all="ignore"):
+    with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
         sums = _kernel_sums(points, vectors, np.column_stack([weights, abs(weights)]), np.float32)
         error = np.expm1(roundings * np.finfo(np.float32).eps) * (sums[:, 1] + 1e-6) + 1e-6
         rough = side * (sums[:, 0] + offset)
         limit = np.maximum(1, np.sort(rough + error)[:lowest][-1])
         near = np.flatnonzero(~(rough - error > limit))
-    decision = _kernel_sums(points[near], vectors, weights[:, None], np.float64)[:, 0] + offset
+        decision = _kernel_sums(points[near], vectors, weights[:, None], np.float64)[:, 0] + offset
     margin = np.full(len(matrix), np.inf)
     # Rounding keeps the last bits, which vary between machines, out of the choice.
     margin[near] = np.round(side[near] * decision, 6)
@@ -70,16 +72,13 @@ def _kernel_sums(
     points: np.ndarray, vectors: np.ndarray, weights: np.ndarray, dtype: type
 ) -> np.ndarray:
     """Weighted sums of the radial kernel, by matrix products: many times quicker than libsvm's."""
-    from threadpoolctl import threadpool_limits
-
     left = np.column_stack([points, (points**2).sum(axis=1), np.ones(len(points))])
     right = np.vstack([2 * vectors.T, -np.ones(len(vectors)), -(vectors**2).sum(axis=1)])
     left, right, weights = left.astype(dtype), right.astype(dtype), weights.astype(dtype, "F")
     sums = np.empty((len(points), weights.shape[1]))
-    with threadpool_limits(1, "blas"):
-        for start in range(0, len(points), 64):
-            kernel = left[start : start + 64] @ right
-            np.exp(kernel, out=kernel)
-            for column, weight in enumerate(weights.T):
-                sums[start : start + 64, column] = kernel @ weight
+    for start in range(0, len(points), 64):
+        kernel = left[start : start + 64] @ right
+        np.exp(kernel, out=kernel)
+        for column, weight in enumerate(weights.T):
+            sums[start : start + 64, column] = kernel @ weight
     return sums
