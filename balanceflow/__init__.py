@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from balanceflow.api.step import step as step
     from balanceflow.api.table import Split as Split
     from balanceflow.api.table import Table as Table
+    from balanceflow.compare.judge import judge as judge
     from balanceflow.errors import BalanceflowError as BalanceflowError
     from balanceflow.errors import ClusterError as ClusterError
     from balanceflow.errors import DataError as DataError
@@ -28,11 +29,10 @@ if TYPE_CHECKING:
     from balanceflow.errors import ParameterError as ParameterError
     from balanceflow.errors import PluginError as PluginError
     from balanceflow.errors import RecipeError as RecipeError
-    from balanceflow.estimator import Resampler as Resampler
-    from balanceflow.estimator import ResamplerNote as ResamplerNote
-    from balanceflow.judging import judge as judge
-    from balanceflow.probabilities import correct_probabilities as correct_probabilities
-    from balanceflow.project import run as run
+    from balanceflow.estimators import Resampler as Resampler
+    from balanceflow.estimators import ResamplerNote as ResamplerNote
+    from balanceflow.estimators.probabilities import correct_probabilities as correct_probabilities
+    from balanceflow.run_recipe import run as run
     from balanceflow.runner.result import Result as Result
     from balanceflow.table.decisions import Blend as Blend
     from balanceflow.table.decisions import Copy as Copy
@@ -56,10 +56,10 @@ _NAMES_BY_MODULE = {
         "PluginError",
         "RecipeError",
     ],
-    "estimator": ["Resampler", "ResamplerNote"],
-    "judging": ["judge"],
-    "probabilities": ["correct_probabilities"],
-    "project": ["run"],
+    "estimators": ["Resampler", "ResamplerNote"],
+    "compare.judge": ["judge"],
+    "estimators.probabilities": ["correct_probabilities"],
+    "run_recipe": ["run"],
     "runner.result": ["Result"],
     "table.decisions": ["Blend", "Copy", "Given", "Mean", "Resample"],
 }

@@ -17,9 +17,9 @@ import numpy as np
 import pandas as pd
 import psutil
 
-from balanceflow.formats.options import ReadOptions
-from balanceflow.formats.reading import read
-from balanceflow.formats.writing import write
+from balanceflow.io.options import ReadOptions
+from balanceflow.io.read.table import read
+from balanceflow.io.write.table import write
 
 
 def made_up_table(rows: int) -> pd.DataFrame:

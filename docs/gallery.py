@@ -9,13 +9,13 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from balanceflow.formats.staging import Staging
+from balanceflow.io.write.staging import Staging
 from balanceflow.recipe import load_recipe
 from balanceflow.registry import Registry
 from balanceflow.report.drawing import draw_regions, draw_rows, png, styled
 from balanceflow.report.palette import INK, class_colours
-from balanceflow.report.points import Change, Points
 from balanceflow.report.regions import Window, class_chances
+from balanceflow.report.sample import Change, RowSample
 from balanceflow.report.watching import Observations
 from balanceflow.runner.execution import execute
 from balanceflow.table.engine import Engine
@@ -55,7 +55,7 @@ def picture(sampler: str, change: Change) -> bytes:
     return png(figure, dpi=110)
 
 
-def counts(points: Points) -> str:
+def counts(points: RowSample) -> str:
     kept = points.y[~points.is_removed]
     return " : ".join(str((kept == code).sum()) for code in range(len(points.labels)))
 

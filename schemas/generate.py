@@ -1,4 +1,4 @@
-"""Writes schemas/recipe.schema.json and docs/steps.md from the built-in steps.
+"""Writes schemas/recipe.schema.json and docs/reference/steps.md from the built-in steps.
 
 Run `python schemas/generate.py` after changing a step's signature, docstring or example.
 """
@@ -30,7 +30,7 @@ def generated_files() -> dict[Path, str]:
     steps = Registry().built_in
     return {
         ROOT / "schemas" / "recipe.schema.json": json.dumps(editor_schema(steps), indent=2) + "\n",
-        ROOT / "docs" / "steps.md": reference_page(help_for_all(steps)),
+        ROOT / "docs" / "reference" / "steps.md": reference_page(help_for_all(steps)),
     }
 
 

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     import numpy as np
 
-    from balanceflow.formats.options import ReadOptions
+    from balanceflow.io.options import ReadOptions
     from balanceflow.table.engine import Engine, Origin
 
 

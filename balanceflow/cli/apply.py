@@ -9,7 +9,7 @@ import click
 
 from balanceflow.cli import bars, options, output
 from balanceflow.errors import RecipeError
-from balanceflow.formats.kinds import WRITE_FORMATS
+from balanceflow.io.formats import WRITE_FORMATS
 
 if TYPE_CHECKING:
     from balanceflow.registry import Registry
@@ -56,7 +56,7 @@ def command(
 
     It uses the recipe's fitted file. NEW needs no target, and no row is added or dropped.
     """
-    from balanceflow.formats.staging import Staging
+    from balanceflow.io.write.staging import Staging
     from balanceflow.lock import lock_path
     from balanceflow.recipe import load_recipe
     from balanceflow.registry import Registry
@@ -64,7 +64,7 @@ def command(
     registry, out = Registry(plugins), out.absolute()
     with bars.working(), Staging() as staging:
         plan = load_recipe(recipe, registry, overrides)
-        from balanceflow.tracing.applying import apply
+        from balanceflow.apply.treatment import apply
 
         staging.protect(lock_path(recipe.absolute()), "the lock")
         asked = _read_options(reading, registry)
@@ -80,8 +80,8 @@ def command(
 
 def _read_options(reading: tuple[str, ...], registry: Registry) -> dict[str, Any]:
     """Checked and typed as a recipe's would be."""
+    from balanceflow.apply.new_rows import options_of
     from balanceflow.recipe import plan_steps
-    from balanceflow.tracing.new_rows import options_of
 
     given: dict[str, Any] = {}
     for setting in reading:

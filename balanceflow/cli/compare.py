@@ -33,7 +33,7 @@ def command(
     Cross-validates it against no resampling, class weights, a tuned threshold and other samplers,
     on the training rows alone. Writes none of the recipe's outputs.
     """
-    from balanceflow.judging import judge
+    from balanceflow.compare.judge import judge
 
     with bars.working():
         judgement = judge(
@@ -44,7 +44,7 @@ def command(
     if as_json:
         output.print_json(judgement.as_json())
     else:
-        from balanceflow.cli.ranking import show_judgement
+        from balanceflow.cli.verdict import show_judgement
 
         show_judgement(judgement)
     if output.on_terminal():

@@ -13,7 +13,7 @@ from balanceflow.cli import bars, options, output
 from balanceflow.names import listing
 
 if TYPE_CHECKING:
-    from balanceflow.tracing.lineage import Explanation, Row
+    from balanceflow.explain.lineage import Explanation, Row
 
 _MOST_RELATIVES = 10
 
@@ -42,13 +42,13 @@ def command(
     file, such as train:17 or out/test.csv:0. All count from 0. The steps run again, and nothing
     is written.
     """
-    from balanceflow import project
+    from balanceflow import run_recipe
     from balanceflow.recipe import load_recipe
     from balanceflow.registry import Registry
 
     with bars.working():
         plan = load_recipe(recipe, Registry(plugins), overrides)
-        found = project.explain(plan, row, jobs=jobs, dask=dask)
+        found = run_recipe.explain(plan, row, jobs=jobs, dask=dask)
     for warning in found.warnings:
         output.say(f"Warning: {warning}")
     if as_json:

@@ -15,7 +15,7 @@ import click
 
 from balanceflow.cli import output
 from balanceflow.errors import BalanceflowError, DataError, RecipeError
-from balanceflow.formats.secrets import hide_passwords
+from balanceflow.io.secrets import hide_passwords
 
 TRACEBACK_VARIABLE = "BALANCEFLOW_TRACEBACK"
 _BROKEN_PIPE = 141

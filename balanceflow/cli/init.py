@@ -12,7 +12,7 @@ import click
 from balanceflow.cli import bars, options, output
 
 if TYPE_CHECKING:
-    from balanceflow.starter.profile import Profile
+    from balanceflow.cli.drafting.table_summary import Profile
 
 
 @click.command("init")
@@ -40,7 +40,7 @@ def command(
     data: Path, target: str, recipe: Path, force: bool, overrides: tuple[str, ...], as_json: bool
 ) -> None:
     """Profile a table and write a starter recipe for it."""
-    from balanceflow.starter import init
+    from balanceflow.cli.drafting import init
 
     with bars.working():
         profile = init(data, target, recipe, overrides, replace=force)

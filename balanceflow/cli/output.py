@@ -10,7 +10,7 @@ from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
-from balanceflow.formats.urls import Url
+from balanceflow.io.urls import Url
 
 if TYPE_CHECKING:
     from rich.console import Console, RenderableType

@@ -41,13 +41,13 @@ def command(
 
     Outputs are put in place only after every step has succeeded.
     """
-    from balanceflow import project
+    from balanceflow import run_recipe
     from balanceflow.lock import lock_path
 
     lock = lock_path(recipe) if recipe.name else recipe
     before = _written_at(lock)
     with bars.working():
-        result = project.run(
+        result = run_recipe.run(
             recipe,
             set=overrides,
             plugins=plugins,

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from balanceflow.compare.candidates import BASELINES, as_yaml, samplers_named, where_to_paste
 from balanceflow.compare.metrics import BLIND_TO_THRESHOLD
-from balanceflow.compare.results import Entry, Recommendation, digits
+from balanceflow.compare.results import CandidateResult, Recommendation, digits
 from balanceflow.compare.threshold import objective
 from balanceflow.recipe.plan import Plan
 
@@ -22,9 +22,9 @@ _HEADLINES = {
 
 
 def recommend(
-    winner: Entry,
-    winners: Mapping[str, Entry],
-    entries: Sequence[Entry],
+    winner: CandidateResult,
+    winners: Mapping[str, CandidateResult],
+    entries: Sequence[CandidateResult],
     plan: Plan,
     positive: str | None,
 ) -> Recommendation:
@@ -47,7 +47,9 @@ def recommend(
     )
 
 
-def _reason(winner: Entry, ranked: Sequence[Entry], metric: str, may_repeat: bool) -> str:
+def _reason(
+    winner: CandidateResult, ranked: Sequence[CandidateResult], metric: str, may_repeat: bool
+) -> str:
     places, gain = digits(metric), winner.difference
     score = f"With {winner.model}, `{winner.name}` has {metric} {winner.mean(metric):.{places}f}"
     if gain is None:
@@ -66,7 +68,7 @@ def _reason(winner: Entry, ranked: Sequence[Entry], metric: str, may_repeat: boo
     return reason
 
 
-def _advice(winner: Entry, plan: Plan, positive: str | None) -> str:
+def _advice(winner: CandidateResult, plan: Plan, positive: str | None) -> str:
     if winner.name == "recipe":
         return "The recipe needs no change. Its samplers are:"
     if winner.name not in BASELINES:

@@ -14,8 +14,8 @@ from balanceflow.compare.candidates import Candidate, candidates_of
 from balanceflow.compare.leaks import leak_notes
 from balanceflow.compare.parallel import TaskMap, local_map
 from balanceflow.compare.portable import portable
-from balanceflow.compare.ranking import Referee
-from balanceflow.compare.results import Entry, Judgement
+from balanceflow.compare.results import CandidateResult, Judgement
+from balanceflow.compare.significance import Referee
 from balanceflow.compare.trial import Score, Setup, Trial, run_trial
 from balanceflow.errors import BalanceflowError, DataError
 from balanceflow.recipe.plan import Comparison, Plan
@@ -111,7 +111,7 @@ def _judged(
     )
 
 
-def _entry(candidate: Candidate, model: str, trials: list[Trial], folds: Folds) -> Entry:
+def _entry(candidate: Candidate, model: str, trials: list[Trial], folds: Folds) -> CandidateResult:
     key, scores = (candidate.name, model), []
     for trial in trials:
         outcome = trial.scores.get(key)
@@ -123,8 +123,10 @@ def _entry(candidate: Candidate, model: str, trials: list[Trial], folds: Folds) 
                 raise outcome
             step = outcome.place.rpartition(": ")[2]
             where = ", ".join(filter(None, [folds.name(trial.fold), step]))
-            return Entry(candidate, model, failure=f"In {where}: {outcome.cause} {outcome.fix}")
-    return Entry(candidate, model, tuple(scores))
+            return CandidateResult(
+                candidate, model, failure=f"In {where}: {outcome.cause} {outcome.fix}"
+            )
+    return CandidateResult(candidate, model, tuple(scores))
 
 
 def _how_cut(folds: Folds) -> str:

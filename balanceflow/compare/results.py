@@ -25,7 +25,7 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Entry:
+class CandidateResult:
     """One candidate under one model: scored on every fold, or else failed."""
 
     candidate: Candidate
@@ -94,7 +94,7 @@ class Judgement:
     repeats: int
     cut: str
     """How the folds were cut, in words."""
-    entries: list[Entry]
+    entries: list[CandidateResult]
     """Model by model, the best first."""
     recommendation: Recommendation
     notes: list[str]
@@ -104,7 +104,7 @@ class Judgement:
     def models(self) -> list[str]:
         return list(dict.fromkeys(entry.model for entry in self.entries))
 
-    def of_model(self, model: str) -> list[Entry]:
+    def of_model(self, model: str) -> list[CandidateResult]:
         return [entry for entry in self.entries if entry.model == model]
 
     @property

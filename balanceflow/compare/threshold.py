@@ -9,7 +9,7 @@ import numpy as np
 from balanceflow.compare.metrics import confusion, decision_scores
 from balanceflow.compare.models import Model
 from balanceflow.errors import DataError
-from balanceflow.runner.cutting import Layout
+from balanceflow.runner.fold_assignment import Layout
 
 _INNER_FOLDS = (3, 2)
 _POWERS = np.arange(31) / 20

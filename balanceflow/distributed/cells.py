@@ -29,8 +29,8 @@ from balanceflow.distributed.exporting import STREAMED, write_parts, write_strea
 from balanceflow.distributed.picking import in_blocks, picked
 from balanceflow.distributed.search import ClusterSearch
 from balanceflow.errors import ClusterError
-from balanceflow.formats.staging import Staging
-from balanceflow.formats.urls import Url
+from balanceflow.io.urls import Url
+from balanceflow.io.write.staging import Staging
 from balanceflow.neighbors import Points, Search
 from balanceflow.table.cells import Cells, Derivation, Edit, LocalCells
 
@@ -172,8 +172,8 @@ class ClusterCells(Cells):
     def row_bytes(self) -> float:
         return self._stored.row_bytes
 
-    def search(self, locate: Callable[[pd.DataFrame], Points]) -> Search:
-        return ClusterSearch(self._cluster, self._stored, locate)
+    def search(self, to_points: Callable[[pd.DataFrame], Points]) -> Search:
+        return ClusterSearch(self._cluster, self._stored, to_points)
 
     def export(self, path: Path | Url, format: str, target: str | None, staging: Staging) -> None:
         # The type of a column of Python objects shows only in all its values together.

@@ -13,7 +13,7 @@ from balanceflow.distributed.blocks import Job, Shape, cut, stacked, store
 from balanceflow.distributed.cells import ClusterCells
 from balanceflow.distributed.cluster import GATHER_FIX, Cluster
 from balanceflow.distributed.loading import read_on_workers
-from balanceflow.formats.options import ReadOptions
+from balanceflow.io.options import ReadOptions
 from balanceflow.table.cells import Cells
 from balanceflow.table.engine import Engine, Origin, origin_of
 from balanceflow.table.ledger import Lines

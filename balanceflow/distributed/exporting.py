@@ -13,12 +13,12 @@ import pandas as pd
 from distributed import get_worker
 
 from balanceflow.errors import ClusterError
-from balanceflow.formats.binary_writers import write_parquet
-from balanceflow.formats.spelling import arrow_table
-from balanceflow.formats.staging import Staging, writing
-from balanceflow.formats.uploads import files_in
-from balanceflow.formats.urls import Url
-from balanceflow.formats.writing import opened, time_style, write, write_piece
+from balanceflow.io.as_text import arrow_table
+from balanceflow.io.urls import Url
+from balanceflow.io.write.binary_writers import write_parquet
+from balanceflow.io.write.staging import Staging, writing
+from balanceflow.io.write.table import opened, time_style, write, write_piece
+from balanceflow.io.write.uploads import files_in
 
 if TYPE_CHECKING:
     from balanceflow.distributed.cells import ClusterCells

@@ -17,14 +17,14 @@ import pandas as pd
 from balanceflow.distributed.blocks import Job, Shape, Stored, bundles, stacked, store
 from balanceflow.distributed.cluster import Cluster
 from balanceflow.distributed.sources import Piece, pieces_of
-from balanceflow.formats.archives import WORKING_COPIES
-from balanceflow.formats.cells import Places
-from balanceflow.formats.convert import convert
-from balanceflow.formats.decide import Typing, decide
-from balanceflow.formats.files import named_inputs
-from balanceflow.formats.options import Loaded, ReadOptions
-from balanceflow.formats.reading import expected_names, locator
-from balanceflow.formats.survey import Survey, merge, survey
+from balanceflow.io.files import named_inputs
+from balanceflow.io.infer.column_types import Typing, decide
+from balanceflow.io.infer.convert import convert
+from balanceflow.io.infer.evidence import Survey, merge, survey
+from balanceflow.io.options import Loaded, ReadOptions
+from balanceflow.io.raw_table import Places
+from balanceflow.io.read.archives import WORKING_COPIES
+from balanceflow.io.read.table import expected_names, row_namer
 
 
 class _Jumps(NamedTuple):
@@ -74,9 +74,16 @@ def read_on_workers(
     ]
     like = Shape(len(typing.columns), sum(sizes) / sum(lengths))
     stored = store(cluster, "Reading", jobs, like, len(jobs))
-    locate = locator([each.place for each in found], lengths)
+    name_row = row_namer([each.place for each in found], lengths)
     paths = [file for _, file in inputs if isinstance(file, Path)]
-    described = (typing.declared, paths, typing.notes, locate, typing.as_json(), typing.text_dates)
+    described = (
+        typing.declared,
+        paths,
+        typing.notes,
+        name_row,
+        typing.as_json(),
+        typing.text_dates,
+    )
     return stored, Loaded(stored.empty, *described)
 
 

@@ -64,10 +64,10 @@ class _Chunk(NamedTuple):
 
 class ClusterSearch(Search):
     def __init__(
-        self, cluster: Cluster, stored: Stored, locate: Callable[[pd.DataFrame], Points]
+        self, cluster: Cluster, stored: Stored, to_points: Callable[[pd.DataFrame], Points]
     ) -> None:
-        self._cluster, self._stored, self._locate = cluster, stored, locate
-        none = locate(stored.empty)
+        self._cluster, self._stored, self._to_points = cluster, stored, to_points
+        none = to_points(stored.empty)
         self._row_bytes = 8 * (1 + none.numbers.shape[1]) + 4 * none.codes.shape[1]
         free = max(USABLE * cluster.worker_memory - _IDLE_WORKER, cluster.worker_memory / 10)
         fitting = free / (INDEX_COPIES + 2)
@@ -230,8 +230,8 @@ class ClusterSearch(Search):
     def _located(self, wanted: Sequence[np.ndarray]) -> Iterator[Future]:
         for job in picked(self._cluster, self._stored, wanted):
             working = WORKING_COPIES * job.rows * max(self._stored.row_bytes, self._row_bytes)
-            locate = partial(_points, self._locate, job.make)
-            yield self._cluster.submit("locate", locate, *job.needs, working=working)
+            to_points = partial(_points, self._to_points, job.make)
+            yield self._cluster.submit("to_points", to_points, *job.needs, working=working)
 
 
 def _meetings(
@@ -254,9 +254,9 @@ def _meetings(
 
 
 def _points(
-    locate: Callable[[pd.DataFrame], Points], make: Callable[..., pd.DataFrame], *needs: Any
+    to_points: Callable[[pd.DataFrame], Points], make: Callable[..., pd.DataFrame], *needs: Any
 ) -> Points:
-    return locate(make(*needs))
+    return to_points(make(*needs))
 
 
 def _merge(

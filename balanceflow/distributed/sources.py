@@ -16,11 +16,11 @@ from pyarrow.parquet import read_metadata
 
 from balanceflow.distributed.blocks import bundles
 from balanceflow.errors import ClusterError
-from balanceflow.formats.cells import Cells
-from balanceflow.formats.kinds import read_format
-from balanceflow.formats.opening import read_cells, read_row_groups
-from balanceflow.formats.options import ReadOptions
-from balanceflow.formats.urls import Url
+from balanceflow.io.formats import read_format
+from balanceflow.io.options import ReadOptions
+from balanceflow.io.raw_table import RawTable
+from balanceflow.io.read.one_file import read_cells, read_row_groups
+from balanceflow.io.urls import Url
 
 _MARK_BYTES = 2**16
 _MOST_PACKING = 16
@@ -36,7 +36,7 @@ class Piece:
     """Tells the file that the client sees, and the lock records, from a namesake on a worker."""
     groups: Sequence[int] | None = None
 
-    def cells(self, options: ReadOptions, expected: Sequence[str]) -> Cells:
+    def cells(self, options: ReadOptions, expected: Sequence[str]) -> RawTable:
         if (mark := _mark(self.file)) != self.mark:
             raise self.differs("finds other content in" if mark else "cannot read")
         if self.groups is None:

@@ -13,8 +13,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from balanceflow.errors import DataError
-from balanceflow.formats.files import input_files
-from balanceflow.formats.urls import as_local
+from balanceflow.io.files import input_files
+from balanceflow.io.urls import as_local
 from balanceflow.recipe.plan import Plan, PlannedStep
 from balanceflow.runner.settings import ELSEWHERE, digest_of, paths_of, portable
 

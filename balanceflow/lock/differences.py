@@ -19,7 +19,7 @@ StepKey = tuple[str, int]
 
 
 @dataclass(frozen=True)
-class Difference:
+class Mismatch:
     kind: Kind
     name: str
     message: str
@@ -51,20 +51,20 @@ def steps_by_key(record: Record) -> dict[StepKey, Record]:
     return steps
 
 
-def in_settings(locked: Record, now: Record) -> Iterator[Difference]:
+def in_settings(locked: Record, now: Record) -> Iterator[Mismatch]:
     for name, old, new in _unequal(locked["recipe"], now["recipe"]):
         yield _parameter(name, old, new)
     before, after = steps_by_key(locked), steps_by_key(now)
     for keys, others, what in ((before, after, "was removed"), (after, before, "is new")):
         for key in keys:
             if key not in others:
-                yield Difference("step", key[0], f"The step {_called(key)} {what}.")
+                yield Mismatch("step", key[0], f"The step {_called(key)} {what}.")
     shared = [key for key in after if key in before]
     earlier_order = [key for key in before if key in after]
     for key, other in zip(shared, earlier_order, strict=True):
         if key != other:
             moved = f"The step {_called(key)} now comes before {_called(other)}."
-            yield Difference("step", key[0], moved)
+            yield Mismatch("step", key[0], moved)
             break
     for key in shared:
         for name, old, new in _unequal(before[key]["parameters"], after[key]["parameters"]):
@@ -75,17 +75,17 @@ def in_settings(locked: Record, now: Record) -> Iterator[Difference]:
             what = f"is {new}, and was {old}"
             if "sha256:" in old and "sha256:" in new:
                 what = f"has been edited ({new.rpartition(' ')[0]})"
-            yield Difference("plugin", prefix, f"The plugin {prefix} {what}.")
+            yield Mismatch("plugin", prefix, f"The plugin {prefix} {what}.")
 
 
-def in_inputs(locked: Mapping[str, str], now: Mapping[str, str]) -> Iterator[Difference]:
+def in_inputs(locked: Mapping[str, str], now: Mapping[str, str]) -> Iterator[Mismatch]:
     for name, old, new in _unequal(locked, now):
         what = "is new" if old is None else "is missing" if new is None else "has changed"
         what = "cannot be read" if new == UNREADABLE else what
-        yield Difference("input", name, f"The input {name} {what}.")
+        yield Mismatch("input", name, f"The input {name} {what}.")
 
 
-def in_rows(key: StepKey, locked: Record, now: Record) -> Iterator[Difference]:
+def in_rows(key: StepKey, locked: Record, now: Record) -> Iterator[Mismatch]:
     """Between two records of one step that has run."""
     if locked["classes"] != now["classes"] or locked.get("test_rows") != now.get("test_rows"):
         what = f"gives {_counts(now)}, and gave {_counts(locked)}"
@@ -97,9 +97,9 @@ def in_rows(key: StepKey, locked: Record, now: Record) -> Iterator[Difference]:
             for step in (locked, now)
         )
         for path in sorted({path for path, _ in before ^ after}):
-            yield Difference("output", path, f"The output {path} is not what it was.")
+            yield Mismatch("output", path, f"The output {path} is not what it was.")
         return
-    yield Difference("step", key[0], f"The step {_called(key)} {what}.")
+    yield Mismatch("step", key[0], f"The step {_called(key)} {what}.")
 
 
 def other_libraries(locked: Mapping[str, str], now: Mapping[str, str]) -> str:
@@ -113,12 +113,12 @@ def _unequal(old: Mapping[str, Any], new: Mapping[str, Any]) -> Iterator[tuple[s
             yield name, old.get(name), new.get(name)
 
 
-def _parameter(name: str, old: Any, new: Any, which: str = "") -> Difference:
+def _parameter(name: str, old: Any, new: Any, which: str = "") -> Mismatch:
     if any(isinstance(value, str) and value.startswith(HASHED) for value in (old, new)):
         what = "is newly set" if old is None else "is now unset" if new is None else "has changed"
     else:
         what = f"is {_shown(new)}, and was {_shown(old)}"
-    return Difference("parameter", name, f"The parameter {name}{which} {what}.")
+    return Mismatch("parameter", name, f"The parameter {name}{which} {what}.")
 
 
 def _shown(value: Any) -> str:

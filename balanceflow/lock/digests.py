@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from balanceflow.formats.files import in_order
+from balanceflow.io.files import in_order
 from balanceflow.lock.contents import FEATHER, PARQUET, fingerprint, start_of
 from balanceflow.runner.settings import digest_of
 from balanceflow.runner.state import Part, State

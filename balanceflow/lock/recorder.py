@@ -12,10 +12,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from balanceflow.errors import DataError, LockMismatch, RecipeError
-from balanceflow.formats.staging import Staging, writing
+from balanceflow.io.write.staging import Staging, writing
 from balanceflow.lock import differences
 from balanceflow.lock.contents import fingerprint, input_hashes
-from balanceflow.lock.differences import Difference, StepKey
+from balanceflow.lock.differences import Mismatch, StepKey
 from balanceflow.lock.file import (
     LOCK_VERSION,
     USUAL_ENDING,
@@ -153,7 +153,7 @@ class Recorder:
         except BaseException as error:
             self._inputs.set_exception(error)
 
-    def _causes(self) -> Iterator[Difference]:
+    def _causes(self) -> Iterator[Mismatch]:
         assert self._earlier is not None
         yield from differences.in_settings(self._earlier, self._settings)
         yield from differences.in_inputs(self._earlier["inputs"], self._inputs.result())
@@ -166,7 +166,7 @@ class Recorder:
                     return [each.message]
         return []
 
-    def _refuse(self, found: Iterable[Difference], libraries: bool = False) -> None:
+    def _refuse(self, found: Iterable[Mismatch], libraries: bool = False) -> None:
         for difference in found:
             others = self._other_libraries() if libraries else ""
             raise LockMismatch(

@@ -10,7 +10,7 @@ from pathlib import Path
 from balanceflow.errors import LockMismatch
 from balanceflow.lock import differences
 from balanceflow.lock.contents import fingerprint, input_hashes
-from balanceflow.lock.differences import Difference
+from balanceflow.lock.differences import Mismatch
 from balanceflow.lock.file import Record, lock_path, read_lock
 from balanceflow.recipe.plan import Plan
 from balanceflow.runner.settings import paths_of, portable
@@ -21,7 +21,7 @@ _CHANGED = "has changed."
 @dataclass
 class Status:
     lock: Path
-    differences: list[Difference] = field(default_factory=list)
+    differences: list[Mismatch] = field(default_factory=list)
     notes: list[str] = field(default_factory=list)
     """What only a run could check."""
     fix: str = "Run the recipe, and commit the lock."
@@ -34,7 +34,7 @@ def status_of(plan: Plan, *, outputs: bool = True) -> Status:
         if (locked := read_lock(status.lock)) is None:
             raise LockMismatch(f"There is no lock {status.lock.name} yet.", status.fix)
     except LockMismatch as unusable:
-        found = Difference("lock", status.lock.name, unusable.cause)
+        found = Mismatch("lock", status.lock.name, unusable.cause)
         return Status(status.lock, [found], fix=unusable.fix)
     inputs = input_hashes(plan)
     status.differences += differences.in_settings(locked, differences.settings_of(plan))
@@ -54,7 +54,7 @@ def changed_outputs(plan: Plan, locked: Record) -> list[str]:
     return [each.message for each in found if each.message.endswith(_CHANGED)]
 
 
-def _in_outputs(plan: Plan, locked: Record, notes: list[str]) -> Iterator[Difference]:
+def _in_outputs(plan: Plan, locked: Record, notes: list[str]) -> Iterator[Mismatch]:
     steps = differences.steps_by_key(locked)
     for planned in plan.steps:
         recorded = steps.get((planned.name, planned.occurrence), {}).get("outputs", ())
@@ -65,6 +65,6 @@ def _in_outputs(plan: Plan, locked: Record, notes: list[str]) -> Iterator[Differ
             if not known:
                 notes += [f"The output {name} is not a file here."] if namesakes else []
             elif not os.path.exists(path := plan.resolve(written)):
-                yield Difference("output", name, f"The output {name} is missing.")
+                yield Mismatch("output", name, f"The output {name} is missing.")
             elif not (path.is_file() or path.is_dir()) or fingerprint(path) not in known:
-                yield Difference("output", name, f"The output {name} {_CHANGED}")
+                yield Mismatch("output", name, f"The output {name} {_CHANGED}")

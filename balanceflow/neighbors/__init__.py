@@ -5,8 +5,8 @@ neighbour. Importing this package loads nothing heavier than NumPy.
 """
 
 from balanceflow.neighbors.clusters import kmeans
+from balanceflow.neighbors.condensing import condense
 from balanceflow.neighbors.deferred import DeferredSearch
-from balanceflow.neighbors.hart import condense
 from balanceflow.neighbors.local import LocalSearch
 from balanceflow.neighbors.points import Points, unit_for
 from balanceflow.neighbors.query import Candidates, farthest, nearest

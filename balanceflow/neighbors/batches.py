@@ -11,8 +11,8 @@ from balanceflow import progress
 from balanceflow.neighbors import duplicates, kernel, matching
 from balanceflow.neighbors.index import Index, repays_compiling
 from balanceflow.neighbors.points import Points
-from balanceflow.neighbors.ranking import Found, nothing
 from balanceflow.neighbors.sweep import Sweep
+from balanceflow.neighbors.top_k import Found, nothing
 from balanceflow.neighbors.tree import Node
 from balanceflow.neighbors.workers import each
 from balanceflow.threads import jobs

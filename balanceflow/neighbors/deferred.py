@@ -9,31 +9,31 @@ import numpy as np
 
 from balanceflow.neighbors.local import LocalSearch
 from balanceflow.neighbors.points import Points
-from balanceflow.neighbors.ranking import Found
 from balanceflow.neighbors.search import Rule, Search
+from balanceflow.neighbors.top_k import Found
 
 # Locating any part of a table has the fixed cost of about this many rows.
 ROWS_A_CALL = 10_000
 
 
 class DeferredSearch(Search):
-    """`locate` gives the points of some of the `count` rows, or for None of all, in one unit."""
+    """`to_points` gives the points of some of the `count` rows, or for None of all, in one unit."""
 
-    def __init__(self, locate: Callable[[np.ndarray | None], Points], count: int) -> None:
-        self._locate = locate
+    def __init__(self, to_points: Callable[[np.ndarray | None], Points], count: int) -> None:
+        self._to_points = to_points
         self._allowance = count // 3
 
     @cached_property
     def _whole(self) -> LocalSearch:
         self._allowance = 0
-        return LocalSearch(self._locate(None))
+        return LocalSearch(self._to_points(None))
 
     def nearest(self, rows: np.ndarray, k: int, among: np.ndarray) -> Found:
         self._allowance -= ROWS_A_CALL + len(among)
         if self._allowance <= 0 or not np.array_equal(rows, among):
             return self._whole.nearest(rows, k, among)
         places = np.arange(len(among))
-        found, squared = LocalSearch(self._locate(among)).nearest(places, k, places)
+        found, squared = LocalSearch(self._to_points(among)).nearest(places, k, places)
         return among[found], squared
 
     def points(self, rows: np.ndarray) -> Points:

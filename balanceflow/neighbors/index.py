@@ -8,8 +8,8 @@ import threading
 import numpy as np
 
 from balanceflow.neighbors import duplicates, kernel
-from balanceflow.neighbors.frame import Frame
 from balanceflow.neighbors.points import Points
+from balanceflow.neighbors.projection import Projection
 from balanceflow.neighbors.tree import Tree
 from balanceflow.neighbors.workers import each, single_threaded_blas
 
@@ -36,7 +36,7 @@ class Index:
         rows = duplicates.first_copies(points, rows, k)
         planted = sign > 0 and queries > TREE_QUERIES and queries * len(rows) > TREE_PAIRS
         with single_threaded_blas():
-            self.frame = frame = Frame(points, rows, with_axes=planted and len(rows) > LEAF)
+            self.frame = frame = Projection(points, rows, with_axes=planted and len(rows) > LEAF)
             # Each node costs a fixed time, which few queries cannot repay.
             leaf = max(LEAF, int(LEAF * math.sqrt(len(rows) / max(1, queries))), 4 * k)
             self.tree = Tree(self.axes(points, rows), frame.number_axes, points.mismatch, leaf)

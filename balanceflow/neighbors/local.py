@@ -9,9 +9,9 @@ import numpy as np
 from balanceflow.neighbors.index import Indexes
 from balanceflow.neighbors.points import Points
 from balanceflow.neighbors.query import Candidates, is_plain
-from balanceflow.neighbors.race import Side
-from balanceflow.neighbors.ranking import Found, nothing
 from balanceflow.neighbors.search import Rule, Search, places
+from balanceflow.neighbors.top_k import Found, nothing
+from balanceflow.neighbors.vote_counting import Side
 from balanceflow.neighbors.votes import Votes
 
 # Pairs of a row and a candidate below which listing neighbours beats indexing each class.

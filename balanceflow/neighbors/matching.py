@@ -13,7 +13,7 @@ import numpy as np
 from balanceflow import progress
 from balanceflow.neighbors.index import Index
 from balanceflow.neighbors.points import Points
-from balanceflow.neighbors.ranking import Found
+from balanceflow.neighbors.top_k import Found
 from balanceflow.neighbors.workers import checkpoint
 
 # Each set of columns costs a sort of the candidates, which few queries cannot repay.

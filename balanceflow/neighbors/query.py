@@ -7,7 +7,7 @@ import numpy as np
 from balanceflow.neighbors.batches import find
 from balanceflow.neighbors.index import Indexes
 from balanceflow.neighbors.points import Points, squared_table
-from balanceflow.neighbors.ranking import Found, least, nothing, without
+from balanceflow.neighbors.top_k import Found, least, nothing, without
 
 # Cells, counting every column of every pair, below which measuring them all is quickest.
 PLAIN_CELLS = 2**18

@@ -9,9 +9,9 @@ import numpy as np
 
 from balanceflow.neighbors import query
 from balanceflow.neighbors.bounds import Pairs
-from balanceflow.neighbors.frame import Frame
 from balanceflow.neighbors.points import Points, differing_codes, squared
-from balanceflow.neighbors.ranking import Found, nothing, ranked
+from balanceflow.neighbors.projection import Projection
+from balanceflow.neighbors.top_k import Found, nothing, ranked
 from balanceflow.neighbors.workers import checkpoint, each, spans
 
 # Past this many candidates an index repays its building.
@@ -27,7 +27,7 @@ class Scan:
     def __init__(self, points: Points) -> None:
         self.points = points
         everyone = np.arange(len(points))
-        self._frame = frame = Frame(points, everyone, with_axes=False)
+        self._frame = frame = Projection(points, everyone, with_axes=False)
         self._left = np.empty((len(points), frame.width), np.float32)
         self._codes = frame.compared(points, everyone)
         norms = np.empty(len(points))

@@ -14,7 +14,7 @@ import numpy as np
 from balanceflow.neighbors.bounds import Bounds, Pairs
 from balanceflow.neighbors.index import Index
 from balanceflow.neighbors.points import Points, squared, squared_table
-from balanceflow.neighbors.ranking import ceilings, least, nothing, ranked
+from balanceflow.neighbors.top_k import ceilings, least, nothing, ranked
 from balanceflow.neighbors.tree import Node
 from balanceflow.neighbors.workers import checkpoint, spans
 

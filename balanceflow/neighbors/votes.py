@@ -8,8 +8,8 @@ import numpy as np
 
 from balanceflow.neighbors.index import Index, Indexes
 from balanceflow.neighbors.points import Points
-from balanceflow.neighbors.race import Side, race
 from balanceflow.neighbors.search import Rule
+from balanceflow.neighbors.vote_counting import Side, race
 
 # A vote of fewer neighbours is usually the first of a rising series (all_knn). Winning by this
 # many costs little more, and settles the later ones too.

@@ -24,7 +24,7 @@ MAX_STEPS = 1_000
 
 
 @dataclass(frozen=True)
-class Entry:
+class WrittenStep:
     """A step that was found, and what was written for its parameters."""
 
     name: Scalar
@@ -38,7 +38,7 @@ class Entry:
         return self.name.mark
 
 
-def read_entries(node: Node, registry: Registry, problems: Problems) -> list[Entry | None]:
+def read_entries(node: Node, registry: Registry, problems: Problems) -> list[WrittenStep | None]:
     """An entry for each item, or None where its step is not known."""
     if not isinstance(node, Items):
         slip = typing_slip(node.text) if isinstance(node, Scalar) else None
@@ -54,7 +54,7 @@ def read_entries(node: Node, registry: Registry, problems: Problems) -> list[Ent
     return [read_entry(item, registry, problems) for item in node.items]
 
 
-def read_entry(item: Node, registry: Registry, problems: Problems) -> Entry | None:
+def read_entry(item: Node, registry: Registry, problems: Problems) -> WrittenStep | None:
     if isinstance(item, Scalar) and not item.is_empty:
         pairs: list[tuple[Scalar, Node]] = [(item, Scalar("", item.mark))]
     elif isinstance(item, Pairs) and item.pairs:
@@ -79,7 +79,7 @@ def read_entry(item: Node, registry: Registry, problems: Problems) -> Entry | No
         )
         return None
     step = find_step(name, registry, problems)
-    return Entry(name, step, arguments_of(name, step, argument, problems)) if step else None
+    return WrittenStep(name, step, arguments_of(name, step, argument, problems)) if step else None
 
 
 def step_called(name: str, registry: Registry) -> Step:
@@ -139,8 +139,8 @@ def arguments_of(name: Scalar, step: Step, argument: Node, problems: Problems) -
 
 
 def plan_entries(
-    entries: Sequence[Entry | None], problems: Problems, after_split: bool = False
-) -> list[tuple[Entry, PlannedStep]]:
+    entries: Sequence[WrittenStep | None], problems: Problems, after_split: bool = False
+) -> list[tuple[WrittenStep, PlannedStep]]:
     """The entries whose parameters are right, each with its planned step."""
     planned = []
     seen: Counter[str] = Counter()
@@ -158,7 +158,7 @@ def plan_entries(
 
 
 def _read_parameters(
-    entry: Entry, after_split: bool, problems: Problems
+    entry: WrittenStep, after_split: bool, problems: Problems
 ) -> dict[str, object] | None:
     if entry.arguments is None:
         return None

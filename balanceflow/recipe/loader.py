@@ -10,15 +10,21 @@ from typing import Any
 
 from balanceflow.api.step import Step
 from balanceflow.errors import PluginError, RecipeError
-from balanceflow.formats.secrets import hide_passwords
+from balanceflow.io.secrets import hide_passwords
 from balanceflow.recipe.comparison import read_comparison
-from balanceflow.recipe.entries import Entry, arguments_of, plan_entries, read_entries, read_entry
+from balanceflow.recipe.entries import (
+    WrittenStep,
+    arguments_of,
+    plan_entries,
+    read_entries,
+    read_entry,
+)
 from balanceflow.recipe.keys import RECIPE
-from balanceflow.recipe.meaning import check_files, check_order
 from balanceflow.recipe.nodes import Items, Node, Pairs, Scalar, from_python
 from balanceflow.recipe.overrides import override_keys, override_steps, read_overrides
 from balanceflow.recipe.plan import RECIPE_VERSION, Plan, PlannedStep
 from balanceflow.recipe.problems import Problems, refusal
+from balanceflow.recipe.step_order import check_files, check_order
 from balanceflow.recipe.syntax import parse, read_file
 from balanceflow.recipe.syntax_hints import typing_slip
 from balanceflow.recipe.values import read_keys
@@ -42,7 +48,7 @@ def load_recipe(
     )
     _check_target(recipe, keys, problems)
 
-    entries: list[Entry | None] = [None]
+    entries: list[WrittenStep | None] = [None]
     if (steps := recipe.get("steps")) is not None:
         entries = override_steps(read_entries(steps, registry, problems), settings, problems)
         check_order(entries, steps.mark, problems)
@@ -82,7 +88,7 @@ def plan_steps(steps: Sequence[Any], registry: Registry) -> tuple[PlannedStep, .
     return tuple(step for _, step in planned)
 
 
-def _python_entry(item: Any, registry: Registry, problems: Problems) -> Entry | None:
+def _python_entry(item: Any, registry: Registry, problems: Problems) -> WrittenStep | None:
     if isinstance(item, Mapping) and len(item) == 1:
         (item,) = item.items()
     step, argument = item if isinstance(item, tuple) and len(item) == 2 else (item, None)
@@ -97,7 +103,7 @@ def _python_entry(item: Any, registry: Registry, problems: Problems) -> Entry | 
             f"Parameters may be of the types {SUPPORTED}.",
         ) from error
     name = Scalar(step.name)
-    return Entry(name, step, arguments_of(name, step, from_python(argument), problems))
+    return WrittenStep(name, step, arguments_of(name, step, from_python(argument), problems))
 
 
 def _as_recipe(node: Node) -> Pairs:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 
 from balanceflow.errors import RecipeError
-from balanceflow.formats.secrets import MASK, hide_passwords
+from balanceflow.io.secrets import MASK, hide_passwords
 
 MAX_DEPTH = 32
 _PASSWORD_KEY = re.compile(r"""(\b(?:password|passwd|pwd)["']? ?[:：] ?).+""", re.IGNORECASE)
@@ -19,7 +19,7 @@ _CONTINUED_LINES = re.compile(r"(?m)^(?:.*\\\n)+.*")
 
 
 @dataclass(frozen=True)
-class Origin:
+class Document:
     """A recipe file, or one `--set`."""
 
     name: str
@@ -50,7 +50,7 @@ def _joined_if_secret(lines: re.Match[str]) -> str:
 
 @dataclass(frozen=True)
 class Mark:
-    origin: Origin
+    origin: Document
     line: int = 0
     column: int = 0
     """Both count from 0."""

@@ -6,9 +6,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from balanceflow.recipe.entries import Entry, arguments_of
+from balanceflow.recipe.entries import WrittenStep, arguments_of
 from balanceflow.recipe.keys import COMPARE, RECIPE
-from balanceflow.recipe.nodes import MAX_DEPTH, Mark, Node, Origin, Pairs, Scalar
+from balanceflow.recipe.nodes import MAX_DEPTH, Document, Mark, Node, Pairs, Scalar
 from balanceflow.recipe.problems import Problems, suggestion
 from balanceflow.recipe.syntax import parse
 from balanceflow.registry.parameters import (
@@ -37,7 +37,7 @@ class Override:
 def read_overrides(settings: Sequence[str], problems: Problems) -> list[Override]:
     overrides = []
     for setting in settings:
-        origin = Origin("--set", " ".join(setting.splitlines()), is_file=False)
+        origin = Document("--set", " ".join(setting.splitlines()), is_file=False)
         mark = Mark(origin)
         match = _SETTING.fullmatch(setting)
         parts = re.findall(_PART, match[1]) if match else []
@@ -66,8 +66,8 @@ def override_keys(recipe: Pairs, overrides: Sequence[Override]) -> Pairs:
 
 
 def override_steps(
-    entries: Sequence[Entry | None], overrides: Sequence[Override], problems: Problems
-) -> list[Entry | None]:
+    entries: Sequence[WrittenStep | None], overrides: Sequence[Override], problems: Problems
+) -> list[WrittenStep | None]:
     changed = list(entries)
     for override in overrides:
         if override.is_for_step and (found := _locate(changed, override, problems)):
@@ -77,8 +77,8 @@ def override_steps(
 
 
 def _locate(
-    entries: Sequence[Entry | None], override: Override, problems: Problems
-) -> tuple[int, Entry, tuple[str, ...]] | None:
+    entries: Sequence[WrittenStep | None], override: Override, problems: Problems
+) -> tuple[int, WrittenStep, tuple[str, ...]] | None:
     """The step that an override names, and the rest of its path."""
     known = [(position, entry) for position, entry in enumerate(entries) if entry]
     for length in range(len(override.path), 0, -1):
@@ -109,8 +109,8 @@ def _locate(
 
 
 def _override_entry(
-    entry: Entry, path: tuple[str, ...], override: Override, problems: Problems
-) -> Entry:
+    entry: WrittenStep, path: tuple[str, ...], override: Override, problems: Problems
+) -> WrittenStep:
     step, arguments = entry.step, entry.arguments
     if arguments is None:
         return entry

@@ -9,7 +9,7 @@ from typing import Any, Literal
 
 from balanceflow.api.step import Step
 from balanceflow.errors import RecipeError
-from balanceflow.formats.urls import Url, locate
+from balanceflow.io.urls import Url, locate
 from balanceflow.registry import Plugin as Plugin
 
 RECIPE_VERSION = 1

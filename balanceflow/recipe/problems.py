@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from balanceflow.errors import RecipeError
-from balanceflow.formats.secrets import hide_passwords
+from balanceflow.io.secrets import hide_passwords
 from balanceflow.names import closest, listing
 from balanceflow.recipe.nodes import Mark
 

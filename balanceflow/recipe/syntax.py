@@ -9,7 +9,7 @@ from pathlib import Path
 import yaml
 
 from balanceflow.errors import RecipeError
-from balanceflow.recipe.nodes import MAX_DEPTH, Items, Mark, Node, Origin, Pairs, Scalar
+from balanceflow.recipe.nodes import MAX_DEPTH, Document, Items, Mark, Node, Pairs, Scalar
 from balanceflow.recipe.problems import Problems, refusal
 from balanceflow.recipe.syntax_hints import TOO_DEEP, explain, typing_slip
 
@@ -21,7 +21,7 @@ _COLON = re.compile(r"\s*:")
 _Parser = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 
-def read_file(path: Path) -> Origin:
+def read_file(path: Path) -> Document:
     try:
         with path.open("rb") as file:
             content = file.read(MAX_BYTES + 1)
@@ -40,7 +40,7 @@ def read_file(path: Path) -> Origin:
             "Give the YAML recipe here; it names the data in its `load` step.",
         )
     try:
-        return Origin(str(path), io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read())
+        return Document(str(path), io.TextIOWrapper(io.BytesIO(content), "utf-8-sig").read())
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise RecipeError(
@@ -48,7 +48,7 @@ def read_file(path: Path) -> Origin:
         ) from None
 
 
-def parse(origin: Origin, problems: Problems, text: str | None = None) -> Node:
+def parse(origin: Document, problems: Problems, text: str | None = None) -> Node:
     """The one document in `origin`, or in `text` where that is only a part of it."""
     text = origin.text if text is None else text
     if found := yaml.reader.Reader.NON_PRINTABLE.search(text):
@@ -67,7 +67,7 @@ def parse(origin: Origin, problems: Problems, text: str | None = None) -> Node:
 class _Composer:
     """PyYAML's own composer would follow any depth, and cannot tell how far aliases expand."""
 
-    def __init__(self, origin: Origin, text: str, problems: Problems) -> None:
+    def __init__(self, origin: Document, text: str, problems: Problems) -> None:
         self._origin = origin
         self._lines = text.splitlines()
         self._problems = problems

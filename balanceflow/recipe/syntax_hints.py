@@ -6,7 +6,7 @@ import re
 
 import yaml
 
-from balanceflow.recipe.nodes import MAX_DEPTH, Mark, Origin
+from balanceflow.recipe.nodes import MAX_DEPTH, Document, Mark
 
 WINDOWS_PATH_FIX = "Write a Windows path in single quotes or with forward slashes."
 TOO_DEEP = (
@@ -17,7 +17,7 @@ _QUOTE_FIX = "Put the value in single quotes."
 _FULL_WIDTH = {"：": ": ", "，": ", ", "｛": "{", "｝": "}", "【": "[", "】": "]", "－": "-"}
 
 
-def explain(error: yaml.MarkedYAMLError, origin: Origin) -> tuple[Mark, str, str]:
+def explain(error: yaml.MarkedYAMLError, origin: Document) -> tuple[Mark, str, str]:
     """The place, cause and fix. PyYAML's own message quotes the line, passwords and all."""
     assert error.problem_mark
     problem, context = error.problem or "", error.context or ""
@@ -82,7 +82,7 @@ def typing_slip(text: str) -> str | None:
     return None
 
 
-def _mark(origin: Origin, mark: yaml.Mark) -> Mark:
+def _mark(origin: Document, mark: yaml.Mark) -> Mark:
     """A `--set` is one line, of which only the value was parsed."""
     return Mark(origin, mark.line, mark.column) if origin.is_file else Mark(origin)
 
@@ -93,7 +93,7 @@ def _previous_line(mark: Mark) -> int:
     return next(filled, mark.line)
 
 
-def _mistyped_line(origin: Origin, line: int) -> tuple[Mark, str, str] | None:
+def _mistyped_line(origin: Document, line: int) -> tuple[Mark, str, str] | None:
     text = "".join(origin.lines[line : line + 1]).partition(" #")[0]
     body = re.sub(r"^ *(- +)?", "", text)
     # Only up to the first real colon: a value may hold any punctuation.

@@ -16,8 +16,8 @@ from matplotlib.figure import Figure
 from PIL import Image
 
 from balanceflow.report.palette import GRID, INK, OTHER
-from balanceflow.report.points import Points
 from balanceflow.report.regions import Window
+from balanceflow.report.sample import RowSample
 
 _STYLE = {
     "font.size": 9,
@@ -45,7 +45,7 @@ def styled() -> Iterator[None]:
         yield
 
 
-def draw_rows(axes: Axes, points: Points, window: Window, colours: Mapping[str, str]) -> None:
+def draw_rows(axes: Axes, points: RowSample, window: Window, colours: Mapping[str, str]) -> None:
     """Real rows are dots, new rows rings, and removed rows crosses."""
     rgb = np.array([to_rgb(colours.get(label, OTHER)) for label in points.labels])
     size = float(np.clip(400 / np.sqrt((~points.is_new).sum() + 1), 8, 24))
@@ -96,7 +96,7 @@ def draw_regions(axes: Axes, chances: np.ndarray, window: Window, colours: Seque
 
 
 def rows_picture(
-    points: Points, window: Window, colours: Mapping[str, str], chances: np.ndarray | None = None
+    points: RowSample, window: Window, colours: Mapping[str, str], chances: np.ndarray | None = None
 ) -> str:
     with styled():
         axes = _axes()

@@ -8,7 +8,7 @@ import numpy as np
 
 from balanceflow.compare.candidates import one_line
 from balanceflow.compare.metrics import BLIND_TO_THRESHOLD, LOWER_IS_BETTER, RECALLS
-from balanceflow.compare.results import Entry, Judgement, digits
+from balanceflow.compare.results import CandidateResult, Judgement, digits
 from balanceflow.recipe.plan import METRICS
 from balanceflow.report.drawing import Line, lines_picture
 from balanceflow.report.palette import INK, OTHER, SERIES
@@ -37,7 +37,9 @@ def judgement_view(judgement: Judgement) -> dict[str, Any]:
     }
 
 
-def _curves(entries: list[Entry], colours: dict[str, str], by_luck: float) -> dict[str, Any]:
+def _curves(
+    entries: list[CandidateResult], colours: dict[str, str], by_luck: float
+) -> dict[str, Any]:
     by_name = {entry.name: entry for entry in entries if entry.scores}
     precision: list[Line] = []
     calibration: list[Line] = []

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 
 from balanceflow import progress
 from balanceflow.errors import BalanceflowError
-from balanceflow.formats.secrets import hide_passwords
+from balanceflow.io.secrets import hide_passwords
 from balanceflow.recipe.plan import Plan
 from balanceflow.report.palette import OTHER, class_colours
 from balanceflow.report.sampling import outline, stretch_view

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from balanceflow.report.points import Points
+from balanceflow.report.sample import RowSample
 
 _GRID = 160
 
@@ -17,7 +17,7 @@ class Window:
     high: np.ndarray
 
     @classmethod
-    def around(cls, points: Points) -> Window:
+    def around(cls, points: RowSample) -> Window:
         """Everything, unless a few far rows would squeeze the others into a corner."""
         inner = np.quantile(points.xy, [0.01, 0.99], axis=0)
         span = inner[1] - inner[0]
@@ -30,11 +30,11 @@ class Window:
     def unit(self, xy: np.ndarray) -> np.ndarray:
         return np.asarray((xy - self.low) / (self.high - self.low))
 
-    def hides(self, points: Points) -> int:
+    def hides(self, points: RowSample) -> int:
         return int((np.abs(self.unit(points.xy) - 0.5) > 0.5).any(axis=1).sum())
 
 
-def class_chances(points: Points, window: Window) -> np.ndarray:
+def class_chances(points: RowSample, window: Window) -> np.ndarray:
     """Each class's probability on a grid, by logistic regression on radial basis functions."""
     from sklearn.linear_model import LogisticRegression
     from sklearn.metrics.pairwise import rbf_kernel

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 
 from balanceflow import progress
-from balanceflow.formats.staging import Staging
+from balanceflow.io.write.staging import Staging
 from balanceflow.recipe.plan import Plan, PlannedStep
 from balanceflow.runner.context import Context
 from balanceflow.runner.exporting import Output, RunSink, guard_files

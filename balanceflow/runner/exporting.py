@@ -12,8 +12,8 @@ import pandas as pd
 from balanceflow import progress
 from balanceflow.api.sink import Part, Sink
 from balanceflow.errors import DataError
-from balanceflow.formats.kinds import format_of
-from balanceflow.formats.staging import Staging, writing
+from balanceflow.io.formats import format_of
+from balanceflow.io.write.staging import Staging, writing
 from balanceflow.recipe.plan import Plan
 from balanceflow.runner.context import Context
 from balanceflow.runner.fitted import fitted_document

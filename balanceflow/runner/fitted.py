@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from balanceflow.errors import DataError
-from balanceflow.formats.urls import Url
+from balanceflow.io.urls import Url
 from balanceflow.recipe.plan import Plan, PlannedStep
 from balanceflow.runner.settings import digest_of, plugin_identity, recipe_keys, step_parameters
 from balanceflow.version import __version__

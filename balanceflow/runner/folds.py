@@ -10,16 +10,16 @@ import numpy as np
 import pandas as pd
 
 from balanceflow.errors import DataError
-from balanceflow.formats.options import row_number
+from balanceflow.io.options import row_number
 from balanceflow.recipe.plan import Plan, PlannedStep
 from balanceflow.runner.context import Context, random_stream
-from balanceflow.runner.cutting import Cut, Layout
+from balanceflow.runner.fold_assignment import Cut, Layout
 from balanceflow.runner.shaping import with_target_checked
 from balanceflow.runner.state import State
 from balanceflow.runner.steps import advance
 from balanceflow.steps.values import ordered_cells
 from balanceflow.table.classes import Classes, describe_counts, read_classes
-from balanceflow.table.columns import GAP, level_codes
+from balanceflow.table.columns import MISSING, level_codes
 from balanceflow.table.engine import Engine
 from balanceflow.table.hashing import comparable
 from balanceflow.table.roles import Roles
@@ -82,8 +82,8 @@ def cut_folds(
 ) -> Folds:
     """Cut the training rows as the recipe's split cut the table. `steps` are yet to run."""
     classes, roles = _outcome(state, steps, plan, engine)
-    state = replace(state, test=None, edits=(), locate=row_number)
-    if len(kept := np.flatnonzero(classes.codes != GAP)) < len(classes.codes):
+    state = replace(state, test=None, edits=(), name_row=row_number)
+    if len(kept := np.flatnonzero(classes.codes != MISSING)) < len(classes.codes):
         note(f"{len(classes.codes) - len(kept):,} rows whose class is dropped are in no fold.")
         state = replace(state, train=state.train.take(kept), classes=state.classes.take(kept))
     classes = classes.take(kept).ranked()
@@ -136,7 +136,7 @@ def _layout(state: State, classes: Classes) -> Layout:
         as_typed = split.group in roles.declared
 
         def groups(column: pd.Series) -> np.ndarray:
-            return level_codes(comparable(column), as_typed) - GAP
+            return level_codes(comparable(column), as_typed) - MISSING
 
         return Layout(classes.codes, group=cells.summarise({split.group: groups})[split.group])
     return Layout(classes.codes)

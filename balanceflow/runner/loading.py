@@ -59,7 +59,7 @@ def first_state(origin: Origin, context: Context, *, find_identifiers: bool = Tr
     mention_carried(roles, None, context)
     cells, classes = with_classes(cells, roles.target)
     rows = np.arange(len(cells), dtype=Ledger.number_type(len(cells)))
-    return State(Part(cells, rows), classes, roles, Ledger(len(cells)), origin.locate)
+    return State(Part(cells, rows), classes, roles, Ledger(len(cells)), origin.name_row)
 
 
 def with_classes(cells: Cells, target: str) -> tuple[Cells, Classes]:

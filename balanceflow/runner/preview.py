@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from balanceflow.formats.staging import Staging
+from balanceflow.io.write.staging import Staging
 from balanceflow.recipe.plan import Plan
 from balanceflow.runner.context import Context
 from balanceflow.runner.exporting import guard_files

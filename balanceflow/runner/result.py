@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from balanceflow.formats.urls import Url
+from balanceflow.io.urls import Url
 from balanceflow.recipe.plan import Plan
 from balanceflow.runner.state import State
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from pathlib import PurePosixPath
 from typing import Any, Literal
 
-from balanceflow.formats.secrets import hide_passwords
+from balanceflow.io.secrets import hide_passwords
 from balanceflow.recipe.plan import Plan, PlannedStep, Plugin
 from balanceflow.registry.parameters import Declared, declared
 

@@ -16,9 +16,9 @@ from balanceflow.errors import DataError
 from balanceflow.runner.context import Context
 from balanceflow.runner.loading import mention_carried, recheck_identifiers, with_classes
 from balanceflow.runner.positions import checked_selection
-from balanceflow.runner.state import Edit, Part, State
+from balanceflow.runner.state import FittedStep, Part, State
 from balanceflow.table.classes import Classes, describe_counts
-from balanceflow.table.columns import GAP
+from balanceflow.table.columns import MISSING
 from balanceflow.table.roles import after_edit
 from balanceflow.table.target import check_discrete, check_several, check_target
 
@@ -28,7 +28,7 @@ def with_target_checked(state: State) -> State:
     if state.target_checked:
         check_several(state.classes, state.roles.target)
         return state
-    check_target(state.classes, state.roles, lambda at: state.locate(int(state.train.rows[at])))
+    check_target(state.classes, state.roles, lambda at: state.name_row(int(state.train.rows[at])))
     return replace(state, target_checked=True)
 
 
@@ -110,7 +110,7 @@ def edit_columns(state: State, context: Context) -> State:
         train=Part(cells, state.train.rows),
         test=state.test and Part(state.test.cells.map(edit), state.test.rows),
         roles=roles,
-        edits=(*state.edits, Edit(context.planned, learned)),
+        edits=(*state.edits, FittedStep(context.planned, learned)),
         yardstick=state.yardstick and state.yardstick.edited(edit, roles),
     )
     return _relabelled(after, classes)
@@ -132,7 +132,7 @@ def table_of(state: State, context: Context) -> Table:
 def _relabelled(state: State, classes: Classes) -> State:
     """Carries what was settled about the classes over to their labels after an edit."""
     old = state.classes
-    has_gaps = bool((classes.codes == GAP).any())
+    has_gaps = bool((classes.codes == MISSING).any())
     if state.balance is None or has_gaps:
         checked = state.target_checked and not has_gaps
         return replace(state, classes=classes, target_checked=checked)

@@ -29,7 +29,7 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Edit:
+class FittedStep:
     """A columns or learned step, with what it worked out from the training rows."""
 
     step: PlannedStep
@@ -52,11 +52,11 @@ class State:
     """Of the training rows."""
     roles: Roles
     ledger: Ledger
-    locate: Callable[[int], str]
+    name_row: Callable[[int], str]
     """Where a loaded row stands in the input."""
     test: Part | None = None
     split: Split | None = None
-    edits: tuple[Edit, ...] = ()
+    edits: tuple[FittedStep, ...] = ()
     target_checked: bool = False
     balance: Balance | None = None
     yardstick: Yardstick | None = None

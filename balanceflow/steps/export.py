@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 import balanceflow as bf
-from balanceflow.formats.kinds import WriteFormat, format_of
+from balanceflow.io.formats import WriteFormat, format_of
 
 _TABLES = ("path", "train", "test")
 

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import balanceflow as bf
 from balanceflow.errors import ParameterError
-from balanceflow.formats.kinds import ReadFormat
-from balanceflow.formats.options import ReadOptions
+from balanceflow.io.formats import ReadFormat
+from balanceflow.io.options import ReadOptions
 
 if TYPE_CHECKING:
     import pandas as pd

@@ -71,7 +71,7 @@ def _survey(column: pd.Series, match: Matcher) -> tuple[set[int], str]:
 
 
 def _kind_of(text: str) -> str:
-    from balanceflow.formats.numerals import SHAPES
+    from balanceflow.io.infer.numerals import SHAPES
 
     number = as_number(text)
     if number is None or "_" in text or re.fullmatch(SHAPES["code"], text):

@@ -59,7 +59,7 @@ def ordered_cells(column: pd.Series, type: str) -> pd.Series:
     import pandas as pd
     import pyarrow as pa
 
-    from balanceflow.formats.dates import moments
+    from balanceflow.io.infer.dates import moments
 
     if type != "date" or str(column.dtype).startswith("datetime64"):
         return column

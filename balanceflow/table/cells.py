@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from balanceflow import memory
-from balanceflow.formats.staging import Staging, writing
-from balanceflow.formats.urls import Url
+from balanceflow.io.urls import Url
+from balanceflow.io.write.staging import Staging, writing
 from balanceflow.neighbors import DeferredSearch, Points, Search
 
 T = TypeVar("T")
@@ -65,7 +65,7 @@ class Cells(ABC):
         """All the cells, in this process."""
 
     @abstractmethod
-    def search(self, locate: Callable[[pd.DataFrame], Points]) -> Search: ...
+    def search(self, to_points: Callable[[pd.DataFrame], Points]) -> Search: ...
 
     @abstractmethod
     def export(
@@ -142,14 +142,14 @@ class LocalCells(Cells):
         sample = self._frame.iloc[:1000]
         return float(sample.memory_usage(index=False, deep=True).sum() / max(1, len(sample)))
 
-    def search(self, locate: Callable[[pd.DataFrame], Points]) -> Search:
+    def search(self, to_points: Callable[[pd.DataFrame], Points]) -> Search:
         def points(rows: np.ndarray | None) -> Points:
-            return locate((self if rows is None else self.take(rows)).frame())
+            return to_points((self if rows is None else self.take(rows)).frame())
 
         return DeferredSearch(points, len(self))
 
     def export(self, path: Path | Url, format: str, target: str | None, staging: Staging) -> None:
-        from balanceflow.formats.writing import write
+        from balanceflow.io.write.table import write
 
         with writing(path):
             write(self._frame, staging.file(path), format, target)

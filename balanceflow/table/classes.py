@@ -10,14 +10,14 @@ import pandas as pd
 
 from balanceflow.errors import DataError
 from balanceflow.names import closest, fold_name, listing
-from balanceflow.table.columns import GAP
+from balanceflow.table.columns import MISSING
 
 
 @dataclass(frozen=True)
 class Classes:
     labels: tuple[str, ...]
     codes: np.ndarray
-    """For each row, an index into `labels`, or `GAP`."""
+    """For each row, an index into `labels`, or `MISSING`."""
 
     def sizes(self) -> np.ndarray:
         return np.bincount(self.codes + 1, minlength=len(self.labels) + 1)[1:]
@@ -31,12 +31,12 @@ class Classes:
     def ranked(self) -> Classes:
         """The classes that have rows: largest first, and of equal ones the first to appear."""
         sizes = self.sizes()
-        seen = [code for code in pd.unique(self.codes) if code != GAP]
+        seen = [code for code in pd.unique(self.codes) if code != MISSING]
         return self.ordered([self.labels[c] for c in sorted(seen, key=lambda c: -sizes[c])])
 
     def ordered(self, labels: Sequence[str]) -> Classes:
         code_of = {label: code for code, label in enumerate(labels)}
-        recoded = [*(code_of.get(label, GAP) for label in self.labels), GAP]
+        recoded = [*(code_of.get(label, MISSING) for label in self.labels), MISSING]
         return Classes(tuple(labels), np.array(recoded, _code_type(len(labels)))[self.codes])
 
     def find(self, text: str) -> str:
@@ -58,7 +58,7 @@ def read_classes(target: pd.Series) -> Classes:
     codes, values = pd.factorize(target)
     spelt = [str(value).strip() or None for value in values]
     merged, labels = pd.factorize(np.array(spelt, dtype=object))
-    recoded = np.append(merged, GAP).astype(_code_type(len(labels)))
+    recoded = np.append(merged, MISSING).astype(_code_type(len(labels)))
     return Classes(tuple(labels), recoded[codes]).ranked()
 
 

@@ -11,7 +11,7 @@ from pandas.api.types import infer_dtype
 from balanceflow.names import fold_level
 
 ColumnType = Literal["number", "integer", "category", "date", "other"]
-GAP = -1
+MISSING = -1
 
 _TYPE_BY_CONTENT: dict[str, ColumnType] = {
     "integer": "integer",
@@ -56,9 +56,9 @@ def texts(column: pd.Series) -> pd.Series:
 
 
 def level_codes(column: pd.Series, as_typed: bool) -> np.ndarray:
-    """A number for each row's level, in order of first appearance; `GAP` for a gap."""
+    """A number for each row's level, in order of first appearance; `MISSING` for a gap."""
     codes, values = pd.factorize(column)
-    return np.append(merged_levels(values, as_typed), GAP)[codes]
+    return np.append(merged_levels(values, as_typed), MISSING)[codes]
 
 
 def merged_levels(values: pd.Index, as_typed: bool) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import pandas as pd
 
 from balanceflow import memory
-from balanceflow.formats.options import Loaded, ReadOptions, row_number
+from balanceflow.io.options import Loaded, ReadOptions, row_number
 from balanceflow.table.cells import Cells, LocalCells
 
 if TYPE_CHECKING:
@@ -25,19 +25,19 @@ class Origin:
     declared: Mapping[str, str] = field(default_factory=dict)
     inputs: Sequence[Path] = ()
     notes: Sequence[str] = ()
-    locate: Callable[[int], str] = row_number
+    name_row: Callable[[int], str] = row_number
     typing: Mapping[str, Any] = field(default_factory=dict)
     """How a file's columns were typed, so that new rows can be read the same way."""
 
 
 def origin_of(cells: Cells, loaded: Loaded) -> Origin:
     declared = {**dict.fromkeys(loaded.text_dates, "date"), **loaded.declared}
-    return Origin(cells, declared, loaded.inputs, loaded.notes, loaded.locate, loaded.typing)
+    return Origin(cells, declared, loaded.inputs, loaded.notes, loaded.name_row, loaded.typing)
 
 
 class Engine:
     def read(self, options: ReadOptions, folder: Path, target: str) -> Origin:
-        from balanceflow.formats.reading import read
+        from balanceflow.io.read.table import read
 
         loaded = read(options, folder, target)
         return origin_of(self.hold(loaded.frame), loaded)

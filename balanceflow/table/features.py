@@ -13,7 +13,7 @@ from pandas.api.types import infer_dtype
 from balanceflow.neighbors import Points, unit_for
 from balanceflow.table.cells import Cells
 from balanceflow.table.columns import (
-    GAP,
+    MISSING,
     ColumnType,
     decimal_places,
     floats,
@@ -60,7 +60,7 @@ class Levels:
     def codes(self, column: pd.Series) -> np.ndarray:
         codes, values = pd.factorize(column)
         found = self.values.get_indexer(values.astype(object))
-        return np.append(np.append(self.level_of_value, _UNSEEN)[found], GAP)[codes]
+        return np.append(np.append(self.level_of_value, _UNSEEN)[found], MISSING)[codes]
 
 
 @dataclass(frozen=True)
@@ -86,10 +86,10 @@ class Features:
         codes = {name: levels.codes(frame[name]) for name, levels in self.categories.items()}
         for name, number in self.two_valued.items() if two_valued else ():
             values = number.read(frame[name])
-            codes[name] = np.where(np.isfinite(values), values == number.high, GAP)
+            codes[name] = np.where(np.isfinite(values), values == number.high, MISSING)
         return codes
 
-    def locate(self, frame: pd.DataFrame) -> Points:
+    def points(self, frame: pd.DataFrame) -> Points:
         """Each row's place under the one distance that all samplers share."""
         measured = self.numbers if self.raw else self.blended
         columns = [number.read(frame[name]) for name, number in measured.items()]
@@ -133,7 +133,7 @@ def fill_columns(matrix: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
 def _describe(column: pd.Series, type: ColumnType, declared: bool) -> Number | Levels | None:
     if type == "category":
         codes, values = pd.factorize(column)
-        if len(values) + (codes == GAP).any() < 2:
+        if len(values) + (codes == MISSING).any() < 2:
             return None
         return Levels(values.astype(object), merged_levels(values, as_typed=declared))
     return _describe_number(column, type, declared)

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from balanceflow.table.columns import floats, type_of
 
-_GAP_HASH = np.uint64(0x9E3779B97F4A7C15)
+_MISSING_HASH = np.uint64(0x9E3779B97F4A7C15)
 _BLOCK = 32_768
 """Values at a time, so that the arithmetic stays in the processor's cache."""
 
@@ -22,7 +22,7 @@ def row_hashes(frame: pd.DataFrame) -> np.ndarray:
         bits = _cell_bits(column)
         for start in range(0, len(hashes), _BLOCK):
             block = hashes[start : start + _BLOCK]
-            block += _GAP_HASH
+            block += _MISSING_HASH
             block ^= bits[start : start + _BLOCK]
             _mix(block)
     return hashes
@@ -51,11 +51,11 @@ def _cell_bits(column: pd.Series) -> np.ndarray:
         codes, values = pd.factorize(comparable(column))
         return _by_code(_text_bits(values), codes)
     gaps = pd.isna(column.array)
-    return np.where(gaps, _GAP_HASH, bits) if gaps.any() else bits
+    return np.where(gaps, _MISSING_HASH, bits) if gaps.any() else bits
 
 
 def _by_code(bits: np.ndarray, codes: np.ndarray) -> np.ndarray:
-    return np.append(bits, _GAP_HASH)[codes]
+    return np.append(bits, _MISSING_HASH)[codes]
 
 
 def _text_bits(values: pd.Index | pd.Series) -> np.ndarray:
@@ -84,7 +84,7 @@ def _byte_bits(content: bytes, edges: np.ndarray) -> np.ndarray:
     word_at = np.ndarray(len(content) + 1, "<u8", content + bytes(8), strides=(1,))
     bits = word_at[np.repeat(edges[:-1], words) + 8 * place]
     bits[first + words - 1] &= (np.uint64(1) << (8 * (lengths % 8)).astype(np.uint64)) - 1
-    bits = _mix(_mix(bits) + (place + 1).astype(np.uint64) * _GAP_HASH)
+    bits = _mix(_mix(bits) + (place + 1).astype(np.uint64) * _MISSING_HASH)
     return _mix(np.add.reduceat(bits, first) ^ lengths.astype(np.uint64))
 
 

@@ -72,7 +72,7 @@ class Space:
 
     @cached_property
     def search(self) -> Search:
-        return self._cells.search(self.features.locate)
+        return self._cells.search(self.features.points)
 
     @cached_property
     def value_search(self) -> Search:

@@ -10,7 +10,7 @@ import numpy as np
 from balanceflow.errors import DataError
 from balanceflow.names import fold_level, listing
 from balanceflow.table.classes import Classes, describe_counts
-from balanceflow.table.columns import GAP
+from balanceflow.table.columns import MISSING
 from balanceflow.table.roles import Roles, words_of
 
 _MOST_NUMBERS_BEYOND_DOUBT = 10
@@ -25,18 +25,18 @@ _AMOUNT_WORD = re.compile(
 )
 
 
-def check_target(classes: Classes, roles: Roles, locate: Callable[[int], str]) -> None:
-    """`locate` says where the row at a position came from."""
+def check_target(classes: Classes, roles: Roles, name_row: Callable[[int], str]) -> None:
+    """`name_row` says where the row at a position came from."""
     check_discrete(classes, roles)
-    gaps = np.flatnonzero(classes.codes == GAP)
+    gaps = np.flatnonzero(classes.codes == MISSING)
     if len(gaps):
         raise DataError(
             f"The target {roles.target!r} has gaps: no label in {len(gaps):,} of "
-            f"{len(classes.codes):,} rows, first at {locate(gaps[0])}.",
+            f"{len(classes.codes):,} rows, first at {name_row(gaps[0])}.",
             f"Fill them in, or add `- drop_missing: [{roles.target}]` after the first step.",
         )
     if roles.target not in roles.declared:
-        _check_spellings(classes, roles.target, locate)
+        _check_spellings(classes, roles.target, name_row)
     check_several(classes, roles.target)
 
 
@@ -87,7 +87,7 @@ def _are_amounts(counts: dict[str, int], name: str) -> bool:
     return not numbered or len(values) > _MOST_NUMBERED_CLASSES
 
 
-def _check_spellings(classes: Classes, target: str, locate: Callable[[int], str]) -> None:
+def _check_spellings(classes: Classes, target: str, name_row: Callable[[int], str]) -> None:
     first_spelling: dict[str, str] = {}
     counts = classes.counts()
     for label in counts:
@@ -96,7 +96,7 @@ def _check_spellings(classes: Classes, target: str, locate: Callable[[int], str]
             row = int(np.argmax(classes.codes == classes.labels.index(label)))
             raise DataError(
                 f"The labels {usual!r} ({counts[usual]:,}) and {label!r} ({counts[label]:,}, "
-                f"first at {locate(row)}) differ only in letter case, width or a full stop.",
+                f"first at {name_row(row)}) differ only in letter case, width or a full stop.",
                 f"If they are one class, add `- replace: {{{target}: {{{label!r}: {usual!r}}}}}`. "
                 f"If they are two, declare `types: {{{target}: category}}`.",
             )

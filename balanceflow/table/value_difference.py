@@ -30,10 +30,10 @@ def value_difference(
         counts = np.bincount(levels * classes + y, minlength=(levels.max() + 1) * classes)
         counts = counts.reshape(-1, classes)
         shares[name] = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    return partial(_locate, features=features, shares=shares)
+    return partial(_points, features=features, shares=shares)
 
 
-def _locate(frame: pd.DataFrame, features: Features, shares: Mapping[str, np.ndarray]) -> Points:
+def _points(frame: pd.DataFrame, features: Features, shares: Mapping[str, np.ndarray]) -> Points:
     codes = features.level_codes(frame)
     places = [shares[name][levels + _BELOW_FIRST_LEVEL] for name, levels in codes.items()]
     numbers = np.hstack([np.empty((len(frame), 0)), *places])

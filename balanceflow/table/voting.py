@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from balanceflow.names import fold_level
-from balanceflow.table.columns import GAP
+from balanceflow.table.columns import MISSING
 from balanceflow.table.features import Features
 
 _MEANS_SET = {"1", "1.0", "true", "t", "yes", "y"}
@@ -30,7 +30,7 @@ def elected_rows(
     for ballot in _ballots(codes, features):
         support = sum(_support(codes[name][voters], codes[name][base]) for name in ballot)
         winner = voters[np.arange(len(base)), np.argmax(support, axis=1)]
-        has_gap = np.any([codes[name] == GAP for name in ballot], axis=0)
+        has_gap = np.any([codes[name] == MISSING for name in ballot], axis=0)
         elected.update(
             dict.fromkeys(ballot, np.where(has_gap[base] | has_gap[winner], base, winner))
         )
@@ -39,7 +39,7 @@ def elected_rows(
 
 def _support(votes: np.ndarray, own: np.ndarray) -> np.ndarray:
     agreeing = sum(votes == votes[:, [voter]] for voter in range(votes.shape[1]))
-    return np.where(votes == GAP, 0, 2 * agreeing + (votes == own[:, None]))
+    return np.where(votes == MISSING, 0, 2 * agreeing + (votes == own[:, None]))
 
 
 def _ballots(codes: Codes, features: Features) -> list[list[str]]:
@@ -81,7 +81,7 @@ def _flags(codes: Codes, features: Features) -> Iterator[tuple[int, np.ndarray]]
 
 def _settled_by(column: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """The columns whose level follows from this one's, as a country does from its city."""
-    known = np.flatnonzero(column != GAP)
+    known = np.flatnonzero(column != MISSING)
     _, first, level = np.unique(column[known], return_index=True, return_inverse=True)
     settled = np.arange(len(columns))
     if not 2 < len(first) <= len(known) / 2:  # levels that hardly repeat are no evidence
@@ -89,12 +89,12 @@ def _settled_by(column: np.ndarray, columns: np.ndarray) -> np.ndarray:
     for rows in (slice(_ROWS_TO_RULE_OUT), slice(None)):
         ours = columns[np.ix_(settled, known[rows])]
         firsts = columns[np.ix_(settled, known[first[level[rows]]])]
-        agree = ((ours == firsts) | (ours == GAP) | (firsts == GAP)).all(axis=1)
+        agree = ((ours == firsts) | (ours == MISSING) | (firsts == MISSING)).all(axis=1)
         settled = settled[agree]
     # A column that is constant here, or mostly empty, agrees with anything.
     return settled[[_varies(columns[each, known]) for each in settled]] if len(settled) else settled
 
 
 def _varies(column: np.ndarray) -> bool:
-    levels = column[column != GAP]
+    levels = column[column != MISSING]
     return 2 * len(levels) > len(column) and levels.min() != levels.max()

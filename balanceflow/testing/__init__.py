@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 from balanceflow.errors import BalanceflowError, RecipeError
-from balanceflow.estimator.settings import checked_settings
+from balanceflow.estimators.settings import checked_settings
 from balanceflow.names import listing
 from balanceflow.testing.checks import CHECKS
 from balanceflow.testing.trial import Fault, Subject

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from balanceflow.estimator.running import Outcome, resample
-from balanceflow.estimator.settings import Settings
+from balanceflow.estimators.running import Outcome, resample
+from balanceflow.estimators.settings import Settings
 from balanceflow.recipe import PlannedStep
 from balanceflow.runner.contract import SPARED
 

@@ -28,9 +28,9 @@ def test_version(cli):
 def test_each_command_has_help_and_docs(cli, command):
     assert f"\n  {command} " in cli("--help").out
     assert cli(command, "-h").out.startswith(f"Usage: balanceflow {command}")
-    assert f"\n## {command}\n" in (Path(__file__).parents[2] / "docs/commands.md").read_text(
-        "utf-8"
-    )
+    assert f"\n## {command}\n" in (
+        Path(__file__).parents[2] / "docs/reference/commands.md"
+    ).read_text("utf-8")
 
 
 @pytest.mark.parametrize("arguments", [["--help"], ["check", "r.yaml"], ["schema"]], ids=str)

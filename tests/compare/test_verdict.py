@@ -8,8 +8,8 @@ from support import mixed_table
 import balanceflow as bf
 from balanceflow.compare.advice import recommend
 from balanceflow.compare.candidates import candidates_of
-from balanceflow.compare.ranking import Referee
 from balanceflow.compare.results import Entry
+from balanceflow.compare.significance import Referee
 from balanceflow.compare.trial import Score
 from balanceflow.recipe import load_recipe
 from balanceflow.registry import Registry

@@ -1,4 +1,4 @@
-"""Follows docs/plugins.md, and holds the reference pages to the code."""
+"""Follows docs/how-to/plugins.md, and holds the reference pages to the code."""
 
 import importlib.util
 import inspect
@@ -23,7 +23,7 @@ from balanceflow.testing import CHECKS
 
 
 def page(name):
-    return (ROOT / "docs" / name).read_text(encoding="utf-8")
+    return next((ROOT / "docs").rglob(name)).read_text(encoding="utf-8")
 
 
 def write_files(folder):

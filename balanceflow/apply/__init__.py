@@ -1,0 +1,1 @@
+"""Gives new rows the treatment that a run gave its test rows."""

@@ -1,0 +1,5 @@
+"""Samplers as a scikit-learn estimator."""
+
+from balanceflow.estimators.resampler import Resampler, ResamplerNote
+
+__all__ = ["Resampler", "ResamplerNote"]

@@ -1,0 +1,106 @@
+"""The estimator: its parameters, and what it remembers of its last run."""
+
+from __future__ import annotations
+
+import os
+import re
+import warnings
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, Self
+
+import numpy as np
+import pandas as pd
+from sklearn.base import BaseEstimator, OneToOneFeatureMixin
+
+from balanceflow.estimators.running import resample
+from balanceflow.estimators.settings import checked_settings
+from balanceflow.estimators.tuning import with_parameter, written_parameters
+
+_warned: set[str] = set()
+
+
+class ResamplerNote(UserWarning):
+    """What a recipe's run would have said. Each kind of note is warned of once in a process."""
+
+
+class Resampler(OneToOneFeatureMixin, BaseEstimator):
+    """Runs samplers and rows steps, written as in a recipe, on `X` and `y`.
+
+    `seed`, `distance` and `carry` are the recipe's keys, and `types` is that of `load`. Columns
+    without names go by their positions. `plugins` lists plugin files, and `jobs` limits the cores.
+    A step's parameter can also be set as `smote__k`.
+
+    After `fit_resample`, `sample_indices_` gives for each output row the input row that it is or
+    descends from, `provenance_` is the run's provenance, and `notes_` is what the steps said.
+    """
+
+    def __init__(
+        self,
+        steps: Any = ("smote",),
+        *,
+        seed: int = 0,
+        distance: Literal["scaled", "raw"] = "scaled",
+        carry: Sequence[Any] = (),
+        types: Mapping[Any, str] | None = None,
+        plugins: Sequence[str | os.PathLike[str]] = (),
+        jobs: int | None = None,
+    ) -> None:
+        self.steps = steps
+        self.seed = seed
+        self.distance = distance
+        self.carry = carry
+        self.types = types
+        self.plugins = plugins
+        self.jobs = jobs
+
+    def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
+        """The resampled `X` and `y`, each of the type that it came as. Frames are indexed anew."""
+        outcome = resample(checked_settings(**self.get_params(deep=False)), X, y)
+        self.sample_indices_: np.ndarray = outcome.sources
+        self.notes_: list[str] = outcome.notes
+        self.n_features_in_ = outcome.width
+        if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
+            self.feature_names_in_ = np.array(X.columns, dtype=object)
+        elif hasattr(self, "feature_names_in_"):
+            del self.feature_names_in_
+        self._ledger, self._rows = outcome.ledger, outcome.rows
+        for note in self.notes_:
+            _warn_once(note)
+        return outcome.X, outcome.y
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self.fit_resample(X, y)
+        return self
+
+    @property
+    def provenance_(self) -> pd.DataFrame:
+        if not hasattr(self, "_ledger"):
+            raise AttributeError("`provenance_` is there only after `fit_resample`.")
+        return self._ledger.provenance(self._rows, None)
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        return super().get_params(deep=False) | (written_parameters(self.steps) if deep else {})
+
+    def set_params(self, **params: Any) -> Self:
+        super().set_params(**{key: value for key, value in params.items() if "__" not in key})
+        for key, value in params.items():
+            step, nested, parameter = key.partition("__")
+            if nested:
+                self.steps = with_parameter(self.steps, step, parameter, value)
+        return self
+
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.estimator_type = "sampler"
+        tags.target_tags.required = True
+        accepts = tags.input_tags
+        accepts.sparse = accepts.allow_nan = accepts.string = accepts.categorical = True
+        return tags
+
+
+def _warn_once(note: str) -> None:
+    # Python's own "once" would not do: scikit-learn resets it, and counts differ between folds.
+    kind = re.sub(r"(?<![\w'])\d[\d,]*", "", note)
+    if kind not in _warned:
+        warnings.warn(note, ResamplerNote, stacklevel=3)
+        _warned.add(kind)

@@ -1,0 +1,110 @@
+"""Checks a `Resampler`'s parameters, as the recipe loader would check a recipe's keys."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from functools import cache
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Literal
+
+from balanceflow.api.step import Step
+from balanceflow.errors import RecipeError
+from balanceflow.estimators.wording import in_python_terms
+from balanceflow.recipe import PlannedStep, plan_steps
+from balanceflow.registry import Registry
+
+_TYPES = ("number", "integer", "category", "date")
+_INSTEAD = {
+    "source": "Pass the data to `fit_resample`.",
+    "sink": "Write out what `fit_resample` returns.",
+    "split": "Split with scikit-learn, and resample only the training part.",
+}
+
+
+@dataclass(frozen=True)
+class Settings:
+    steps: tuple[PlannedStep, ...]
+    seed: int
+    distance: Literal["scaled", "raw"]
+    carry: tuple[str, ...]
+    types: Mapping[str, str]
+    jobs: int | None
+
+
+def checked_settings(
+    steps: Any,
+    seed: Any = 0,
+    distance: Any = "scaled",
+    carry: Any = (),
+    types: Any = None,
+    plugins: Any = (),
+    jobs: Any = None,
+) -> Settings:
+    if not _is_whole(seed, 0):
+        raise RecipeError(
+            f"`seed` must be a whole number from 0, not {seed!r}.",
+            "Write, for example, `seed=0`. Another number gives other rows.",
+        )
+    if not isinstance(distance, str) or distance not in ("scaled", "raw"):
+        raise RecipeError(
+            f"`distance` cannot be {distance!r}.",
+            "Write `distance='scaled'`, or `distance='raw'` to take numbers as they are.",
+        )
+    if jobs is not None and not _is_whole(jobs, 1):
+        raise RecipeError(
+            f"`jobs` must be a whole number from 1, not {jobs!r}.",
+            "Leave it out to use every core.",
+        )
+    types = {} if types is None else types
+    if not isinstance(types, Mapping) or not all(
+        isinstance(each, str) and each in _TYPES for each in types.values()
+    ):
+        raise RecipeError(
+            f"`types` cannot be {types!r}.",
+            f"Give each column one of {', '.join(_TYPES)}, as in `types={{'zip': 'category'}}`.",
+        )
+    return Settings(
+        _planned(steps, _several(plugins)),
+        int(seed),
+        "raw" if distance == "raw" else "scaled",
+        tuple(map(str, _several(carry))),
+        {str(name): type for name, type in types.items()},
+        None if jobs is None else int(jobs),
+    )
+
+
+@cache
+def _built_in_steps() -> dict[str, Step]:
+    """Checking their signatures anew would take longer than most fits in a grid search."""
+    return Registry().built_in
+
+
+def _planned(steps: Any, plugins: list[Any]) -> tuple[PlannedStep, ...]:
+    registry = Registry([Path(file) for file in plugins])
+    registry.built_in = _built_in_steps()
+    try:
+        planned = plan_steps(steps, registry)
+    except RecipeError as error:
+        raise RecipeError(in_python_terms(error.cause), in_python_terms(error.fix)) from None
+    for each in planned:
+        if not each.step.is_sampler and each.step.kind != "rows":
+            raise RecipeError(
+                f"`{each.name}` is a {each.step.kind} step, and a Resampler runs only samplers "
+                "and rows steps: nothing of it is applied when a model predicts.",
+                _INSTEAD.get(each.step.kind)
+                or "Put a scikit-learn transformer in the Pipeline for this, or run a recipe.",
+            )
+    return planned
+
+
+def _is_whole(value: Any, least: int) -> bool:
+    return isinstance(value, Integral) and not isinstance(value, bool) and int(value) >= least
+
+
+def _several(value: Any) -> list[Any]:
+    if isinstance(value, Iterable) and not isinstance(value, str | os.PathLike):
+        return list(value)
+    return [] if value is None else [value]

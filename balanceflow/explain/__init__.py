@@ -1,0 +1,1 @@
+"""Traces a row back to where it came from."""

@@ -1,0 +1,195 @@
+"""Watches a run, and then tells where any row came from and what became of it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from balanceflow.errors import DataError
+from balanceflow.explain.row_names import Place, RowName, exported_places
+from balanceflow.recipe.plan import Plan, PlannedStep
+from balanceflow.runner.execution import Stage
+from balanceflow.runner.state import Part, State
+from balanceflow.table.decisions import Blend, Copy, Mean
+from balanceflow.table.ledger import Made
+
+Row = dict[str, Any]
+"""One row's history, as JSON data. Its keys are those of the provenance, and some more."""
+
+
+@dataclass(frozen=True)
+class Explanation:
+    row: Row
+    ancestors: list[Row]
+    """Every row that it descends from, each once, the nearest first."""
+    cells: dict[str, dict[str, Any]]
+    """By heading, the row beside its parents as the sampler left them, and as it was last."""
+    warnings: list[str] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class _Numbers:
+    """The rows after one step, without their cells."""
+
+    planned: PlannedStep
+    train: np.ndarray
+    test: np.ndarray
+    total: int
+
+
+class Lineage:
+    """A watcher for a run that has no exports."""
+
+    def __init__(self, plan: Plan) -> None:
+        self._places = list(exported_places(plan))
+        self._steps: list[_Numbers] = []
+        self._births: dict[int, tuple[State | None, State]] = {}
+        """For each step that made rows, the states around it."""
+        self._last: State | None = None
+
+    def __call__(self, stage: Stage) -> None:
+        state, before = stage.state, self._last
+        if before is None or state.ledger.total > before.ledger.total:
+            self._births[len(self._steps)] = before, state
+        test = state.test.rows if state.test else np.empty(0, int)
+        self._steps.append(_Numbers(stage.planned, state.train.rows, test, state.ledger.total))
+        self._last = state
+
+    def explain(self, name: RowName) -> Explanation:
+        number = self._number(name)
+        seen, generation, rows = {number}, [number], []
+        while generation:
+            found = self._describe(np.array(generation))
+            rows += found
+            parents = dict.fromkeys(parent for row in found for parent in parents_of(row))
+            generation = [parent for parent in parents if parent not in seen]
+            seen.update(generation)
+        return Explanation(rows[0], rows[1:], self._cells(rows[0]))
+
+    @property
+    def _state(self) -> State:
+        assert self._last is not None
+        return self._last
+
+    def _number(self, name: RowName) -> int:
+        ledger = self._state.ledger
+        if name.place is None:
+            if name.number >= ledger.total:
+                raise DataError(
+                    f"There is no row {name.number:,}: the run loaded {ledger.loaded:,} rows "
+                    f"and made {ledger.total - ledger.loaded:,}.",
+                    f"Give a number from 0 to {ledger.total - 1}.",
+                )
+            return name.number
+        rows = self._rows_at(name.place)
+        if name.number >= len(rows):
+            raise DataError(
+                f"There is no position {name.number:,}: {name.place.name} has {len(rows):,} rows.",
+                f"Give a position from 0 to {len(rows) - 1}.",
+            )
+        return int(rows[name.number])
+
+    def _rows_at(self, place: Place) -> np.ndarray:
+        step = self._steps[place.after]
+        return step.train if place.part == "train" else step.test
+
+    def _born_at(self, numbers: np.ndarray | int) -> Any:
+        return np.searchsorted([step.total for step in self._steps], numbers, side="right")
+
+    def _describe(self, numbers: np.ndarray) -> list[Row]:
+        born = self._born_at(numbers)
+        last_seen = born.copy()
+        for index, step in enumerate(self._steps):
+            last_seen[np.isin(numbers, step.train) | np.isin(numbers, step.test)] = index
+        end = self._steps[-1]
+        in_train, in_test = _positions(numbers, end.train), _positions(numbers, end.test)
+        exported = {x.name: _positions(numbers, self._rows_at(x)) for x in self._places}
+        labels = self._labels(numbers, born)
+        rows = []
+        for at, number in enumerate(numbers.tolist()):
+            position = int(max(in_train[at], in_test[at]))
+            gone = position < 0
+            remover = self._steps[last_seen[at] + 1].planned if gone else None
+            maker = self._steps[born[at]].planned
+            row = {
+                "row": number,
+                "label": labels[at],
+                "part": "removed" if gone else "train" if in_train[at] >= 0 else "test",
+                "position": None if gone else position,
+                "exported": {x: int(found[at]) for x, found in exported.items() if found[at] >= 0},
+                "made_by": maker.name if born[at] else "load",
+                "made_at": maker.place,
+                "removed_by": remover and remover.name,
+                "removed_at": remover and remover.place,
+            }
+            rows.append(row | self._origin(number))
+        return rows
+
+    def _labels(self, numbers: np.ndarray, born: np.ndarray) -> list[str | None]:
+        """As they were spelt when each row came to be."""
+        labels = np.full(len(numbers), None, object)
+        for index, (_, state) in self._births.items():
+            if (here := born == index).any():
+                codes = state.classes.codes[_positions(numbers[here], state.train.rows)]
+                labels[here] = np.array([*state.classes.labels, None], object)[codes]
+        return list(labels)
+
+    def _origin(self, number: int) -> Row:
+        if number < self._state.ledger.loaded:
+            return {"how": "loaded", "source": self._state.name_row(number)}
+        made = next(each for each in reversed(self._state.ledger.made) if each.first <= number)
+        return _decision(made, number - made.first)
+
+    def _cells(self, row: Row) -> dict[str, dict[str, Any]]:
+        number = row["row"]
+        before, after = self._births[int(self._born_at(number))]
+        cells = {"as made" if before else "as loaded": _cells_of(after.train, number)}
+        for parent in ("base", "other"):
+            if before and parent in row:
+                cells[parent] = _cells_of(before.train, row[parent])
+        if part := {"train": self._state.train, "test": self._state.test}.get(row["part"]):
+            cells["at the end"] = _cells_of(part, number)
+        return cells
+
+
+def parents_of(row: Row) -> Sequence[int]:
+    direct = [row[key] for key in ("base", "other") if key in row]
+    return [*direct, *row.get("voters", ()), *row.get("members", ())]
+
+
+def _decision(made: Made, at: int) -> Row:
+    batch = made.batch
+    base = {"base": int(batch.base[at])}
+    if isinstance(batch, Blend):
+        voters = {} if batch.voters is None else {"voters": batch.voters[at].tolist()}
+        other, t = int(batch.other[at]), float(batch.t[at])
+        return {"how": "blend", **base, "other": other, "t": t, **voters}
+    if isinstance(batch, Mean):
+        return {"how": "mean", **base, "members": batch.members[batch.groups == at].tolist()}
+    if isinstance(batch, Copy):
+        return {"how": "copy" if batch.noise is None else "noisy copy", **base}
+    return {"how": "given", **base, "given": list(batch.values)}
+
+
+def _positions(numbers: np.ndarray, rows: np.ndarray) -> np.ndarray:
+    """Where each of the distinct `numbers` stands in `rows`, or -1."""
+    found = np.flatnonzero(np.isin(rows, numbers))
+    return np.append(found, -1)[pd.Index(rows[found]).get_indexer(numbers)]
+
+
+def _cells_of(part: Part, number: int) -> dict[str, Any]:
+    frame = part.cells.take(np.flatnonzero(part.rows == number)).frame()
+    return {
+        name: None if column.isna().iloc[0] else _plain(column.tolist()[0])
+        for name, column in frame.items()
+    }
+
+
+def _plain(cell: object) -> object:
+    finite = isinstance(cell, float) and math.isfinite(cell)
+    return cell if finite or isinstance(cell, int | str) else str(cell)

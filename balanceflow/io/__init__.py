@@ -1,0 +1,1 @@
+"""Reads and writes tables: files, folders, addresses and databases."""

@@ -1,0 +1,125 @@
+"""Finds the files that a path stands for, without reading them."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+from collections.abc import Iterable
+from pathlib import Path, PurePath
+
+from balanceflow.errors import DataError
+from balanceflow.io.formats import read_format
+from balanceflow.io.secrets import hide_passwords
+from balanceflow.io.urls import Url, as_local
+from balanceflow.names import closest, listing
+
+
+def named_inputs(path: str, folder: Path) -> list[tuple[str, Path | Url]]:
+    """The files at a path or a URL, each with its name for messages."""
+    path = as_local(path)
+    if "://" in path:
+        return [(str(url), url) for url in _listed(Url(path))]
+    # Notes may be stored, so names stay as relative as the recipe's path is.
+    return [
+        (str(file) if os.path.isabs(path) else os.path.relpath(file, folder), file)
+        for file in input_files(path, folder)
+    ]
+
+
+def input_files(path: str, folder: Path) -> list[Path]:
+    """The file, the tables in the folder, or the glob's matches, in the order they are read."""
+    path = os.path.expanduser(as_local(path))
+    whole = folder / path
+    if os.path.isfile(whole):
+        return [whole]
+    if os.path.isdir(whole):
+        names = (
+            each.relative_to(whole).as_posix() for each in whole.rglob("*") if not each.is_dir()
+        )
+        return [whole / name for name in tables_among(names, f"The folder {path}")]
+    if "://" in path:
+        raise DataError(
+            f"{hide_passwords(path)} is an address, not a path.",
+            "Download the file first, or give a database's address as `database`.",
+        )
+    if os.path.exists(whole):
+        raise DataError(f"{path} is not a plain file.", "Save the table in a file, and load that.")
+    found = glob.glob(path, root_dir=folder, recursive=True)
+    files = [name for name in found if (folder / name).is_file() and not _aside(Path(name).name)]
+    if files:
+        return [folder / name for name in in_order(files)]
+    beside = os.listdir(whole.parent) if _can_list(whole.parent) else []
+    guess = closest(whole.name, beside)
+    hint = f"Did you mean {str(PurePath(path).with_name(guess))!r}? " if guess else ""
+    raise DataError(
+        f"No file matches {path}." if glob.has_magic(path) else f"There is no file {path}.",
+        f"{hint}A relative path starts from {folder.absolute()}.",
+    )
+
+
+def _listed(url: Url) -> list[Url]:
+    if url.is_web:
+        return [url]
+    with url.reached("read") as (system, path):
+        folder, above = url, path
+        while glob.has_magic(above):
+            folder, above = folder.parent, above.rpartition("/")[0]
+        found = system.find(path, detail=True) if above == path else system.glob(path, detail=True)
+    if path in found:
+        return [Url(url.text, found[path]["size"] or 0)]
+    sizes = {
+        name[len(above) :].lstrip("/"): about["size"] or 0
+        for name, about in found.items()
+        if about["type"] == "file"
+    }
+    if sizes and above == path:
+        names = tables_among(sizes, f"The folder {url}")
+    else:
+        names = in_order(name for name in sizes if not _aside(PurePath(name).name))
+    if not names:
+        raise DataError(f"There is no file at {url}.", "Check the address, and your access to it.")
+    return [Url((folder / name).text, sizes[name]) for name in names]
+
+
+def in_order(names: Iterable[str]) -> list[str]:
+    """Sorted with part-2 before part-10, the same way on every system."""
+
+    def key(name: str) -> tuple[list[int | str], str]:
+        pieces = re.split(r"([0-9]+)", name.replace("\\", "/"))
+        return [int(piece) if place % 2 else piece for place, piece in enumerate(pieces)], name
+
+    return sorted(names, key=key)
+
+
+def likely_tables(names: Iterable[str]) -> list[str]:
+    """Of a folder's or archive's relative names, those that are not notes or system files."""
+    visible = [name for name in in_order(names) if not any(map(_aside, PurePath(name).parts))]
+    sure = [name for name in visible if read_format(name) not in (None, "text")]
+    notes = re.compile(r"readme|licen[cs]e|index$|\.(names|md|pdf|ya?ml|lock)$", re.IGNORECASE)
+    others = [name for name in visible if not notes.search(PurePath(name).name)]
+    return sure or [name for name in others if read_format(name)] or others
+
+
+def tables_among(names: Iterable[str], what: str) -> list[str]:
+    tables = likely_tables(names)
+    if not tables:
+        raise DataError(f"{what} holds no table.", "Name a file, or a folder of like files.")
+    one_each = {read_format(name): name for name in reversed(tables)}
+    if len(one_each) > 1:
+        raise DataError(
+            f"{what} holds tables of several formats: {listing(sorted(one_each.values()))}.",
+            "Choose like files with a glob, such as `data/*.csv`.",
+        )
+    return tables
+
+
+def _aside(name: str) -> bool:
+    """Hidden files, Spark's _SUCCESS and _temporary, macOS's __MACOSX and Excel's locks."""
+    return name.startswith((".", "~$")) or (
+        name.startswith("_") and "=" not in name and not read_format(name)
+    )
+
+
+def _can_list(folder: Path) -> bool:
+    return os.path.isdir(folder) and os.access(folder, os.R_OK)

@@ -1,0 +1,160 @@
+"""The ways in which people write dates."""
+
+from __future__ import annotations
+
+import contextlib
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from balanceflow.io.infer.numerals import narrowed
+from balanceflow.io.raw_table import TEXT, blanked, contains, joined, mask, matches, text
+
+ORDERS = ("dmy", "mdy", "ymd")
+NO_ZONE = 10_000
+
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH = (
+    "(?:jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    "|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)"
+)
+_NTH = r"\d\d?(?:st|nd|rd|th)?"
+_DAY = "|".join(
+    [
+        *(rf"\d{{4}}{m}\d\d?{m}\d\d?|\d\d?{m}\d\d?{m}\d{{4}}" for m in ("-", "/", r"\. ?")),
+        r"\d\d?/\d\d?/\d\d|\d\d-\d\d-\d\d|\d\d\.\d\d\.\d\d",
+        r"\d{4} ?[年년] ?\d\d? ?[月월] ?\d\d? ?[日号일]?",
+        rf"{_NTH}[-/. ]*{_MONTH}[-/., ]*(?:\d\d)?\d\d",
+        rf"{_MONTH}[-/. ]*{_NTH}[-/., ]+(?:\d\d)?\d\d",
+        rf"\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?",
+    ]
+)
+_MOMENT = (
+    rf"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<day>{_DAY})"
+    r"(?: ?(?:星期|周)[一二三四五六日天])?"
+    r"(?:(?:T|,? +|[日号])(?P<noon>[上下]午|오[전후])? ?"
+    r"(?P<hour>\d\d?)[:时時点](?P<minute>\d\d?)分?"
+    r"(?::?(?P<second>\d\d?)(?:[.,](?P<fraction>\d{1,9}))?秒?)? ?(?P<half>[ap]m)?"
+    r" ?(?P<utc>z|utc|gmt)?(?:(?P<east>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?$"
+)
+_THREE_PARTS = r"^(?P<a>\d+|[a-z]+)\D*?(?P<b>\d+|" + _MONTH + r")\D*(?P<c>\d+)"
+_ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?"
+
+
+@dataclass
+class Moments:
+    """RawTable read as dates, in each order that they could be in."""
+
+    shaped: np.ndarray
+    days: dict[str, np.ndarray]
+    """By order; NaT where the cell is no date in that order."""
+    nanoseconds: np.ndarray
+    """Since that day's midnight."""
+    offsets: np.ndarray
+    """Minutes east of UTC, or `NO_ZONE`."""
+
+    def timestamps(self, order: str, unit: str, zone: str | None) -> pa.Array:
+        days = self.days[order]
+        east = np.where(self.offsets == NO_ZONE, 0, self.offsets)
+        clock = (self.nanoseconds - east * 60 * 10**9).astype("m8[ns]").astype(f"m8[{unit}]")
+        start = pa.array(days.astype("M8[s]"), from_pandas=True).cast(pa.timestamp(unit))
+        return pc.add_checked(start, pa.array(clock)).cast(pa.timestamp(unit, zone))
+
+
+def moments(values: pa.Array, declared: bool = False) -> Moments:
+    """Where a column is `declared` to hold dates, 20240131 and 2024-01 are dates too."""
+    if declared:
+        values = pc.replace_substring_regex(values, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
+        values = pc.replace_substring_regex(values, r"^(\d{4})[-/年](\d\d?)月?$", r"\1-\2-01")
+    count = len(values)
+    if (iso := _iso(values)) is not None:
+        days = iso.astype("M8[D]")
+        shaped = ~np.isnat(iso)
+        clock = np.where(shaped, (iso - days).astype(np.int64), 0) * 1000
+        return Moments(shaped, dict.fromkeys(ORDERS, days), clock, np.full(count, NO_ZONE))
+    values = narrowed(values)
+    shaped = contains(values, r"\d\d")
+    shaped[shaped] = contains(values.filter(shaped), _MOMENT)
+    found = Moments(
+        shaped,
+        {order: np.full(count, "NaT", "M8[D]") for order in ORDERS},
+        np.zeros(count, np.int64),
+        np.full(count, NO_ZONE),
+    )
+    if shaped.any():
+        parts = pc.extract_regex(pc.utf8_lower(values.filter(shaped)), _MOMENT)
+        found.nanoseconds[shaped], found.offsets[shaped], on_clock = _clock(parts)
+        distinct = parts.field("day").dictionary_encode()
+        for order, days in _days(distinct.dictionary).items():
+            each = days[distinct.indices.to_numpy()]
+            found.days[order][shaped] = np.where(on_clock, each, np.datetime64("NaT", "D"))
+    return found
+
+
+def zone_name(offset: int) -> str | None:
+    if offset == NO_ZONE:
+        return None
+    hours, minutes = divmod(abs(offset), 60)
+    return f"{'-' if offset < 0 else '+'}{hours:02}:{minutes:02}" if offset else "UTC"
+
+
+def _iso(values: pa.Array) -> np.ndarray | None:
+    """The commonest spelling, at Arrow's speed."""
+    if all(matches(part.drop_null(), _ISO).all() for part in (values[:20], values)):
+        with contextlib.suppress(pa.ArrowInvalid):
+            return values.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
+    return None
+
+
+def _whole(digits: pa.Array) -> np.ndarray:
+    known = blanked(digits, ~mask(pc.ascii_is_decimal(digits)))
+    return known.cast(pa.int64()).fill_null(0).to_numpy()
+
+
+def _clock(parts: pa.StructArray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    hour, minute, second, hours, minutes = (
+        _whole(parts.field(name)) for name in ("hour", "minute", "second", "hours", "minutes")
+    )
+    halves = joined(parts.field("noon"), parts.field("half"))
+    half, zoned, utc = (
+        mask(pc.not_equal(part, "")) for part in (halves, parts.field("east"), parts.field("utc"))
+    )
+    valid = (hour < np.where(half, 13, 24)) & (np.maximum(minute, second) < 60)
+    valid &= (hours < 24) & (minutes < 60)
+    hour = np.where(half, hour % 12 + 12 * contains(halves, "pm|下|후"), hour)
+    fraction = _whole(pc.utf8_rpad(parts.field("fraction"), 9, "0"))
+    east = np.where(mask(pc.equal(parts.field("east"), "-")), -1, 1) * (hours * 60 + minutes)
+    nanoseconds = ((hour * 60 + minute) * 60 + second) * 10**9 + fraction
+    return nanoseconds, np.where((zoned | utc) & valid, east, NO_ZONE), valid
+
+
+def _days(spellings: pa.Array) -> dict[str, np.ndarray]:
+    parts = pc.extract_regex(spellings, _THREE_PARTS)
+    a, b, c = (parts.field(name).fill_null(text("")) for name in "abc")
+    named_a, named_b = (_month_number(part) for part in (a, b))
+    first, second, third = _whole(a) + named_a, _whole(b) + named_b, _whole(c)
+    year_first, year_last = (mask(pc.equal(pc.binary_length(part), 4)) for part in (a, c))
+    readings = {
+        "dmy": _day(third, year_last, second, first),
+        "mdy": _day(third, year_last, first, second),
+        "ymd": _day(first, year_first, second, third),
+    }
+    readings["ymd"][year_last] = np.datetime64("NaT", "D")
+    settled = [year_first, named_a > 0, named_b > 0]
+    only = [readings["ymd"], readings["mdy"], readings["dmy"]]
+    return {order: np.select(settled, only, readings[order]) for order in ORDERS}
+
+
+def _month_number(words: pa.Array) -> np.ndarray:
+    position = pc.index_in(pc.utf8_slice_codeunits(words, 0, 3), pa.array(_MONTHS, TEXT))
+    return position.fill_null(-1).to_numpy() + 1
+
+
+def _day(year: np.ndarray, in_full: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
+    year = np.where(in_full, year, year + np.where(year < 69, 2000, 1900))
+    months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
+    days = months.astype("M8[D]") + (day - 1).astype("m8[D]")
+    valid = (year > 0) & (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)
+    return np.where(valid, days, np.datetime64("NaT", "D"))

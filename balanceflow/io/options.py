@@ -1,0 +1,55 @@
+"""What a recipe says about a table, and what reading it gives."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """The parameters of `load`, which describes each."""
+
+    path: str | None = None
+    format: str | None = None
+    encoding: str = "utf-8"
+    separator: str | None = None
+    quote: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+    sheet: str | None = None
+    member: str | None = None
+    header: int | None = None
+    names: Sequence[str] | None = None
+    totals: str | None = None
+    missing: Sequence[str] | None = None
+    types: Mapping[str, str] | None = None
+    query: str | None = None
+    database: str | None = field(default=None, repr=False)
+    database_env: str | None = None
+    keep_empty_rows: bool = False
+    """For `apply`, whose rows must line up with the file's. Blank lines are still no rows."""
+
+
+def row_number(row: int) -> str:
+    return f"row {row + 1:,}"
+
+
+@dataclass
+class Loaded:
+    frame: pd.DataFrame
+    declared: dict[str, str] = field(default_factory=dict)
+    """The recipe's `types`, by the names that the columns really have."""
+    inputs: list[Path] = field(default_factory=list)
+    notes: list[str] = field(default_factory=list)
+    name_row: Callable[[int], str] = row_number
+    """From a row's position to its place in the input, such as "line 14 of data.csv"."""
+    typing: dict[str, Any] = field(default_factory=dict)
+    """How each column was typed, as JSON data; `read(..., like=typing)` types other rows so."""
+    text_dates: list[str] = field(default_factory=list)
+    """Columns of times that stay text, since no one time zone could hold their mixed offsets."""

@@ -1,0 +1,131 @@
+"""One file's cells, before the columns that hold text are given their types."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from balanceflow.errors import DataError
+
+TEXT = pa.large_string()
+PADDING = " \t\r\n\0\v\f\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
+
+
+@dataclass(frozen=True)
+class Places:
+    """Where a file's rows are, in the terms of whoever opens it."""
+
+    source: str
+    unit: str = "row"
+    numbers: np.ndarray | None = None
+    skipped: int = 0
+    """Without `numbers`: the rows that come before these in the file."""
+
+    def __call__(self, row: int) -> str:
+        return self.at(self.skipped + row + 1 if self.numbers is None else int(self.numbers[row]))
+
+    def at(self, number: int) -> str:
+        return f"{self.unit} {number} of {self.source}"
+
+
+@dataclass
+class RawTable:
+    table: pa.Table
+    place: Places
+    untyped: set[str] = field(default_factory=set)
+    """Columns of trimmed text, null where empty, whose type is still to be found."""
+    pointed: set[str] = field(default_factory=set)
+    """Those that were stored as numbers, so that a point in them is a decimal point."""
+    semicolons: bool = False
+    """Semicolons are what spreadsheets write where 1.234 is over a thousand."""
+    notes: list[str] = field(default_factory=list)
+
+
+def text(value: str | None) -> pa.Scalar:
+    return pa.scalar(value, TEXT)
+
+
+def mask(flags: pa.Array) -> np.ndarray:
+    return flags.fill_null(False).to_numpy(zero_copy_only=False)
+
+
+def matches(values: pa.Array, pattern: str) -> np.ndarray:
+    return contains(values, f"^(?:{pattern})$")
+
+
+def contains(values: pa.Array, pattern: str) -> np.ndarray:
+    # Arrow compiles the pattern on every call, which wide tables and many files would feel.
+    if values.null_count == len(values):
+        return np.zeros(len(values), bool)
+    return mask(pc.match_substring_regex(values, pattern))
+
+
+def blanked(values: pa.Array, where: np.ndarray) -> pa.Array:
+    return pc.if_else(where, pa.scalar(None, values.type), values) if where.any() else values
+
+
+def joined(*parts: pa.Array | str) -> pa.Array:
+    pieces = (text(part) if isinstance(part, str) else part for part in parts)
+    return pc.binary_join_element_wise(*pieces, text(""))
+
+
+def contiguous(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    if isinstance(column, pa.Array):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def trimmed(column: pa.Array | pa.ChunkedArray | Sequence[str | None]) -> pa.Array:
+    if not isinstance(column, pa.Array | pa.ChunkedArray):
+        column = pa.array(column, TEXT)
+    values = contiguous(pc.utf8_trim(column.cast(TEXT), PADDING))
+    return blanked(values, mask(pc.equal(pc.binary_length(values), 0)))
+
+
+def shown(cell: str) -> str:
+    return repr(cell if len(cell) <= 40 else cell[:37] + "...")
+
+
+def require_unique(names: Iterable[str], where: str, fix: str) -> None:
+    seen = set()
+    for name in names:
+        if name in seen:
+            raise DataError(f"Two columns are named {shown(name)} in {where}.", fix)
+        seen.add(name)
+
+
+def utf8(data: bytes, encoding: str, name: str) -> bytes:
+    """`data` as UTF-8 with no byte-order mark."""
+    fix = (
+        "Set `encoding` to the one it was saved in, such as gb18030 (Chinese), cp1252 (Western) "
+        "or utf-16, or save it again as UTF-8."
+    )
+    try:
+        # Arrow checks UTF-8 where it lies, and decoding would copy it.
+        if encoding != "utf-8" or not _is_utf8(data):
+            data = data.decode(encoding).encode()
+    except UnicodeError as error:
+        before = data[: getattr(error, "start", 0)]
+        line = max(before.count(b"\n"), before.count(b"\r")) + 1
+        raise DataError(f"Line {line} of {name} is not {encoding} text.", fix) from None
+    if b"\0" in data[:4]:
+        raise DataError(f"{name} is not {encoding} text.", fix)
+    return data.removeprefix(b"\xef\xbb\xbf")
+
+
+def as_one_cell(data: bytes | memoryview) -> pa.Array:
+    """With no copy made."""
+    offsets = pa.py_buffer(np.array([0, len(data)], np.int64))
+    return pa.Array.from_buffers(TEXT, 1, [None, offsets, pa.py_buffer(data)])
+
+
+def _is_utf8(data: bytes) -> bool:
+    try:
+        as_one_cell(data).validate(full=True)
+    except pa.ArrowInvalid:
+        return False
+    return True

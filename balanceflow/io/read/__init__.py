@@ -1,0 +1,1 @@
+"""Turns each format into a raw table, and raw tables into one typed table."""

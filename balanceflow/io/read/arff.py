@@ -1,0 +1,142 @@
+"""Reads Weka's ARFF, dense or sparse, and KEEL's variant of it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from balanceflow import memory
+from balanceflow.errors import DataError
+from balanceflow.io.infer.numerals import GAP_WORDS, numerals
+from balanceflow.io.raw_table import TEXT, Places, RawTable, matches, require_unique, shown, trimmed
+
+_QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)
+_VALUE = re.compile(rf"""\s*+((?:\d++\s++)?(?:{_QUOTED})|(?!['"])[^,%]*+)\s*+(,|%.*|$)""")
+_ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
+_GAPS = ("?", "<null>", "")
+
+
+class _Attribute(NamedTuple):
+    name: str
+    kind: str
+    omitted: str | None
+    """What a sparse row means by leaving it out."""
+
+
+def read_arff(text: str, name: str) -> RawTable:
+    place = Places(name, "line")
+    numbered = enumerate(map(str.strip, re.split(r"\r\n?|\n", text)), 1)
+    lines = ((number, line) for number, line in numbered if line and line[0] != "%")
+    attributes = _attributes(lines, place)
+    require_unique((each.name for each in attributes), name, "Rename one.")
+    body = list(lines)
+    memory.require(
+        32 * len(body) * len(attributes),
+        f"A table of {len(body):,} rows and {len(attributes):,} attributes",
+        "Load fewer rows or attributes.",
+    )
+    rows = [_row(line, attributes, place.at(number)) for number, line in body]
+    cells = RawTable(pa.table({}), Places(name, "line", np.array([number for number, _ in body])))
+    columns = {}
+    for position, (column, kind, _) in enumerate(attributes):
+        values = [row[position] for row in rows]
+        columns[column] = pa.array(values, TEXT) if kind == "text" else trimmed(values)
+        if kind == "number":
+            _require_numbers(columns[column], column, cells.place)
+            cells.pointed.add(column)
+        if kind != "text":
+            cells.untyped.add(column)
+    cells.table = pa.table(columns)
+    return cells
+
+
+def _attributes(lines: Iterator[tuple[int, str]], place: Places) -> list[_Attribute]:
+    attributes: list[_Attribute] = []
+    for number, line in lines:
+        if line.lower().startswith("@data") and attributes:
+            return attributes
+        if re.match(r"@(relation|inputs?|outputs?)\b", line, re.IGNORECASE):
+            continue
+        while "{" in line and "}" not in line and (more := next(lines, None)):
+            line += " " + more[1]
+        match = _ATTRIBUTE.fullmatch(line)
+        name, kind = (_plain(match[1]) or match[1], match[2]) if match else ("", "")
+        if kind.startswith("{") and "}" in kind:
+            levels = _tokens(kind[1 : kind.rindex("}")], place.at(number))
+            attributes.append(_Attribute(name, "text", _plain(levels[0])))
+        elif re.match("numeric|real|integer", kind, re.IGNORECASE):
+            attributes.append(_Attribute(name, "number", "0"))
+        elif known := re.match("(string)|date", kind, re.IGNORECASE):
+            attributes.append(_Attribute(name, "text" if known[1] else "date", None))
+        else:
+            raise DataError(
+                f"Cannot read {shown(line)} in {place.at(number)}.",
+                "Write `@attribute NAME TYPE`, where TYPE is numeric, string, date or {a, b}.",
+            )
+    raise DataError(f"{place.source} has no @data line.", "Get or save the file again.")
+
+
+def _row(line: str, attributes: list[_Attribute], where: str) -> list[str | None]:
+    if line[0] == "{":
+        return _sparse_row(line, attributes, where)
+    tokens = _tokens(line, where)
+    if len(tokens) < len(attributes) and "," not in line:
+        tokens = re.findall(rf"{_QUOTED}|\S+", line)
+    if len(tokens) == len(attributes) + 1 and not tokens[-1]:
+        tokens.pop()
+    if len(tokens) != len(attributes):
+        raise DataError(
+            f"There are {len(tokens)} values in {where}, but {len(attributes)} attributes.",
+            "Correct that line. Row weights, such as {2}, cannot be read.",
+        )
+    return [_plain(token) for token in tokens]
+
+
+def _sparse_row(line: str, attributes: list[_Attribute], where: str) -> list[str | None]:
+    row = [each.omitted for each in attributes]
+    inside = line[1:].rpartition("}")[0] if "}" in line else "?"
+    for token in filter(None, _tokens(inside, where)):
+        pair = re.fullmatch(r"(\d{1,9})\s+([^{}]+|['\"].*)", token)
+        if not pair or int(pair[1]) >= len(row):
+            raise DataError(
+                f"Cannot read {shown(token)} in {where}.",
+                f"Write an attribute's position, from 0 to {len(row) - 1}, and then its value.",
+            )
+        row[int(pair[1])] = _plain(pair[2])
+    return row
+
+
+def _tokens(line: str, where: str) -> list[str]:
+    if not re.search("['\"%]", line):
+        return [token.strip() for token in line.split(",")]
+    tokens, position = [], 0
+    while match := _VALUE.match(line, position):
+        tokens.append(match[1].strip())
+        if match[2] != ",":
+            return tokens
+        position = match.end()
+    raise DataError(f"A quotation mark in {where} is not closed where its value ends.", "Close it.")
+
+
+def _plain(token: str) -> str | None:
+    if token in _GAPS:
+        return None
+    if token[0] not in "'\"":
+        return token
+    return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), token[1:-1])
+
+
+def _require_numbers(values: pa.Array, name: str, place: Places) -> None:
+    words = (numerals(values).shapes < 0) & matches(values, "(?s).+") & ~matches(values, GAP_WORDS)
+    if words.any():
+        row = int(words.argmax())
+        raise DataError(
+            f"The attribute {name!r} is numeric, but has {shown(values[row].as_py())} "
+            f"({place(row)}).",
+            "Correct the value, or write ? for a gap.",
+        )

@@ -1,0 +1,231 @@
+"""Splits CSV, TSV and aligned text into cells.
+
+Arrow splits a regular file. Python's `csv` takes over for one with uneven rows or padded quotes,
+since it can say which line it is on.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from balanceflow import memory
+from balanceflow.errors import DataError
+from balanceflow.io.options import ReadOptions
+from balanceflow.io.raw_table import (
+    PADDING,
+    TEXT,
+    Places,
+    RawTable,
+    as_one_cell,
+    mask,
+    matches,
+    trimmed,
+)
+from balanceflow.io.read.dialect import Dialect, find_dialect, line_start
+from balanceflow.io.read.header import Header, Row, find_header
+from balanceflow.io.read.layout import MOST_CLOSING_ROWS, Grid, tidy
+
+MOST_COLUMNS = 100_000
+MOST_BLANK_LINES = 5_000_000
+
+
+def read_delimited(
+    data: bytes, name: str, format: str, options: ReadOptions, expected: Sequence[str]
+) -> RawTable:
+    place = Places(name, "line")
+    data = data.removesuffix(b"\x1a")
+    lines = _line_count(data)
+    # Any other line takes two bytes or more.
+    if 2 * lines - len(data) > MOST_BLANK_LINES:
+        raise DataError(f"{name} has over {MOST_BLANK_LINES:,} blank lines.", "Remove them.")
+    dialect, data = find_dialect(data, format, options, expected)
+    head = dialect.head(data, options.header or 1)
+    if (widest := max((len(row.cells) for row in head), default=0)) > MOST_COLUMNS:
+        raise DataError(
+            f"{name} has a line of {widest:,} cells; the limit is {MOST_COLUMNS:,}.",
+            "Check `separator` and the file's line ends.",
+        )
+    if options.quote is None:
+        head = [Row(row.number, [_unquoted_cell(cell) for cell in row.cells]) for row in head]
+    header = find_header(head, place, options, expected)
+    below = (number for number, _ in dialect.rows(data) if number > header.number)
+    start = next(below, lines + 1)
+    if start > lines:
+        # An unclosed quote in the header would have swallowed every row.
+        _quotes_are_tight(data, dialect, place, header.number)
+    width = len(header.names)
+    if options.names:
+        lengths = Counter(len(row.cells) for row in head if row.number >= start)
+        width = max(lengths, key=lengths.__getitem__, default=width)
+    memory.require(
+        2 * len(data) + 24 * min(lines * width, len(data)),
+        f"Reading the {lines:,} lines of {name}",
+        "Split it into a folder of files and run with --dask, or use a larger machine.",
+    )
+    body, grid = memoryview(data)[line_start(data, start) :], None
+    # Arrow makes a full row of each blank line, which then looks like a row of empty cells.
+    blanks_matter = width == 1 or options.keep_empty_rows or lines * width > 4 * len(data)
+    tight = _quotes_are_tight(data, dialect, place, start)
+    if tight and dialect.separator.isascii() and not blanks_matter:
+        with contextlib.suppress(pa.ArrowInvalid):
+            grid = _split_regular(body, dialect, start, width, lines - start + 1)
+    grid = grid or _split_uneven(bytes(body), dialect, start, width, header, place)
+    if options.quote is None:
+        if len(grid.numbers) < lines - start + 1:
+            _refuse_swallowed_rows(grid, dialect.separator, place)
+        grid.columns = [_unquoted(column) for column in grid.columns]
+    cells = tidy(grid, header, place, options)
+    cells.semicolons = dialect.separator == ";"
+    return cells
+
+
+def _line_count(data: bytes) -> int:
+    ends = data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
+    return ends + (not data.endswith((b"\r", b"\n")))
+
+
+def _quotes_are_tight(data: bytes, dialect: Dialect, place: Places, start: int) -> bool:
+    """Refuses broken quoting, which neither splitter notices. False if quotes are padded."""
+    if not dialect.quote or dialect.quote.encode() not in data:
+        return True
+    q, mark = dialect.quote, re.escape(dialect.separator)
+    plain = rf" *(?:[^{q} {mark}\r\n][^{mark}\r\n]*)?"
+    cell = rf"(?:{q}(?:[^{q}]|{q}{q})*{q}|{plain})"
+    body = memoryview(data)[line_start(data, start) :]
+    whole = as_one_cell(body)
+    if dialect.separator.isascii() and matches(whole, rf"(?:{cell}[{mark}\r\n])*{cell}")[0]:
+        return True
+    quoted = rf"{q}(?:[^{q}]++|{q}{q})*+{q}"
+    text = str(body, "utf-8")
+    padded = re.match(rf"(?:(?: *+{quoted} *+|{plain})(?:[{mark}\r\n]|\Z))*+", text)
+    end = padded.end() if padded else 0
+    if end == len(text):
+        return False
+    line = start - 1 + _line_count(text[:end].encode() + b".")
+    raise DataError(
+        f"A cell in {place.at(line)} opens a quotation mark that does not close at its end.",
+        f"Close it, and double any {q} inside the cell. If quotes are plain text in this file, "
+        "add `quote: none`.",
+    )
+
+
+def _refuse_swallowed_rows(grid: Grid, separator: str, place: Places) -> None:
+    """Two stray quotation marks in one column make one cell of all the rows between them."""
+    width, mark = len(grid.columns), re.escape(separator)
+    # In a narrow table, prose has that many commas a line by chance.
+    if not (1 if separator == "\t" else 4) < width < 500:
+        return
+    cell = rf"[^{mark}\r\n]*"
+    for position, column in enumerate(grid.columns):
+        broken = np.flatnonzero(mask(pc.match_substring(column, "\n")))
+        first, whole, last = (
+            rf"{cell}(?:{mark}{cell}){{{count}}}"
+            for count in (width - 1 - position, width - 1, position)
+        )
+        rows = matches(column.take(broken), rf"{first}\r?\n(?:{whole}\r?\n)*{last}")
+        if rows.any():
+            raise DataError(
+                f"A quoted cell in {place.at(grid.numbers[broken[rows][0]])} runs on over lines "
+                "that look like rows.",
+                "Add `quote: none` if quotes are plain text in this file, or `quote: double` if "
+                "that is one cell.",
+            )
+
+
+def _split_regular(data: memoryview, dialect: Dialect, start: int, width: int, lines: int) -> Grid:
+    names = [str(column) for column in range(width)]
+    table = pyarrow.csv.read_csv(
+        pa.BufferReader(data),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
+        pyarrow.csv.ParseOptions(
+            delimiter=dialect.separator,
+            quote_char=dialect.quote or False,
+            newlines_in_values=True,
+            ignore_empty_lines=False,
+        ),
+        pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
+    )
+    numbers = np.arange(start, start + len(table))
+    raw = table.columns
+    del table
+    if len(numbers) != lines:
+        breaks = sum(pc.count_substring_regex(column, r"\r\n?|\n").to_numpy() for column in raw)
+        numbers += np.cumsum(breaks) - breaks
+    # Popped, so that each raw column is freed once it is trimmed.
+    return Grid([trimmed(raw.pop()) for _ in names][::-1], numbers)
+
+
+def _split_uneven(
+    data: bytes, dialect: Dialect, start: int, width: int, header: Header, place: Places
+) -> Grid:
+    numbers: list[int] = []
+    footnotes: list[int] = []
+    pieces: list[list[pa.Array]] = [[] for _ in range(width)]
+    rows = _even_rows(data, dialect, start, width, header, place, footnotes)
+    while batch := list(islice(rows, 20_000)):
+        numbers += [number for number, _ in batch]
+        for column, cells in zip(pieces, zip(*(row for _, row in batch), strict=True), strict=True):
+            column.append(pa.array(cells, TEXT))
+    columns = [trimmed(pa.chunked_array(column, TEXT)) for column in pieces]
+    return Grid(columns, np.array(numbers, np.int64), footnotes=len(footnotes))
+
+
+def _even_rows(
+    data: bytes,
+    dialect: Dialect,
+    start: int,
+    width: int,
+    header: Header,
+    place: Places,
+    footnotes: list[int],
+) -> Iterator[tuple[int, list[str]]]:
+    """Only empty cells may be added to a row or cut from it, but for footnotes at the end."""
+    named = max((count for count, name in enumerate(header.names, 1) if name), default=0)
+    if width == 1:
+        # Here "" is a row with a gap, which must not be confused with a line of spaces.
+        data = re.sub(rb"(?m)^[ \t]+(?=\r?$)", b"", data)
+    for number, cells in dialect.rows(data, start - 1):
+        if not cells or (width > 1 and len(cells) != width and not "".join(cells).strip(PADDING)):
+            continue
+        if number == start and len(cells) == 1 < width and re.fullmatch(r"[-=+ ]{3,}", cells[0]):
+            continue  # the rule under a header
+        short = len(cells) < min(named, width)
+        prose = len(cells) == 1 and re.search(r"[^\d\s.,+-]", cells[0])
+        if short and prose and number > start and len(footnotes) < MOST_CLOSING_ROWS:
+            footnotes.append(number)
+        elif footnotes:
+            raise _uneven(footnotes[0], 1, width, place)
+        elif short or "".join(cells[width:]).strip():
+            raise _uneven(number, len(cells), width, place)
+        yield number, (cells + [""] * (width - len(cells)))[:width]
+
+
+def _uneven(number: int, found: int, width: int, place: Places) -> DataError:
+    cause = "put quotes around any cell that holds the separator" if found > width else "fill it up"
+    return DataError(
+        f"There {'is 1 cell' if found == 1 else f'are {found} cells'} in {place.at(number)}, "
+        f"but the table has {width} column{'s' * (width > 1)}.",
+        f"Correct that line: {cause}. If the layout was misread, set `separator`, or set `header` "
+        "to the line with the columns' names.",
+    )
+
+
+def _unquoted_cell(cell: str) -> str:
+    return cell[1:-1] if re.fullmatch(r"'[^']*'", cell) else cell
+
+
+def _unquoted(column: pa.Array) -> pa.Array:
+    """Without single quotes, if they are around every cell, as in 'yes'."""
+    parts = (column[:20], column)
+    if all(matches(part.drop_null(), r"'[^']*'|\?").all() for part in parts):
+        return trimmed(pc.utf8_trim(column, "'"))
+    return column

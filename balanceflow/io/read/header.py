@@ -1,0 +1,214 @@
+"""Finds the header among a file's first rows, and notices when there is none."""
+
+from __future__ import annotations
+
+import json
+import re
+from collections.abc import Sequence
+from itertools import compress, pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from balanceflow.errors import DataError
+from balanceflow.io.infer.dates import moments
+from balanceflow.io.infer.numerals import GAP_WORDS, numerals
+from balanceflow.io.options import ReadOptions
+from balanceflow.io.raw_table import PADDING, Places, mask, matches, shown, trimmed
+from balanceflow.names import fold_name, listing
+
+HEAD_ROWS = 100
+"""The header is looked for in this many rows."""
+
+EMPTY, FIGURE, MISSING, WORD = range(4)
+
+
+class Row(NamedTuple):
+    number: int
+    cells: list[str]
+
+    @classmethod
+    def of(cls, number: int, cells: Sequence[str]) -> Row:
+        return cls(number, [cell.strip(PADDING) for cell in cells])
+
+    @property
+    def filled(self) -> int:
+        return sum(map(bool, self.cells))
+
+
+class Header(NamedTuple):
+    number: int
+    """Of its line or row; the rows after this one are data."""
+    names: list[str]
+    notes: list[str]
+
+
+def natures(rows: Sequence[Sequence[str | None]], width: int) -> np.ndarray:
+    """For each cell: EMPTY, FIGURE (a number or date), MISSING (such as N/A) or WORD."""
+    cells = trimmed([cell for row in rows for cell in [*row, *[None] * width][:width]])
+    numbers = numerals(cells)
+    figures = (numbers.shapes >= 0) & ~matches(numbers.units, r"[^\p{Sc}%]+")
+    figures |= moments(cells).shaped
+    tests = [mask(cells.is_null()), figures, matches(cells, GAP_WORDS)]
+    return np.select(tests, [EMPTY, FIGURE, MISSING], WORD).reshape(len(rows), width)
+
+
+def of_figures(nature: np.ndarray) -> np.ndarray:
+    """Which columns hold numbers or dates, give or take a stray word."""
+    figures = (nature == FIGURE).sum(axis=0)
+    return figures > 4 * (nature == WORD).sum(axis=0)
+
+
+def names_any(cells: Sequence[str], expected: Sequence[str]) -> bool:
+    words = {fold_name(name) for name in expected if not name.isdigit()}
+    return any(fold_name(cell) in words for cell in cells)
+
+
+def find_header(
+    head: list[Row], place: Places, options: ReadOptions, expected: Sequence[str]
+) -> Header:
+    """`head` holds the first rows that are not empty."""
+    if options.header:
+        row = next((row for row in head if row.number == options.header), None)
+        if row is None:
+            raise DataError(
+                f"There is no header in {place.at(options.header)}.",
+                f"Set `header` to the {place.unit} with the columns' names, counting from 1.",
+            )
+        return Header(row.number, list(options.names or row.cells), [])
+    if not head:
+        raise DataError(f"{place.source} is empty.", "Export or download it again.")
+    if options.names:
+        return _above_data(head, place, list(options.names))
+    if header := _in_two_rows(head, place, expected):
+        return header
+    position = _likeliest(head, expected)
+    row = head[position]
+    _refuse_unsplit(row, place, expected)
+    _refuse_data_as_header(row, head[position + 1 :], place, expected)
+    skipped = f"Skipped the text above the header, which is {place.at(row.number)}."
+    return Header(row.number, row.cells, [skipped] if position else [])
+
+
+def _in_two_rows(head: list[Row], place: Places, expected: Sequence[str]) -> Header | None:
+    """What merged cells leave: a group's name over its columns' names, the other names above."""
+    top = next((at for at, row in enumerate(head[:-2]) if names_any(row.cells, expected)), None)
+    if top is None or len(head[top].cells) != len(head[top + 1].cells):
+        return None
+    upper, lower = head[top : top + 2]
+    pairs = list(zip(upper.cells, lower.cells, strict=True))
+    grouped = any(all(left) and not right[0] and right[1] for left, right in pairwise(pairs))
+    if not grouped or not names_any([above for above, below in pairs if not below], expected):
+        return None
+    nature = natures([row.cells for row in head[top + 1 :][:30]], len(pairs))
+    if (nature[0] == FIGURE).any() or not (nature[0][of_figures(nature[1:])] == WORD).any():
+        return None
+    note = f"Took the columns' names from {place.at(lower.number)} and the {place.unit} above."
+    return Header(lower.number, [below or above for above, below in pairs], [note])
+
+
+def _likeliest(head: list[Row], expected: Sequence[str]) -> int:
+    counts = [row.filled for row in head]
+    usual = sorted(counts)[len(counts) * 3 // 4]
+    wide = [
+        position
+        for position, (row, count) in enumerate(zip(head, counts, strict=True))
+        if count >= usual
+        or (2 * count > usual and not row.cells[0].startswith("#"))
+        or (count == usual - 1 and not row.cells[0] and len(row.cells) == usual)
+    ]
+    first = wide[0]
+    if len(head) < first + 3 or (counts[first] >= usual and not expected):
+        return first
+    if counts[first] >= usual and names_any(head[first].cells, expected):
+        return first
+    # Export details, or names for groups of columns, may stand above the real names.
+    width = max(len(head[position].cells) for position in wide)
+    nature = natures([row.cells for row in head[:40]], width)
+    for later in (position for position in wide[1:] if position < len(nature) - 1):
+        figures = of_figures(nature[later + 1 :])
+        words_above = figures.any() and (nature[later][figures] == WORD).all()
+        if counts[later] >= usual and words_above:
+            named = names_any(head[later].cells, expected)
+            if named or (counts[first] < usual and not names_any(head[first].cells, expected)):
+                return later
+    return first
+
+
+def _refuse_unsplit(row: Row, place: Places, expected: Sequence[str]) -> None:
+    line = "".join(row.cells)
+    if row.filled > 1 or names_any([line], expected):
+        return
+    for mark in dict.fromkeys(re.findall(r"[^\w ]", line)):
+        if names_any([name.strip('"') for name in line.split(mark)], expected):
+            raise DataError(
+                f"All the names in {place.at(row.number)} stand in one cell: {shown(line)}.",
+                f"Set `separator: {json.dumps(mark, ensure_ascii=False)}`. If a spreadsheet saved "
+                "each line as one cell, split them there with Text to Columns.",
+            )
+
+
+def _recurring(row: Row, others: list[list[str]]) -> np.ndarray:
+    """Which of the row's cells come again in their column."""
+    return np.array(
+        [
+            any(cell == cells[column] for cells in others if column < len(cells))
+            for column, cell in enumerate(row.cells)
+        ]
+    )
+
+
+def _refuse_data_as_header(
+    row: Row, below: list[Row], place: Places, expected: Sequence[str]
+) -> None:
+    width = len(row.cells)
+    names = [cell for cell in row.cells if cell]
+    if len(names) > 2 and names == [str(n) for n in range(len(names))] and {*names} & {*expected}:
+        return  # as pandas names the columns of an array
+    others = [each.cells for each in below if each.cells != row.cells]
+    recurs = _recurring(row, others)
+    if names_any(list(compress(row.cells, ~recurs)), expected):
+        return
+    nature = natures([row.cells, *others[:30]], width)
+    like_data = (nature[0] == FIGURE) | ((nature[0] == WORD) & recurs)
+    like_names = (nature[0] == WORD) & ~recurs
+    # The target's name may also be one of its labels, as y is among y and n.
+    if not names_any(row.cells, expected):
+        like_names = (nature[0] == WORD) & of_figures(nature[1:])
+    elif like_names.any():
+        return
+    if like_data.sum() > like_names.sum():
+        raise DataError(
+            f"The table seems to have no header: {place.at(row.number)} looks like data "
+            f"({listing(map(shown, row.cells), 4)}).",
+            f"List the names of its {width} columns in `names`. "
+            f"If that {place.unit} does hold the names, add `header: {row.number}`.",
+        )
+
+
+def _above_data(head: list[Row], place: Places, names: list[str]) -> Header:
+    """With `names`, every row is data but comments, and a header that says the same."""
+    comments = 0
+    while head[comments].cells[0].startswith("#") and comments < len(head) - 1:
+        if head[comments].filled > 1 and len(head[comments].cells) == len(names):
+            break
+        comments += 1
+    row = head[comments]
+    if list(map(fold_name, filter(None, row.cells))) == list(map(fold_name, names)):
+        return Header(row.number, names, [])
+    nature = natures([each.cells for each in head[comments:][:30]], len(row.cells))
+    above_figures = nature[0][of_figures(nature[1:])]
+    if (len(above_figures) and (above_figures == WORD).all()) or _heads_levels(head[comments:]):
+        raise DataError(
+            f"`names` is for a table with no header, but {place.at(row.number)} looks like one "
+            f"({listing(map(shown, row.cells), 4)}).",
+            f"Remove `names`, or add `header: {row.number}` to put them in its place.",
+        )
+    return Header(head[comments - 1].number if comments else 0, names, [])
+
+
+def _heads_levels(rows: list[Row]) -> bool:
+    """Whether each column repeats a few levels, and the first row holds none of them."""
+    others = [row.cells for row in rows[1:]]
+    few = all(5 * len(set(column)) <= len(others) for column in zip(*others, strict=False))
+    return bool(others) and few and rows[0].filled > 1 and not _recurring(rows[0], others).any()

@@ -1,0 +1,98 @@
+"""Files and folders that fsspec reaches, such as s3://bucket/rows."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path, PurePosixPath
+from typing import Any
+from urllib.parse import unquote
+
+from balanceflow.errors import BalanceflowError, DataError
+from balanceflow.io.secrets import hide_passwords
+
+_ON_THIS_MACHINE = re.compile(r"(?:file|local)://(?:localhost(?=/))?(?:/(?=[A-Za-z]:))?(.*)", re.I)
+_ONE_SCHEME = re.compile(r"[a-z][a-z0-9+.-]*://(?!.*::[\w+.-]+://).*", re.DOTALL)
+
+
+@dataclass(frozen=True)
+class Url:
+    text: str = field(repr=False)
+    size: int = field(default=0, compare=False)
+    """In bytes, where a listing has told it."""
+
+    def __str__(self) -> str:
+        """With no password, and no query, which may hold a signature."""
+        return hide_passwords(self.text.partition("?")[0] if self.is_web else self.text)
+
+    def __truediv__(self, name: str) -> Url:
+        return Url(f"{self.text.rstrip('/')}/{name}")
+
+    @property
+    def is_web(self) -> bool:
+        return self.text.startswith(("http://", "https://"))
+
+    @property
+    def name(self) -> str:
+        return PurePosixPath(str(self)).name
+
+    @property
+    def parent(self) -> Url:
+        return Url(self.text.rstrip("/").rpartition("/")[0])
+
+    def read_bytes(self) -> bytes:
+        with self.reached("read") as (system, path):
+            return bytes(system.cat_file(path))
+
+    @contextmanager
+    def reached(self, verb: str) -> Iterator[tuple[Any, str]]:
+        """The file system and the path in it. Each back end fails with exceptions of its own."""
+        try:
+            system, path = self._file_system()
+            system.invalidate_cache()  # a worker may remember a listing from an earlier run
+            yield system, path.rstrip("/")
+        except (BalanceflowError, MemoryError):
+            raise
+        except Exception as error:
+            reason = f"{type(error).__name__}: {error}".replace(self.text, str(self))
+            reason = re.sub(r"\?\S+", "", reason) if self.is_web else reason
+            raise DataError(
+                f"Could not {verb} {self}: {hide_passwords(reason)}",
+                "Check the address, and that this machine and any workers have access to it.",
+            ) from None
+
+    def _file_system(self) -> tuple[Any, str]:
+        scheme = self.text.partition("://")[0]
+        try:
+            import fsspec
+        except ImportError:
+            raise DataError(
+                f"{self} is an address, and those need fsspec, which is not installed.",
+                "Run `pip install fsspec`, or give a database's address as `database`.",
+            ) from None
+        known = {*fsspec.available_protocols(), *fsspec.registry}
+        if scheme not in known or not _ONE_SCHEME.fullmatch(self.text):
+            raise DataError(
+                f"{self} is not the address of a file or a folder.",
+                "Give one such as s3://bucket/rows, or give a database's address as `database`.",
+            )
+        try:
+            system, path = fsspec.url_to_fs(self.text)
+        except ImportError as error:
+            raise DataError(
+                f"A package is missing for {scheme}:// addresses: {error}",
+                "Install it on this machine, and on any workers.",
+            ) from None
+        return system, path
+
+
+def as_local(written: str) -> str:
+    """A file:// address as the path that it stands for; anything else as it is."""
+    return unquote(match[1]) if (match := _ON_THIS_MACHINE.fullmatch(written)) else written
+
+
+def locate(written: str, folder: Path) -> Path | Url:
+    written = as_local(written)
+    return Url(written) if "://" in written else folder / Path(written).expanduser()

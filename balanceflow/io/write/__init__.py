@@ -1,0 +1,1 @@
+"""Writes each format, and puts a run's outputs in place together."""

@@ -1,0 +1,180 @@
+"""Writes Parquet, Feather, xlsx and npz."""
+
+from __future__ import annotations
+
+import datetime
+import io
+import math
+import tempfile
+from collections.abc import Callable
+from typing import Any, BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from balanceflow import progress
+from balanceflow.errors import DataError
+from balanceflow.io.as_text import decoded, kind_of, spelt
+from balanceflow.io.raw_table import mask, matches
+from balanceflow.names import listing
+
+SHEET_ROWS = 1_048_576
+SHEET_COLUMNS = 16_384
+CELL_LENGTH = 32_767
+_EXCEL_DIGITS = 15
+_ROWS_AT_ONCE = 2000
+_ELSEWHERE = "Export to .parquet or .csv instead."
+
+
+def write_parquet(table: pa.Table, stream: BinaryIO) -> None:
+    from pyarrow.parquet import write_table
+
+    write_table(table, stream)
+
+
+def write_feather(table: pa.Table, stream: BinaryIO) -> None:
+    options = pa.ipc.IpcWriteOptions(compression="lz4", use_threads=False)
+    # Taking every row clears what slicing left in the buffers, which would change the bytes.
+    table = table.take(np.arange(len(table)))
+    with pa.ipc.new_file(stream, table.schema, options=options) as writer:
+        writer.write_table(table, max_chunksize=65_536)
+
+
+def write_arrays(table: pa.Table, stream: BinaryIO, target: str | None) -> None:
+    """`X` holds the other columns, `columns` their names and `y` the target."""
+    columns = {name: decoded(table[name]) for name in table.column_names if name != target}
+    numeric = ("integer", "number", "boolean")
+    if others := [name for name, each in columns.items() if kind_of(each.type) not in numeric]:
+        raise DataError(
+            f"An .npz file holds numbers only, and these columns are not: {listing(others)}.",
+            "Put `encode` or `drop` before `export`, or export to .parquet.",
+        )
+    arrays = [_numbers(each) for each in columns.values()]
+    common = np.result_type(*{each.dtype for each in arrays}) if arrays else np.dtype(float)
+    for name, each in columns.items():
+        if common.kind == "f" and kind_of(each.type) == "integer" and _reaches(each, 2**53 + 1):
+            raise DataError(
+                f"The column {name!r} would lose digits among the floats of an .npz file.",
+                "Put `drop` before `export`, or export to .parquet.",
+            )
+    features = np.empty((len(table), len(arrays)), common)
+    for position, each in enumerate(arrays):
+        features[:, position] = each
+    content: dict[str, Any] = {"X": features, "columns": np.array(list(columns), str)}
+    if target in table.column_names:
+        labels = decoded(table[target])
+        as_numbers = kind_of(labels.type) in numeric
+        content["y"] = _numbers(labels) if as_numbers else np.array(spelt(labels).to_pylist(), str)
+    np.savez(stream, **content)
+
+
+def _numbers(values: pa.Array) -> np.ndarray:
+    if values.null_count and not pa.types.is_floating(values.type):
+        values = values.cast(pa.float64(), safe=False)
+    return values.to_numpy(zero_copy_only=False)
+
+
+def _reaches(whole: pa.Array, size: int) -> bool:
+    return any(abs(end or 0) >= size for end in pc.min_max(whole).as_py().values())
+
+
+class _Exact(float):
+    """XlsxWriter formats numbers to 16 digits, one too few for some floats."""
+
+    def __format__(self, spec: str) -> str:
+        return float.__repr__(self).upper().removesuffix(".0")
+
+
+def write_workbook(table: pa.Table, stream: BinaryIO) -> None:
+    import xlsxwriter
+
+    _refuse_oversized(table)
+    packed = io.BytesIO()
+    with tempfile.TemporaryDirectory(prefix="balanceflow-") as scratch:
+        settings = {"tmpdir": scratch, "use_zip64": True, "constant_memory": True}
+        book = xlsxwriter.Workbook(packed, settings)
+        book.set_properties({"created": datetime.datetime(2000, 1, 1)})
+        sheet = book.add_worksheet("data")
+        sheet.freeze_panes(1, 0)
+        columns = []
+        for position, name in enumerate(table.column_names):
+            _write_text(sheet, 0, position, name)
+            columns.append(_cells(decoded(table[name]), book, sheet, position))
+        with progress.task("Writing", len(table)) as advance:
+            for start in range(0, len(table), _ROWS_AT_ONCE):
+                block = [values.slice(start, _ROWS_AT_ONCE).to_pylist() for values, _ in columns]
+                for row, cells in enumerate(zip(*block, strict=True), start + 1):
+                    for cell, (_, write) in zip(cells, columns, strict=True):
+                        if cell is not None:
+                            write(row, cell)
+                advance(len(block[0]))
+        try:
+            book.close()
+        except xlsxwriter.exceptions.FileCreateError as error:
+            raise error.args[0] from None
+    stream.write(packed.getbuffer())
+
+
+def _write_text(sheet: Any, row: int, column: int, cell: str) -> None:
+    if cell.startswith("<r>") and cell.endswith("</r>"):
+        # XlsxWriter would copy such text into the file as markup.
+        sheet.write_rich_string(row, column, cell[0], cell[1], cell[2:])
+    else:
+        sheet.write_string(row, column, cell)
+
+
+def _cells(
+    values: pa.Array, book: Any, sheet: Any, column: int
+) -> tuple[pa.Array, Callable[[int, Any], None]]:
+    """A column's values, and how to write one: as text wherever Excel would change it."""
+    kind = kind_of(values.type)
+
+    def write_number(row: int, number: float) -> None:
+        if math.isfinite(number):
+            sheet.write_number(row, column, _Exact(number))
+        elif not math.isnan(number):
+            sheet.write_string(row, column, str(number))
+
+    if kind == "number" or (kind == "integer" and not _reaches(values, 10**_EXCEL_DIGITS)):
+        return values, write_number
+    if kind == "boolean":
+        return values, lambda row, flag: sheet.write_boolean(row, column, flag)
+    cells = spelt(values)
+    filled = cells.drop_null()
+    if kind == "decimal" and matches(filled, rf"-?[\d.]{{1,{_EXCEL_DIGITS}}}").all():
+        return cells.cast(pa.float64()), write_number
+    # Excel's calendar is wrong before March 1900, and its times have no zones or microseconds.
+    held = r"(19(0[1-9]|[1-9]\d)|[2-9]\d{3})-\d\d-\d\d( [\d:]{8})?"
+    if kind == "date" and matches(filled, held).all():
+        timed = mask(pc.match_substring(filled, ":")).any()
+        style = book.add_format({"num_format": "yyyy-mm-dd" + " hh:mm:ss" * bool(timed)})
+        sheet.set_column(column, column, 19 if timed else 11)
+        seconds = values.cast(pa.timestamp("s")).cast(pa.int64())
+        days = pc.add(pc.divide(seconds.cast(pa.float64()), 86_400), 25_569)
+        return days, lambda row, day: sheet.write_number(row, column, _Exact(day), style)
+    return cells, lambda row, cell: _write_text(sheet, row, column, cell)
+
+
+def _refuse_oversized(table: pa.Table) -> None:
+    for what, count, most in (
+        ("rows below its header", len(table), SHEET_ROWS - 1),
+        ("columns", table.num_columns, SHEET_COLUMNS),
+    ):
+        if count > most:
+            raise DataError(
+                f"A sheet holds {most:,} {what}, and the table has {count:,}.", _ELSEWHERE
+            )
+    for name in table.column_names:
+        if kind_of(table[name].type) not in ("text", "other") and len(name) <= CELL_LENGTH:
+            continue
+        cells = spelt(table[name])
+        # Excel counts a character beyond U+FFFF as two.
+        long = cells.filter(mask(pc.greater(pc.utf8_length(cells), CELL_LENGTH // 2))).to_pylist()
+        longest = max(len(cell.encode("utf-16-le")) // 2 for cell in [name, *long])
+        if longest > CELL_LENGTH:
+            raise DataError(
+                f"A cell of a sheet holds {CELL_LENGTH:,} characters, "
+                f"and one in the column {name[:40]!r} has {longest:,}.",
+                _ELSEWHERE,
+            )

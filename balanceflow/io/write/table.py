@@ -1,0 +1,73 @@
+"""Writes a frame in one of the output formats. The same frame always gives the same bytes."""
+
+from __future__ import annotations
+
+import gzip
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO, cast
+
+from balanceflow.io.formats import format_of
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+    from balanceflow.io.as_text import TimeStyle
+
+__all__ = ["format_of", "opened", "time_style", "write", "write_piece"]
+
+
+def write(frame: pd.DataFrame, file: Path, format: str, target: str | None = None) -> None:
+    """`format` is one of `WRITE_FORMATS`. ARFF and npz set the `target` column apart."""
+    from balanceflow.io.as_text import arrow_table
+    from balanceflow.io.write import binary_writers, text_writers
+
+    with opened(file, format) as stream:
+        match format:
+            case "parquet":
+                binary_writers.write_parquet(arrow_table(frame), stream)
+            case "feather":
+                binary_writers.write_feather(arrow_table(frame), stream)
+            case "xlsx":
+                binary_writers.write_workbook(arrow_table(frame), stream)
+            case "npz":
+                binary_writers.write_arrays(arrow_table(frame), stream, target)
+            case "arff":
+                text_writers.write_arff(arrow_table(frame), stream, target)
+            case _:
+                write_piece(frame, stream, format.removesuffix(".gz"), {}, first=True)
+
+
+@contextmanager
+def opened(file: Path, format: str) -> Iterator[BinaryIO]:
+    with file.open("wb") as stream:
+        if not format.endswith(".gz"):
+            yield stream
+            return
+        with gzip.GzipFile("", "wb", compresslevel=6, fileobj=stream, mtime=0) as packed:
+            yield cast(BinaryIO, packed)
+
+
+def time_style(column: pd.Series) -> TimeStyle:
+    """How a whole column of timestamps is spelt."""
+    from balanceflow.io.as_text import arrow_table, decoded, style_of
+
+    return style_of(decoded(arrow_table(column.to_frame()).column(0)))
+
+
+def write_piece(
+    frame: pd.DataFrame, stream: BinaryIO, format: str, styles: Mapping[str, TimeStyle], first: bool
+) -> None:
+    """Some rows of a csv, tsv or jsonl file. With the whole table's `styles`, pieces add up."""
+    from balanceflow.io.as_text import arrow_table, decoded, spelt_times
+    from balanceflow.io.write import text_writers
+
+    table = arrow_table(frame)
+    for name, style in styles.items():
+        times = spelt_times(decoded(table[name]), style)
+        table = table.set_column(table.column_names.index(name), name, times)
+    if format == "jsonl":
+        text_writers.write_records(table, stream)
+    else:
+        text_writers.write_delimited(table, stream, {"csv": ",", "tsv": "\t"}[format], first)

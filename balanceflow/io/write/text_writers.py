@@ -1,0 +1,126 @@
+"""Writes CSV, TSV, JSON Lines and ARFF, a column at a time."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Sequence
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from balanceflow import progress
+from balanceflow.io.as_text import decoded, kind_of, spelt
+from balanceflow.io.raw_table import TEXT, contains, joined, matches, text
+
+_CELLS_AT_ONCE = 1_000_000
+_MOST_NOMINAL_LEVELS = 1000
+_NUMERIC = ("integer", "number", "decimal")
+
+Speller = Callable[[pa.Array], pa.Array]
+
+
+def write_delimited(table: pa.Table, stream: BinaryIO, separator: str, header: bool = True) -> None:
+    alone = table.num_columns == 1
+    # Anything that a reader could take for the separator is quoted in the header, or in one column.
+    risky = r'[,;|\t"\r\n]' if not alone else r'[,;|\s"]|^$'
+
+    def quoted(cells: pa.Array, pattern: str) -> pa.Array:
+        cells = cells.fill_null(text(""))
+        needed = contains(cells, pattern)
+        if not needed.any():
+            return cells
+        return pc.if_else(needed, joined('"', pc.replace_substring(cells, '"', '""'), '"'), cells)
+
+    def spell(values: pa.Array) -> pa.Array:
+        if kind_of(values.type) in _NUMERIC and not alone:
+            return spelt(values).fill_null(text(""))
+        return quoted(spelt(values), risky)
+
+    if header:
+        names = quoted(pa.array(table.column_names, TEXT), risky)
+        stream.write(f"{separator.join(names.to_pylist())}\n".encode())
+    _write_rows(table, stream, spell, ["", *[separator] * (table.num_columns - 1), "\n"])
+
+
+def write_records(table: pa.Table, stream: BinaryIO) -> None:
+    def spell(values: pa.Array) -> pa.Array:
+        kind, cells = kind_of(values.type), spelt(values)
+        if kind == "boolean":
+            cells = pc.utf8_lower(cells)
+        elif kind in _NUMERIC:
+            # JSON has no infinity, so it goes as text.
+            cells = pc.if_else(pc.ends_with(cells, "inf"), joined('"', cells, '"'), cells)
+        elif not pa.types.is_nested(values.type):
+            cells = _each(cells, r'["\\\x00-\x1f]', _json, otherwise=joined('"', cells, '"'))
+        return cells.fill_null(text("null"))
+
+    keys = [
+        f"{', ' if place else '{'}{_json(name)}: " for place, name in enumerate(table.column_names)
+    ]
+    _write_rows(table, stream, spell, [*keys, "}\n"])
+
+
+def write_arff(table: pa.Table, stream: BinaryIO, target: str | None) -> None:
+    def quoted(cells: pa.Array) -> pa.Array:
+        return _each(cells, r"""[\s\pZ\x00-\x1f\x{85},'"%{}\\]|^(\?|<null>|)$""", _arff, cells)
+
+    lines = ["@relation balanceflow", ""]
+    names = quoted(pa.array(table.column_names, TEXT)).to_pylist()
+    for name, column in zip(names, table.column_names, strict=True):
+        kind = kind_of(table[column].type)
+        if kind in _NUMERIC and column != target:
+            declared = "integer" if kind == "integer" else "numeric"
+        elif kind == "date" and column != target:
+            declared = f'date "{_java_date(spelt(table[column]))}"'
+        else:
+            # Sorted, so that the train and test files declare the same levels alike.
+            levels = spelt(table[column]).drop_null().unique().sort()
+            nominal = column == target or 0 < len(levels) <= _MOST_NOMINAL_LEVELS
+            declared = f"{{{','.join(quoted(levels).to_pylist())}}}" if nominal else "string"
+        lines.append(f"@attribute {name} {declared}")
+    stream.write("\n".join([*lines, "", "@data", ""]).encode())
+    between = ["", *[","] * (table.num_columns - 1), "\n"]
+    _write_rows(table, stream, lambda values: quoted(spelt(values)).fill_null(text("?")), between)
+
+
+def _write_rows(table: pa.Table, stream: BinaryIO, spell: Speller, between: Sequence[str]) -> None:
+    """`between` holds what goes before each cell, and then what ends a row."""
+    # Times are spelt whole, since one row's seconds decide how all are written.
+    columns = [spelt(each) if kind_of(each.type) == "date" else each for each in table.columns]
+    step = max(1000, _CELLS_AT_ONCE // max(1, len(columns)))
+    with progress.task("Writing", len(table)) as advance:
+        for start in range(0, len(table), step):
+            cells = [spell(decoded(column.slice(start, step))) for column in columns]
+            if len(set(between[1:-1])) == 1 and not between[0]:
+                lines = joined(pc.binary_join_element_wise(*cells, text(between[1])), between[-1])
+            else:
+                pairs = zip(between, cells, strict=False)
+                lines = joined(*(piece for pair in pairs for piece in pair), between[-1])
+            _, offsets, content = lines.buffers()
+            stream.write(content[: int(np.frombuffer(offsets, np.int64)[len(lines)])])
+            advance(len(lines))
+
+
+def _each(
+    cells: pa.Array, pattern: str, escape: Callable[[str], str], otherwise: pa.Array
+) -> pa.Array:
+    special = contains(cells, pattern)
+    escaped = [escape(cell) for cell in cells.filter(special).to_pylist()]
+    return pc.replace_with_mask(otherwise, pa.array(special), pa.array(escaped, TEXT))
+
+
+def _json(cell: str) -> str:
+    return json.dumps(cell, ensure_ascii=False)
+
+
+def _arff(cell: str) -> str:
+    escapes = {"\\": "\\\\", "'": "\\'", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
+    return f"'{cell.translate(str.maketrans(escapes))}'"
+
+
+def _java_date(cells: pa.Array) -> str:
+    parts = {"yyyy-MM-dd": ".*", " HH:mm:ss": ".* .*", ".SSS": r".*\..*", "XXX": r".*[+-]\d\d:\d\d"}
+    first = cells.drop_null()[:1]
+    return "".join(part for part, sign in parts.items() if matches(first, sign).all())

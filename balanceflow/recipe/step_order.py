@@ -1,0 +1,110 @@
+"""The checks that no schema can make: the order of steps, and which files they touch."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from balanceflow.recipe.entries import WrittenStep
+from balanceflow.recipe.nodes import Mark
+from balanceflow.recipe.plan import PlannedStep
+from balanceflow.recipe.problems import Problems
+from balanceflow.registry.parameters import declared
+
+
+def check_order(
+    entries: Sequence[WrittenStep | None], mark: Mark | None, problems: Problems
+) -> None:
+    """An unknown step could be of any kind, so nothing is concluded from one."""
+    known = [entry for entry in entries if entry]
+    _check_source(entries, mark, problems)
+    _check_split(known, problems)
+    sinks = [n for n, entry in enumerate(entries) if entry is None or entry.step.kind == "sink"]
+    if sinks and (last := entries[sinks[-1]]):
+        for entry in filter(None, entries[sinks[-1] + 1 :]):
+            if entry.step.kind != "source":
+                problems.add(
+                    entry.name.mark,
+                    f"`{entry.name.text}` comes after the last `{last.name.text}`, "
+                    "so it has no effect.",
+                    f"Move it above `{last.name.text}`, or remove it.",
+                )
+
+
+def _check_source(
+    entries: Sequence[WrittenStep | None], mark: Mark | None, problems: Problems
+) -> None:
+    sources = [entry for entry in entries if entry and entry.step.kind == "source"]
+    if not sources and (not entries or entries[0]):
+        problems.add(
+            entries[0].name.mark if entries and entries[0] else mark,
+            "The recipe has no source of rows.",
+            "Start the steps with `- load: FILE` or `- generate`.",
+        )
+    if sources and sources[0] is not entries[0] and entries[0]:
+        name = sources[0].name
+        problems.add(name.mark, f"`{name.text}` must be the first step.", "Move it to the top.")
+    for entry in sources[1:]:
+        problems.add(
+            entry.name.mark,
+            f"`{entry.name.text}` is a second source, and a recipe has one.",
+            "Remove it. To read several like files, give `load` a folder or a glob.",
+        )
+
+
+def _check_split(entries: Sequence[WrittenStep], problems: Problems) -> None:
+    splits = [n for n, entry in enumerate(entries) if entry.step.kind == "split"]
+    for position in splits[1:]:
+        problems.add(
+            entries[position].name.mark,
+            "The rows are split a second time here.",
+            "Keep one split. `balanceflow compare` cuts validation folds itself.",
+        )
+    for entry in entries[: splits[0]] if splits else ():
+        if entry.step.is_sampler or entry.step.kind == "learned":
+            harm = "change" if entry.step.is_sampler else "learn from"
+            split = entries[splits[0]].name.text
+            problems.add(
+                entry.name.mark,
+                f"`{entry.name.text}` comes before `{split}`, so it would {harm} the test rows.",
+                f"Move it below `{split}`.",
+            )
+
+
+def check_files(
+    planned: Sequence[tuple[WrittenStep, PlannedStep]], recipe: Path, problems: Problems
+) -> None:
+    taken = {_identity(recipe): "the recipe itself"}
+    for role in ("input", "output"):
+        for entry, step in planned:
+            for key, path in _paths(step, role):
+                identity = _identity(recipe.parent / os.path.expanduser(path))
+                if role == "output" and identity in taken:
+                    problems.add(
+                        entry.mark_of(key),
+                        f"Writing {path} would overwrite {taken[identity]}.",
+                        "Give each output a path of its own.",
+                    )
+                owner = f"the input of `{step.name}`" if role == "input" else "another output"
+                taken.setdefault(identity, owner)
+
+
+def _paths(step: PlannedStep, role: str) -> Iterator[tuple[str, str]]:
+    for key, each in declared(step.step).items():
+        if each.param.file == role:
+            value = step.parameters[key]
+            values = value.values() if isinstance(value, dict) else value
+            for path in [value] if isinstance(value, str) else values or ():
+                if isinstance(path, str):
+                    yield key, path
+
+
+def _identity(path: Path) -> object:
+    """The same for all names of one file, through links too."""
+    real = os.path.realpath(path)
+    try:
+        status = os.stat(real)
+    except OSError:
+        return os.path.normcase(real)
+    return (status.st_dev, status.st_ino) if status.st_ino else os.path.normcase(real)

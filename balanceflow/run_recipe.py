@@ -1,0 +1,87 @@
+"""Runs a recipe file from end to end: to write its outputs, or to trace one of its rows."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from balanceflow import threads
+from balanceflow.io.write.staging import Staging, writing
+from balanceflow.lock import Recorder, RecordStaging
+from balanceflow.recipe import Plan, load_recipe
+from balanceflow.registry import Registry
+
+if TYPE_CHECKING:
+    from balanceflow.explain.lineage import Explanation
+    from balanceflow.runner.result import Result
+    from balanceflow.table.engine import Engine
+
+
+def run(
+    recipe: str | os.PathLike[str],
+    *,
+    set: Sequence[str] = (),
+    plugins: Sequence[str | os.PathLike[str]] = (),
+    jobs: int | None = None,
+    locked: bool = False,
+    report: str | os.PathLike[str] | None = None,
+    dask: str | None = None,
+) -> Result:
+    """Run a recipe and write its outputs and its lock: all of them, or none.
+
+    With `locked`, raise LockMismatch at the first difference from the lock, and leave the lock as
+    it is. `report` is the path of a page about the run, and `dask` a cluster's address.
+    """
+    plan = load_recipe(Path(recipe), Registry([Path(file) for file in plugins]), set)
+    recorder = Recorder(plan, locked=locked)
+    # Only now, so that a mistake in the recipe or a difference from the lock is reported at once.
+    from balanceflow.runner.execution import Watcher, execute
+
+    with threads.limited_to(jobs), RecordStaging() as staging:
+        staging.protect(recorder.path, "the lock")
+        watchers: list[Watcher] = [recorder]
+        if report is not None:
+            from balanceflow.report import RunReport
+
+            page, page_path = RunReport(plan), Path(report).expanduser().absolute()
+            staging.claim(page_path)
+            watchers.append(page)
+        with _engine(dask, plan) as engine:
+            result = execute(plan, staging, engine, watchers)
+            if report is not None:
+                with writing(page_path):
+                    page.write(result, staging.file(page_path))
+                result.outputs.append(page_path)
+            result.notes += recorder.finish(staging)
+            staging.commit()
+    return result
+
+
+def explain(
+    plan: Plan, row: str, *, jobs: int | None = None, dask: str | None = None
+) -> Explanation:
+    """Run every step but the exports, and trace the row that `row` names."""
+    from balanceflow.explain.lineage import Lineage
+    from balanceflow.explain.row_names import read_row_name
+    from balanceflow.runner.execution import execute
+
+    name = read_row_name(row, plan)
+    recorder, lineage = Recorder(plan, writes=False), Lineage(plan)
+    working = replace(plan, steps=tuple(x for x in plan.steps if x.step.kind != "sink"))
+    with threads.limited_to(jobs), Staging() as staging, _engine(dask, plan) as engine:
+        execute(working, staging, engine, [recorder, lineage])
+        return replace(lineage.explain(name), warnings=recorder.warnings())
+
+
+def _engine(dask: str | None, plan: Plan) -> AbstractContextManager[Engine]:
+    if dask is None:
+        from balanceflow.table.engine import Engine
+
+        return nullcontext(Engine())
+    from balanceflow.distributed import connect
+
+    return connect(dask, plan)

@@ -1,1 +1,0 @@
-"""Follows rows: back to where they came from, or new ones through the steps that edit columns."""

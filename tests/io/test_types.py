@@ -1,0 +1,242 @@
+"""Columns of text get the types that people mean, and no value changes on the way."""
+
+import datetime as dt
+import json
+
+import pandas as pd
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from balanceflow.io.options import ReadOptions
+from balanceflow.io.read.table import read
+
+
+def table(cells, separator="\t"):
+    rows = (f"{cell}{separator}{'ab'[number % 2]}\n" for number, cell in enumerate(cells))
+    return f"x{separator}y\n" + "".join(rows)
+
+
+def values(column):
+    return [None if pd.isna(value) else value for value in column]
+
+
+@pytest.mark.parametrize(
+    ("cells", "dtype", "expected"),
+    [
+        ("1|-2|+3", "int64", [1, -2, 3]),
+        ("1||?|N/A|-|#DIV/0!|4", "Int64", [1, *[None] * 5, 4]),
+        ("9223372036854775807||1", "Int64", [2**63 - 1, None, 1]),
+        ("18446744073709551615|1", "uint64", [2**64 - 1, 1]),
+        ("1.0|2.0", "float64", [1, 2]),
+        ("1.10|1.20|2.00", "float64", [1.1, 1.2, 2]),
+        ("1.5|1.10|2.75", "float64", [1.5, 1.1, 2.75]),
+        ("1e3|.5|5.|-inf|NaN", "float64", [1000, 0.5, 5, float("-inf"), None]),
+        ("1.234|5.678", "float64", [1.234, 5.678]),
+        ("1,5|1.234|2", "float64", [1.5, 1234, 2]),
+        ("1,234.5|1,234|2", "float64", [1234.5, 1234, 2]),
+        ("1.234,5|1,234", "float64", [1234.5, 1.234]),
+        ("1,234,567|1,234|12,34,567", "int64", [1234567, 1234, 1234567]),
+        ("1 234,5|1\u202f000|1'000", "float64", [1234.5, 1000, 1000]),
+        ("１２|−3|(4)|5-", "int64", [12, -3, -4, -5]),
+        ("$1.50|-$2|($3)|4", "float64", [1.5, -2, -3, 4]),
+        ("|".join(["$9.99", "$20"] * 3), "float64", [9.99, 20] * 3),
+        ("12%|7.5 %", "float64", [12, 7.5]),
+        ("|", "float64", [None, None]),
+        ("a|?|NA", "str", ["a", None, "NA"]),
+    ],
+)
+def test_numbers(load, cells, dtype, expected):
+    column = load(table(cells.split("|")))["x"]
+    assert (str(column.dtype), values(column)) == (dtype, expected)
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [
+        "00123|456",
+        "003.1|250.01",
+        "+4915112345678|+4915112345679",
+        "123456789012345678901|1",
+        "-1|18446744073709551615",
+        "1234567890123456789.0|1234567890123456780.0",
+        "NA|DE|None|null|N/A",
+        "NA|NA",
+        "TRUE|FALSE|true",
+        "yes|no",
+        "0x10|0x11",
+        "1e999|2e999",
+        "192.168.100.200|192.168.100.201",
+        "1.2.3|1.10.2",
+        "12-34-56|40-47-84",
+        "36 months|60 months",
+        "1-|2-|1|2",
+        "(1)|(2)|(1)",
+        "|".join(["$5", "$10"] * 3),
+        "|".join(["5%", "12%"] * 3),
+        "110101199003074512|11010119900307451X|110101199003074513",
+        "|".join(["2", "3", "4", "5more"] * 5),
+        "|".join(["0", "1", "2"] * 15 + ["3+"] * 3),
+        "2024-03-30T10:00+01:00|2024-03-31T10:00+02:00",
+    ],
+)
+def test_text_stays_as_typed(load, cells):
+    assert load(table(cells.split("|")))["x"].tolist() == cells.split("|")
+
+
+@settings(max_examples=15)
+@given(st.lists(st.floats(allow_nan=False), min_size=2, max_size=30))
+def test_floats_are_exact(load, numbers):
+    loaded = load(table(map(repr, numbers)))["x"]
+    assert [each.hex() for each in loaded] == [each.hex() for each in numbers]
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        "%Y-%m-%d",
+        "%Y/%m/%d",
+        "%Y.%m.%d",
+        "%d/%m/%Y",
+        "%m/%d/%Y",
+        "%d.%m.%Y",
+        "%Y年%m月%d日",
+        "%d %b %Y",
+        "%d-%b-%y",
+        "%B %d, %Y",
+        "%a, %d %B %Y",
+        "%Y-%m-%dT%H:%M:%S.%f",
+        "%m/%d/%Y %I:%M %p",
+        "%Y年%m月%d日 %H时%M分%S秒",
+        "%Y-%m-%d %H:%M:%S+0530",
+        "%Y-%m-%dT%H:%MZ",
+    ],
+)
+def test_dates(load, spelling):
+    moments = [dt.datetime(2023, 11, 22, 0, 5, 6, 7), dt.datetime(2024, 2, 3, 12, 30, 59)]
+    cells = [moment.strftime(spelling) for moment in moments]
+    pattern = spelling.replace("+0530", "%z").replace("Z", "%z")
+    expected = [dt.datetime.strptime(cell, pattern).isoformat() for cell in cells]
+    loaded = load(table([*cells, "N/A"]))["x"]
+    assert [each.isoformat() for each in loaded] == [*expected, "NaT"]
+
+
+def test_times_as_chinese_and_korean_windows_write_them(load):
+    cells = ["2023/11/22 下午3:05:00", "2023-11-22 오전 12:05", "2023年11月22日 星期三"]
+    expected = ["2023-11-22 15:05", "2023-11-22 00:05", "2023-11-22"]
+    assert load(table(cells))["x"].tolist() == list(map(pd.Timestamp, expected))
+
+
+def test_nanoseconds_survive(load):
+    cells = ["2024-01-01 10:00:00.123456789", "2024-01-02"]
+    assert load(table(cells))["x"].tolist() == list(map(pd.Timestamp, cells))
+
+
+MANY = [str(number) for number in range(20)]
+DAYS = ["03/04/2024", "05/06/2024"]
+
+
+@pytest.mark.parametrize(
+    ("cells", "message", "key", "first"),
+    [
+        (DAYS, "`date_order: dmy`", {"date_order": "dmy"}, pd.Timestamp("2024-04-03")),
+        (DAYS, "'03/04/2024' (line 2 ", {"date_order": "mdy"}, pd.Timestamp("2024-03-04")),
+        (["23/11/22"] * 2, "`date_order: ymd`", {"date_order": "ymd"}, pd.Timestamp("2023-11-22")),
+        (["1,234", "5"], "'1,234' (line 2 ", {"decimal": "."}, 1234),
+        (["1,234", "0.5"], '`decimal: ","`', {"decimal": ","}, 1.234),
+        (["1,5", "0.5"], "both '0.5'", {"decimal": ","}, 1.5),
+        (["low", *MANY], '`missing: ["low"]`', {"missing": ["low"]}, None),
+        (["low", *MANY], "`types: {x: category}`", {"types": {"x": "category"}}, "low"),
+        (["low", *"01" * 20], "'low' (line 2 ", {"missing": ["low"]}, None),
+        ([f"{n} kg" for n in MANY], "`types: {x: number}`", {"types": {"x": "number"}}, 0),
+        (["07.5", *["1.5"] * 9], "'07.5' (line 2 ", {"types": {"x": "number"}}, 7.5),
+        (["3.10", "3.9", "3.11"], "or a version", {"types": {"x": "category"}}, "3.10"),
+        (["$1", "€2"], "one unit", {"types": {"x": "category"}}, "$1"),
+        (["5%", "0.2"], "one unit", {"types": {"x": "category"}}, "5%"),
+        (["2023-02-30", *["2023-02-03"] * 9], "line 2 ", {"missing": ["2023-02-30"]}, None),
+        (["13/01/2024", "01/13/2024"], "two orders", {"types": {"x": "category"}}, "13/01/2024"),
+    ],
+)
+def test_an_ambiguity_names_the_key_that_settles_it(load, refusal, cells, message, key, first):
+    assert message in refusal(table(cells))
+    assert values(load(table(cells), **key)["x"])[0] == first
+
+
+def test_a_point_among_semicolons_is_ambiguous(load, refusal):
+    content = table(["1.234", "999"], ";")
+    assert "`decimal" in refusal(content)
+    assert load(content, decimal=",")["x"].tolist() == [1234, 999]
+
+
+def test_other_columns_settle_marks_and_orders(load):
+    row = load("a;b;c;d;y\n1,234;0,5;03/04/2024;31/01/2024;p\n1;1;03/04/2024;;q\n").iloc[0]
+    assert (row["a"], row["c"]) == (1.234, pd.Timestamp("2024-04-03"))
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "dtype", "expected"),
+    [
+        ("007|8", "integer", "int64", [7, 8]),
+        ("1234567890123456789.0|1e2", "integer", "int64", [1234567890123456789, 100]),
+        ("1|2", "number", "float64", [1, 2]),
+        ("1.50|?", "category", "str", ["1.50", "?"]),
+        ("20240131|2024-02", "date", "datetime64[us]", ["2024-01-31", "2024-02-01"]),
+        (
+            "2024-01-01T01:00+01:00|2024-01-01T00:00Z",
+            "date",
+            "datetime64[us, UTC]",
+            ["2024-01-01T00:00Z"] * 2,
+        ),
+    ],
+)
+def test_declared_types(load, cells, kind, dtype, expected):
+    column = load(table(cells.split("|")), types={"x": kind})["x"]
+    assert str(column.dtype) == dtype
+    assert column.tolist() == (list(map(pd.Timestamp, expected)) if kind == "date" else expected)
+
+
+@pytest.mark.parametrize(
+    ("cell", "kind"),
+    [("1.5", "integer"), ("1" * 25, "integer"), ("a", "number"), ("2k", "number"), ("a", "date")],
+)
+def test_a_cell_that_breaks_its_declared_type_is_named(refusal, cell, kind):
+    assert f"'{cell}' (line 3 " in refusal(table(["20240101", cell]), types={"x": kind})
+
+
+def test_a_misspelt_column_in_types_is_refused(refusal):
+    assert "Did you mean 'size'" in refusal("size,y\n1,a\n2,b\n", types={"sise": "number"})
+
+
+def test_missing_applies_to_every_column(load):
+    loaded = load("a,b,y\n-999.0,none,p\n1.5,red,q\n", missing=["-999", "none"])
+    assert loaded.iloc[0].isna().tolist() == [True, True, False]
+
+
+@pytest.mark.parametrize("gap", ["NA", "N/A", "NaN", "NULL", "#N/A"])
+def test_a_label_that_may_be_a_gap_is_not_taken_for_a_class(project, load, refusal, gap):
+    content = f"x,y\n1,yes\n2,no\n3,{gap}\n"
+    assert f"'{gap}' (line 4 of data.csv) could be a gap or a class" in refusal(content)
+    assert load(content, types={"y": "category"})["y"].tolist() == ["yes", "no", gap]
+    kept = project.run({"path": "data.csv", "missing": [gap]}, ["drop_missing"]).train
+    assert kept["y"].tolist() == ["yes", "no"]
+
+
+@pytest.mark.parametrize(
+    "labels",
+    [
+        *("+1 -1", "1.00 0.00", "0.0 1.0", "01 02", "1 other", "0 1", "1.1 1.10 1.2"),
+        *("5% 10%", "1- 1 2-", "NA EU APAC", "None Mild Severe", "- + ++"),
+    ],
+)
+def test_labels_are_written_back_as_typed(project, labels):
+    content = "x,y\n" + "".join(f"{n},{label}\n" for n, label in enumerate(labels.split() * 3))
+    project.run(content, [{"export": "out.csv"}])
+    assert (project.folder / "out.csv").read_text() == content
+
+
+def test_new_rows_take_the_types_of_the_training_file(tmp_path):
+    (tmp_path / "old.csv").write_text("code;price;day;y\n007;1,5;31/01/2024;a\nx;2;01/02/2024;b\n")
+    (tmp_path / "new.csv").write_text("code;price;day\n12;1,234;03/04/2024\n")
+    like = json.loads(json.dumps(read(ReadOptions("old.csv"), tmp_path, "y").typing))
+    new = read(ReadOptions("new.csv", types={"y": "category"}), tmp_path, None, like).frame
+    assert new.iloc[0].tolist() == ["12", 1.234, pd.Timestamp("2024-04-03")]
