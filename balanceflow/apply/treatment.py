@@ -16,6 +16,7 @@ from balanceflow.errors import DataError, RecipeError
 from balanceflow.io.formats import format_of
 from balanceflow.io.options import Loaded
 from balanceflow.io.write.staging import Staging
+from balanceflow.io.write.table import Columns
 from balanceflow.names import listing
 from balanceflow.recipe.plan import Plan, PlannedStep
 from balanceflow.runner.context import Context
@@ -62,7 +63,8 @@ def apply(
     if carried := sorted(absent - {fitted["target"]}):
         notes.append(f"Carried in training, and absent here: {listing(carried)}.")
     target = fitted["target"] if fitted["target"] in frame else None
-    LocalCells(frame).export(out, format, target, staging)
+    others = [name for name in frame.columns if name not in {target, *fitted["features"]}]
+    LocalCells(frame).export(out, format, Columns(target, others), staging)
     return Applied(len(frame), list(frame.columns), notes)
 
 

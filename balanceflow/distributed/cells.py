@@ -31,6 +31,7 @@ from balanceflow.distributed.search import ClusterSearch
 from balanceflow.errors import ClusterError
 from balanceflow.io.urls import Url
 from balanceflow.io.write.staging import Staging
+from balanceflow.io.write.table import Columns
 from balanceflow.neighbors import Points, Search
 from balanceflow.table.cells import Cells, Derivation, Edit, LocalCells
 
@@ -175,7 +176,7 @@ class ClusterCells(Cells):
     def search(self, to_points: Callable[[pd.DataFrame], Points]) -> Search:
         return ClusterSearch(self._cluster, self._stored, to_points)
 
-    def export(self, path: Path | Url, format: str, target: str | None, staging: Staging) -> None:
+    def export(self, path: Path | Url, format: str, columns: Columns, staging: Staging) -> None:
         # The type of a column of Python objects shows only in all its values together.
         in_pieces = not (self._stored.empty.dtypes == np.dtype(object)).any()
         if in_pieces and format == "parquet":
@@ -187,7 +188,7 @@ class ClusterCells(Cells):
             memory.require(
                 size, f"Writing {path} on this machine", "Export to .parquet, .csv or .jsonl."
             )
-            LocalCells(self.frame()).export(path, format, target, staging)
+            LocalCells(self.frame()).export(path, format, columns, staging)
 
     def _store(self, title: str, jobs: Iterator[Job], total: int) -> Stored:
         like = Shape(len(self.columns), self._stored.row_bytes)

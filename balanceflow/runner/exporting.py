@@ -14,6 +14,7 @@ from balanceflow.api.sink import Part, Sink
 from balanceflow.errors import DataError
 from balanceflow.io.formats import format_of
 from balanceflow.io.write.staging import Staging, writing
+from balanceflow.io.write.table import Columns
 from balanceflow.recipe.plan import Plan
 from balanceflow.runner.context import Context
 from balanceflow.runner.fitted import fitted_document
@@ -52,9 +53,10 @@ class RunSink(Sink):
         return staged
 
     def write(self, part: Part, path: str, format: str | None = None) -> None:
-        cells, target = self._cells(part), None if part == "provenance" else self.target
+        cells = self._cells(part)
+        columns = Columns() if part == "provenance" else _columns(self._state, cells)
         destination = self._context.plan.locate(path)
-        cells.export(destination, format_of(path, format), target, self._staging)
+        cells.export(destination, format_of(path, format), columns, self._staging)
         self.outputs.append(Output(path, cells))
 
     def write_fitted(self, path: str) -> None:
@@ -87,7 +89,8 @@ class RunSink(Sink):
         # Into the staged folder, which still waits for the whole run to succeed.
         with Staging() as files:
             for side, part in (("train", state.train), ("validation", state.test)):
-                part.cells.export(folder / f"{name}_{side}.{format}", format, self.target, files)
+                path = folder / f"{name}_{side}.{format}"
+                part.cells.export(path, format, _columns(state, part.cells), files)
             files.commit()
 
     def _cells(self, part: Part) -> Cells:
@@ -100,6 +103,12 @@ class RunSink(Sink):
         if self._state.test is None:
             raise DataError("There are no test rows.", "Add a `split` step before this one.")
         return self._state.test.cells
+
+
+def _columns(state: State, cells: Cells) -> Columns:
+    others = [part.cells for part in (state.train, state.test) if part and part.cells is not cells]
+    roles = state.roles
+    return Columns(roles.target, list(roles.carried), lambda: [each.frame() for each in others])
 
 
 def guard_files(plan: Plan, staging: Staging) -> None:

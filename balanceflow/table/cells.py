@@ -13,6 +13,7 @@ import pandas as pd
 from balanceflow import memory
 from balanceflow.io.urls import Url
 from balanceflow.io.write.staging import Staging, writing
+from balanceflow.io.write.table import Columns, write
 from balanceflow.neighbors import DeferredSearch, Points, Search
 
 T = TypeVar("T")
@@ -68,9 +69,7 @@ class Cells(ABC):
     def search(self, to_points: Callable[[pd.DataFrame], Points]) -> Search: ...
 
     @abstractmethod
-    def export(
-        self, path: Path | Url, format: str, target: str | None, staging: Staging
-    ) -> None: ...
+    def export(self, path: Path | Url, format: str, columns: Columns, staging: Staging) -> None: ...
 
     @abstractmethod
     def row_bytes(self) -> float:
@@ -148,8 +147,6 @@ class LocalCells(Cells):
 
         return DeferredSearch(points, len(self))
 
-    def export(self, path: Path | Url, format: str, target: str | None, staging: Staging) -> None:
-        from balanceflow.io.write.table import write
-
+    def export(self, path: Path | Url, format: str, columns: Columns, staging: Staging) -> None:
         with writing(path):
-            write(self._frame, staging.file(path), format, target)
+            write(self._frame, staging.file(path), format, columns)

@@ -105,7 +105,7 @@ _INDEXED = {
     "local.RACE_PAIRS": 0,
     "duplicates.FEW_ROWS": 8,
     "duplicates.FEW_REPEATS": 0,
-    "hart.ONE_BY_ONE": 8,
+    "condensing.ONE_BY_ONE": 8,
     "scan.MOST_CANDIDATES": 6,
 }
 _TREE = {

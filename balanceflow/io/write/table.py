@@ -3,26 +3,35 @@
 from __future__ import annotations
 
 import gzip
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO, cast
-
-from balanceflow.io.formats import format_of
 
 if TYPE_CHECKING:
     import pandas as pd
 
     from balanceflow.io.as_text import TimeStyle
 
-__all__ = ["format_of", "opened", "time_style", "write", "write_piece"]
+
+@dataclass(frozen=True)
+class Columns:
+    """What a format that holds a model's input needs to know beyond the rows."""
+
+    target: str | None = None
+    carried: Sequence[str] = ()
+    """Neither features nor target."""
+    in_other_parts: Callable[[], Sequence[pd.DataFrame]] = tuple
+    """The same columns in the table's other parts, for a header that must fit them all."""
 
 
-def write(frame: pd.DataFrame, file: Path, format: str, target: str | None = None) -> None:
-    """`format` is one of `WRITE_FORMATS`. ARFF and npz set the `target` column apart."""
+def write(frame: pd.DataFrame, file: Path, format: str, columns: Columns | None = None) -> None:
+    """`format` is one of `WRITE_FORMATS`."""
     from balanceflow.io.as_text import arrow_table
     from balanceflow.io.write import binary_writers, text_writers
 
+    columns = columns or Columns()
     with opened(file, format) as stream:
         match format:
             case "parquet":
@@ -32,9 +41,9 @@ def write(frame: pd.DataFrame, file: Path, format: str, target: str | None = Non
             case "xlsx":
                 binary_writers.write_workbook(arrow_table(frame), stream)
             case "npz":
-                binary_writers.write_arrays(arrow_table(frame), stream, target)
+                binary_writers.write_arrays(arrow_table(frame), stream, columns.target)
             case "arff":
-                text_writers.write_arff(arrow_table(frame), stream, target)
+                text_writers.write_arff(arrow_table(frame), stream, columns.target)
             case _:
                 write_piece(frame, stream, format.removesuffix(".gz"), {}, first=True)
 
