@@ -1,0 +1,26 @@
+"""What users stored with release 0.1.0 still means what it meant."""
+
+import shutil
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+pytestmark = pytest.mark.parametrize("name", ["customers", "orders"])
+
+
+@pytest.fixture(autouse=True)
+def released(tmp_path):
+    shutil.copytree(Path(__file__).parent / "released", tmp_path, dirs_exist_ok=True)
+
+
+def test_the_fitted_file_gives_what_it_gave(cli, name):
+    outcome = cli("apply", f"{name}.yaml", "new.csv", "-o", "now.csv")
+    assert outcome.status == 0, outcome.err
+    now, then = (pd.read_csv(file) for file in ("now.csv", f"{name}/applied.csv"))
+    pd.testing.assert_frame_equal(now, then, rtol=1e-12)
+    assert "'west'" in outcome.err
+
+
+def test_status_sees_no_change(cli, name):
+    assert cli("status", f"{name}.yaml", "--json").json["differences"] == []
