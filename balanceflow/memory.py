@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
+import os
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from pathlib import Path
 
 from balanceflow.errors import DataError
 
-_CONTAINER_LIMIT = Path("/sys/fs/cgroup/memory.max")
+_CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
 _allowance: ContextVar[int | None] = ContextVar("allowance", default=None)
 
 
@@ -18,14 +19,24 @@ def capacity() -> int:
     """Bytes that this process may use: the least of the machine's, container's and its own cap."""
     import psutil
 
-    limits = [int(psutil.virtual_memory().total), _allowance.get() or 0]
-    if _CONTAINER_LIMIT.exists() and (text := _CONTAINER_LIMIT.read_text().strip()).isdigit():
-        limits.append(int(text))
+    limits = [int(psutil.virtual_memory().total), _allowance.get() or 0, *_cgroup_limits()]
     if sys.platform != "win32":
         import resource
 
         limits += [resource.getrlimit(cap)[0] for cap in (resource.RLIMIT_AS, resource.RLIMIT_DATA)]
     return min(limit for limit in limits if limit > 0)
+
+
+def _cgroup_limits() -> Iterator[int]:
+    """Those of this process's group and all above it. A container sees its own as the root."""
+    lines = _OWN_CGROUPS.read_bytes().splitlines() if os.access(_OWN_CGROUPS, os.R_OK) else []
+    for _, controllers, group in (os.fsdecode(line).split(":", 2) for line in lines):
+        if not controllers or "memory" in controllers.split(","):
+            name = "memory.limit_in_bytes" if controllers else "memory.max"  # version 1 or 2
+            own = Path(group.lstrip("/"))
+            for folder in (own, *own.parents):
+                with suppress(OSError, ValueError):  # not mounted here, or "max"
+                    yield int((_CGROUPS / controllers / folder / name).read_text())
 
 
 @contextmanager

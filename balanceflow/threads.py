@@ -1,13 +1,16 @@
-"""How many cores the running work may use."""
+"""How many cores the running work may use, and settings that threads must not undo for others."""
 
 from __future__ import annotations
 
+import sys
 import threading
-from collections.abc import Callable, Iterator
-from concurrent.futures import Future, wait
-from contextlib import contextmanager
+import warnings
+from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager, ExitStack, contextmanager
 from contextvars import ContextVar
-from typing import TypeVar
+from functools import lru_cache
+from typing import Any, TypeVar
 
 T = TypeVar("T")
 
@@ -52,3 +55,86 @@ def interruptible(work: Callable[[], T]) -> T:
 def is_work_abandoned() -> bool:
     """Whether an interrupted native call is still running."""
     return not all(outcome.done() for outcome in list(_unfinished))
+
+
+class _SharedSetting:
+    """A setting of the whole process, which is put back only when its last user leaves."""
+
+    def __init__(self) -> None:
+        self.users: set[threading.Thread] = set()
+        self._lock, self._undo = threading.Lock(), ExitStack()
+        self._made: Hashable = None
+
+    @contextmanager
+    def held(self, key: Hashable, change: Callable[[], AbstractContextManager]) -> Iterator[None]:
+        """`change` is entered unless the one with this `key` is in force."""
+        thread = threading.current_thread()
+        is_nested = thread in self.users
+        try:
+            with self._lock:
+                self.users.add(thread)
+                if key != self._made:
+                    self._undo.enter_context(change())
+                    self._made = key
+            yield
+        finally:
+            with self._lock:
+                if not is_nested:
+                    self.users.discard(thread)
+                if not self.users:
+                    self._made = None
+                    self._undo.close()
+
+
+_native_limit, _warning_filter = _SharedSetting(), _SharedSetting()
+
+
+@contextmanager
+def one_native_thread() -> Iterator[None]:
+    """Hold the BLAS and OpenMP libraries that are loaded to one thread.
+
+    Their threads would ignore the limit on jobs, and their number changes the order of sums.
+    """
+    pools = _thread_pools(len(sys.modules))
+    with _native_limit.held(pools, lambda: _process_wide_limit(pools)), pools.limit(limits=1):
+        yield
+
+
+@lru_cache(1)
+def _thread_pools(modules: int) -> Any:
+    """Finding them is slow, and only an import can load another."""
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
+
+
+@contextmanager
+def _process_wide_limit(pools: Any) -> Iterator[None]:
+    # From threads that end at once: limits that belong to a thread are then left alone, and
+    # threadpoolctl lets no thread lift OpenBLAS's limit while the one that set it lives.
+    with ThreadPoolExecutor(1) as setter:
+        limit = setter.submit(pools.limit, limits=1).result()
+    try:
+        yield
+    finally:
+        with ThreadPoolExecutor(1) as setter:
+            setter.submit(limit.restore_original_limits).result()
+
+
+class _MatchesByThread(type):
+    def __subclasscheck__(cls, category: type) -> bool:
+        thread = threading.current_thread()
+        # joblib's threads know the one that started them.
+        return not _warning_filter.users.isdisjoint([thread, getattr(thread, "_parent", None)])
+
+
+class _HiddenWarning(Warning, metaclass=_MatchesByThread):
+    """In a filter, it stands for every warning of the threads inside `warnings_hidden`."""
+
+
+@contextmanager
+def warnings_hidden() -> Iterator[None]:
+    """Ignore this thread's warnings alone, which `warnings.catch_warnings` cannot do."""
+    with _warning_filter.held(True, warnings.catch_warnings):
+        warnings.simplefilter("ignore", _HiddenWarning)
+        yield

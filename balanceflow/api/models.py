@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
-from functools import cache
 from typing import Any
 
 import numpy as np
@@ -40,22 +38,9 @@ def fitted(model: Any, matrix: np.ndarray, y: np.ndarray, rng: np.random.Generat
     jobs = threads.jobs()
 
     def fit() -> Any:
-        with joblib.parallel_config(backend="threading", n_jobs=jobs):
+        # Warnings about convergence or tiny classes concern a model that the user never sees.
+        with threads.warnings_hidden(), joblib.parallel_config(backend="threading", n_jobs=jobs):
             return model.fit(matrix, y)
 
-    # One BLAS thread, since their number changes the order of sums. Warnings about convergence
-    # or tiny classes concern a model that the user never sees.
-    with (
-        _thread_pools().limit(limits=1, user_api="blas"),
-        warnings.catch_warnings(action="ignore"),
-        progress.task("Fitting a model"),
-    ):
+    with threads.one_native_thread(), progress.task("Fitting a model"):
         return threads.interruptible(fit)
-
-
-@cache
-def _thread_pools() -> Any:
-    """Found once: that takes longer than fitting a model to a small stratum."""
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController()

@@ -38,7 +38,7 @@ def compare_from(
     folds = cut_folds(fork, fold_steps(plan.steps), plan, Engine(), notes.append)
     if not folds.roles.features:
         raise DataError(
-            "The table has no feature columns for a model to learn from.",
+            "The table has no feature columns for a model to be fitted to.",
             "Take a column out of `carry`, or declare its type under `types` in `load`.",
         )
     notes += leak_notes(folds)

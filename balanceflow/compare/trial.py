@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from balanceflow import progress, threads
 from balanceflow.compare import metrics, threshold
@@ -57,13 +55,15 @@ class Trial:
 
 
 def run_trial(setup: Setup, which: tuple[str, int]) -> Trial:
+    import sklearn  # noqa: F401 (loads the thread pools that are limited below)
+
     trial, plan = Trial(*which), setup.plan
     names = BASELINES if trial.candidate == "none" else (trial.candidate,)
     with (
         threads.limited_to(1),
-        threadpool_limits(1),  # their number changes the order of sums
+        threads.one_native_thread(),
         progress.shown_on(None),
-        warnings.catch_warnings(action="ignore"),
+        threads.warnings_hidden(),
     ):
         try:
             steps = setup.candidates[trial.candidate].steps

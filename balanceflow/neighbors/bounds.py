@@ -32,7 +32,7 @@ class Bounds:
         self._our_codes, self._their_codes = frame.compared(points, rows), index.compared
         self._mismatch = index.sign * points.mismatch
         self._slack = frame.slack(self._norms, dtype)
-        self.compiled = compiled
+        self._loop = kernel.built(dtype) if compiled and self.usable else None
         self._output: list[np.ndarray] = []
 
     def upper(self, queries: np.ndarray, lower: np.ndarray) -> np.ndarray:
@@ -55,10 +55,13 @@ class Bounds:
     def hits(
         self, queries: np.ndarray, start: int, stop: int, radius: np.ndarray, most: int
     ) -> Pairs | None:
-        """The cells of the tile within each query's radius, or None if they far exceed `most`.
+        """The cells of the tile within each query's radius, by the compiled loop.
 
+        None without that loop, or if they far exceed `most`.
         `radius` covers the whole batch. Both it and `queries` must be contiguous.
         """
+        if not self._loop:
+            return None
         room = most + kernel.BLOCK
         if not self._output or len(self._output[0]) < room:
             self._output = [np.empty(room, dtype) for dtype in (np.int64, np.int64, self.dtype)]
@@ -66,8 +69,7 @@ class Bounds:
             self._addresses = [array.ctypes.data for array in operands + self._output]
         addresses = (*self._addresses, radius.ctypes.data, queries.ctypes.data)
         widths = (len(self._right), len(self._their_codes), self._right.shape[1])
-        run = kernel.built(self.dtype)
-        count = run(*addresses, *widths, len(queries), start, stop, room, self._mismatch)
+        count = self._loop(*addresses, *widths, len(queries), start, stop, room, self._mismatch)
         if count < 0:
             return None
         owners, columns, lower = (array[:count].copy() for array in self._output)

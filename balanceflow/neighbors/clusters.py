@@ -8,14 +8,15 @@ from balanceflow import progress
 from balanceflow.neighbors.points import Points, ordered_sum, squared
 from balanceflow.neighbors.scan import Scan
 from balanceflow.neighbors.seeding import seed_rows
-from balanceflow.neighbors.workers import single_threaded_blas, spans
+from balanceflow.neighbors.workers import spans
+from balanceflow.threads import one_native_thread
 
 # Lloyd's steps stop when one gains less than this share of the total squared distance.
 _TOLERANCE = 3e-4
 _SAMPLE_A_CLUSTER = 1000
 
 
-@single_threaded_blas()
+@one_native_thread()
 @np.errstate(over="ignore", invalid="ignore", under="ignore")
 def kmeans(
     points: Points, clusters: int, rng: np.random.Generator, max_iter: int = 300

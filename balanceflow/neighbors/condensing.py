@@ -13,7 +13,7 @@ from balanceflow import progress
 from balanceflow.neighbors.points import Points
 from balanceflow.neighbors.scan import Scan
 from balanceflow.neighbors.search import commonest
-from balanceflow.neighbors.workers import single_threaded_blas
+from balanceflow.threads import one_native_thread
 
 ONE_BY_ONE = 1024
 _PARTS = 8
@@ -21,7 +21,7 @@ _PARTS = 8
 _LIKELY = 127
 
 
-@single_threaded_blas()
+@one_native_thread()
 def condense(
     points: Points, y: np.ndarray, kept: np.ndarray, order: np.ndarray, k: int = 1
 ) -> np.ndarray:

@@ -11,7 +11,8 @@ from balanceflow.neighbors import duplicates, kernel
 from balanceflow.neighbors.points import Points
 from balanceflow.neighbors.projection import Projection
 from balanceflow.neighbors.tree import Tree
-from balanceflow.neighbors.workers import each, single_threaded_blas
+from balanceflow.neighbors.workers import each
+from balanceflow.threads import one_native_thread
 
 LEAF = 700
 FEW_ROWS = 512
@@ -35,7 +36,7 @@ class Index:
         self.points, self.k, self.queries, self.sign = points, k, queries, sign
         rows = duplicates.first_copies(points, rows, k)
         planted = sign > 0 and queries > TREE_QUERIES and queries * len(rows) > TREE_PAIRS
-        with single_threaded_blas():
+        with one_native_thread():
             self.frame = frame = Projection(points, rows, with_axes=planted and len(rows) > LEAF)
             # Each node costs a fixed time, which few queries cannot repay.
             leaf = max(LEAF, int(LEAF * math.sqrt(len(rows) / max(1, queries))), 4 * k)

@@ -34,7 +34,7 @@ _VECTORS = 2
 _POINTERS = "left our_codes right their_codes owners columns bounds radius queries"
 _INTEGERS = "width code_width stride count start stop room"
 
-_built: dict[type, tuple[Any, Callable[..., int]]] = {}
+_built: dict[type, tuple[Any, Callable[..., int]] | None] = {}
 _lock = threading.Lock()
 
 
@@ -48,17 +48,24 @@ def start_building(dtype: type) -> None:
         threading.Thread(target=built, args=[dtype]).start()
 
 
-def built(dtype: type) -> Callable[..., int]:
-    """The loop for one precision. It takes `_POINTERS`, then `_INTEGERS`, then `mismatch`."""
+def built(dtype: type) -> Callable[..., int] | None:
+    """The loop for one precision. It takes `_POINTERS`, then `_INTEGERS`, then `mismatch`.
+
+    None without a working llvmlite, or where the system denies executable memory.
+    """
     with _lock:
         if dtype not in _built:
-            _built[dtype] = _compile(dtype)
-        return _built[dtype][1]
+            try:
+                _built[dtype] = _compile(dtype)
+            except (ImportError, OSError, RuntimeError):
+                _built[dtype] = None
+        return compiled[1] if (compiled := _built[dtype]) else None
 
 
 def _compile(dtype: type) -> tuple[Any, Callable[..., int]]:
     from llvmlite import binding as llvm
 
+    llvm.check_jit_execution()
     llvm.initialize_native_target()
     llvm.initialize_native_asmprinter()
     features = llvm.get_host_cpu_features()

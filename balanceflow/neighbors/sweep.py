@@ -115,11 +115,10 @@ class Sweep:
         for piece in spans(len(queries), 64 * TILE // (stop - start)):
             checkpoint()
             some = queries[piece]
-            if bounds.compiled and bounds.usable:
-                hits = bounds.hits(some, start, stop, self._radius, len(some) * (3 * self._k + 6))
-                if hits is not None:
-                    self._hold(hits[0], self._index.rows.take(hits[1]), hits[2])
-                    continue
+            most = len(some) * (3 * self._k + 6)
+            if hits := bounds.hits(some, start, stop, self._radius, most):
+                self._hold(hits[0], self._index.rows.take(hits[1]), hits[2])
+                continue
             for part in spans(len(some), TILE // (stop - start)):
                 checkpoint()
                 (self._collect if bounds.usable else self._measure)(some[part], start, stop)

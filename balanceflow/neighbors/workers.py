@@ -3,15 +3,13 @@
 from __future__ import annotations
 
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
-from contextlib import contextmanager
-from functools import cache
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 
-from balanceflow.threads import jobs, limited_to
+from balanceflow.threads import jobs, limited_to, one_native_thread
 
 T = TypeVar("T")
 
@@ -23,18 +21,15 @@ def each(work: Callable[[T], None], pieces: Sequence[T], least: int = 2) -> None
 
     After an error or Ctrl-C, `checkpoint` stops the others.
     """
-
     # Estimates may overflow or vanish: their error bounds allow for it.
-    @np.errstate(all="ignore")
-    def run(piece: T) -> None:
-        work(piece)
+    run = np.errstate(all="ignore")(work)
 
     def run_alone(piece: T) -> None:
         with limited_to(1):
             run(piece)
 
     threads = min(jobs(), len(pieces)) if len(pieces) >= least else 1
-    with single_threaded_blas():
+    with one_native_thread():
         if threads == 1:
             for piece in pieces:
                 run(piece)
@@ -61,34 +56,3 @@ def spans(count: int, most: int) -> list[slice]:
     """Cut `count` items into the fewest equal slices of at most `most`."""
     parts = -(-count // max(1, most))
     return [slice(count * i // parts, count * (i + 1) // parts) for i in range(parts)]
-
-
-class _Blas:
-    """The limit is process-wide, so the first search in sets it and the last one out lifts it."""
-
-    lock = threading.Lock()
-    users = 0
-    limit: Any = None
-
-
-@cache
-def _libraries() -> Any:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas")
-
-
-@contextmanager
-def single_threaded_blas() -> Iterator[None]:
-    """Tiles are too small for BLAS's own threads, which would also ignore the limit on jobs."""
-    with _Blas.lock:
-        if not _Blas.users:
-            _Blas.limit = _libraries().limit(limits=1)
-        _Blas.users += 1
-    try:
-        yield
-    finally:
-        with _Blas.lock:
-            _Blas.users -= 1
-            if not _Blas.users:
-                _Blas.limit.restore_original_limits()

@@ -35,7 +35,8 @@ def support_vectors(data: bf.Data, c: float) -> np.ndarray:
             data.fit(svm, rows[shown], matrix[shown])
             hidden = np.flatnonzero(~shown)
             least = int(shown.sum()) // 4
-            margin = margins(svm, matrix[hidden], side[hidden], max(least, len(svm.support_)))
+            scoring = _Margins(svm, side[hidden], max(least, len(svm.support_)))
+            margin = data.fit(scoring, rows[hidden], matrix[hidden])
             inside = np.count_nonzero(margin < 1 - svm.tol)
             if not inside:
                 return rows[shown][svm.support_]
@@ -44,18 +45,24 @@ def support_vectors(data: bf.Data, c: float) -> np.ndarray:
     return rows[data.fit(svm, rows, matrix).support_]
 
 
+class _Margins:
+    """`margins` in a model's shape, so that `Data.fit` limits its threads and hears Ctrl-C."""
+
+    def __init__(self, svm: Any, side: np.ndarray, lowest: int) -> None:
+        self.get_params = dict
+        self.fit = lambda matrix, y: margins(svm, matrix, side, lowest)
+
+
 def margins(svm: Any, matrix: np.ndarray, side: np.ndarray, lowest: int) -> np.ndarray:
     """`side` times `svm.decision_function`. It may be infinite if over 1 and not of the `lowest`.
 
     A pass in float32, with room for its worst rounding, rules most rows out.
     """
-    from threadpoolctl import threadpool_limits
-
     points, vectors = matrix * svm.gamma**0.5, svm.support_vectors_ * svm.gamma**0.5
     weights, offset = svm.dual_coef_[0], svm.intercept_[0]
     reach = np.linalg.norm(points, axis=1) + np.linalg.norm(vectors, axis=1).max()
     roundings = (points.shape[1] + 4) * reach**2 + len(vectors) + 8
-    with threadpool_limits(1, "blas"), np.errstate(all="ignore"):
+    with np.errstate(all="ignore"):
         sums = _kernel_sums(points, vectors, np.column_stack([weights, abs(weights)]), np.float32)
         error = np.expm1(roundings * np.finfo(np.float32).eps) * (sums[:, 1] + 1e-6) + 1e-6
         rough = side * (sums[:, 0] + offset)

@@ -137,7 +137,7 @@ def test_the_loop_of_every_processor_in_both_precisions(vector_bytes, offset, dt
         oracle.path("tree, compiled"),
     ):
         found = LocalSearch(points).nearest(rows, 3, rows)[0]
-        assert dtype in kernel._built
+        assert kernel._built[dtype]
     assert np.array_equal(found, oracle.neighbours(oracle.distances(points), rows, 3, rows))
 
 

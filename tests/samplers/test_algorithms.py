@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
+from hypothesis import given, reject
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
 from sampling_support import (
@@ -124,7 +124,7 @@ CELLS = {
     "int8": st.integers(-128, 127),
     "Int64": st.none() | st.integers(0, 3),
     "bool": st.booleans(),
-    "str": st.sampled_from(["a", "A", "b", "c", None]),
+    pd.Series(["text"]).dtype: st.sampled_from(["a", "A", "b", "c", None]),
 }
 
 
@@ -171,10 +171,16 @@ def test_any_table_gives_the_same_rows_under_other_labels(table, step, within):
     step = with_parameters(step, within=["x0"] if within else None)
 
     def outcome(labels):
-        try:
-            return Run([step], X, labels).X.astype(str).to_csv()
-        except bf.DataError as error:
-            assert "every row of class" in error.cause or "share a stratum" in error.cause
-            return None
+        return Run([step], X, labels).X.astype(str).to_csv()
 
-    assert outcome(y) == outcome(np.array(list("zmta"))[y])
+    other_labels = np.array(list("zmta"))[y]
+    try:
+        expected = outcome(y)
+    except bf.DataError as error:
+        [reason] = [
+            each for each in ("every row of class", "share a stratum") if each in error.cause
+        ]
+        with pytest.raises(bf.DataError, match=reason):
+            outcome(other_labels)
+        reject()  # a refusal compares no rows, so it does not count as an example
+    assert outcome(other_labels) == expected
