@@ -64,8 +64,8 @@ def _measure(job: Job, sampler, data: Path) -> dict:
     if job.check == "inertia":
         from sklearn.metrics import pairwise_distances_argmin_min
 
-        gaps = pairwise_distances_argmin_min(X[y == 0], new_X[new_y == 0])[1]
-        result["inertia"] = float(gaps @ gaps)
+        distances = pairwise_distances_argmin_min(X[y == 0], new_X[new_y == 0])[1]
+        result["inertia"] = float(distances @ distances)
     return result
 
 

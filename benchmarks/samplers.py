@@ -83,10 +83,9 @@ def median_run(run: Callable[[], dict], most: int, clock: str) -> dict:
 
 
 def scaled(job: Job, scale: float) -> Job:
-    """A goal holds only at the size that it was set for."""
-    if scale == 1 or job.table in REAL_TABLES:
+    if job.table in REAL_TABLES:
         return job
-    return dataclasses.replace(job, rows=round(job.rows * scale), goal=None)
+    return dataclasses.replace(job, rows=round(job.rows * scale))
 
 
 def measure(job: Job, options: argparse.Namespace, peers: dict) -> bool:
