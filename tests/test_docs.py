@@ -1,4 +1,7 @@
-"""Runs the examples on every page, in order, in a folder that holds a copy of recipes/."""
+"""Runs the examples on every page, in order, in a folder that holds a copy of recipes/.
+
+A block marked `text output` must be what the block before it printed.
+"""
 
 import re
 import shlex
@@ -29,8 +32,19 @@ def as_recipe(text):
     return f"version: 1\ntarget: y\nsteps:\n{source}{text}"
 
 
-@pytest.mark.parametrize("page", [p for p in PAGES if blocks_of(p)], ids=lambda page: page.name)
-def test_examples_work(page, tmp_path, monkeypatch):
+def path_of(page):
+    return page.relative_to(ROOT).as_posix()
+
+
+def assert_printed(shown, printed):
+    """What a page shows was printed, but for spacing and what a line of `...` leaves out."""
+    printed = " ".join(printed.split())
+    for passage in re.split(r"^\.\.\.$", shown, flags=re.MULTILINE):
+        assert " ".join(passage.split()) in printed
+
+
+@pytest.mark.parametrize("page", [p for p in PAGES if blocks_of(p)], ids=path_of)
+def test_examples_work(page, tmp_path, monkeypatch, capsys):
     shutil.copytree(ROOT / "recipes", tmp_path / "recipes", ignore=shutil.ignore_patterns("out"))
     monkeypatch.chdir(tmp_path)
     namespace = {"__name__": "__main__"}
@@ -38,7 +52,10 @@ def test_examples_work(page, tmp_path, monkeypatch):
         body = textwrap.dedent(body)
         if "notest" in info:
             continue
-        if title := re.search(r'title="([^"]+)"', info):
+        printed = "".join(capsys.readouterr())
+        if info.strip() == "output":
+            assert_printed(body, printed)
+        elif title := re.search(r'title="([^"]+)"', info):
             (tmp_path / title[1]).parent.mkdir(parents=True, exist_ok=True)
             (tmp_path / title[1]).write_text(body, encoding="utf-8")
         elif language == "python":
@@ -53,7 +70,7 @@ def test_examples_work(page, tmp_path, monkeypatch):
             assert main(["check", "example.yaml"]) == 0, body
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=path_of)
 def test_links_lead_somewhere(page):
     prose = FENCE.sub("", page.read_text(encoding="utf-8"))
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
@@ -66,5 +83,5 @@ def test_links_lead_somewhere(page):
 
 def test_the_readme_lists_every_page():
     readme = PAGES[0].read_text(encoding="utf-8")
-    paths = [page.relative_to(ROOT).as_posix() for page in PAGES[1:]]
+    paths = [path_of(page) for page in PAGES[1:]]
     assert [path for path in paths if f"({path})" not in readme] == []
