@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import glob
+import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -16,8 +18,25 @@ if TYPE_CHECKING:
     from balanceflow.registry import Registry
 
 
+def _expanded(context: click.Context, _: click.Parameter, paths: tuple[Path, ...]) -> list[Path]:
+    """Windows' shells leave patterns to the program.
+
+    Click could expand every argument, but that would spoil the glob of `apply` and `--set` values.
+    """
+    recipes = []
+    for path in paths:
+        found = [] if os.path.lexists(path) else glob.glob(os.path.expanduser(path), recursive=True)
+        recipes += [Path(each) for each in sorted(found)] or [path]
+    return recipes
+
+
+recipes_argument = click.argument(
+    "recipes", nargs=-1, required=True, type=options.PATH, metavar="RECIPE...", callback=_expanded
+)
+
+
 @click.command("check")
-@click.argument("recipes", nargs=-1, required=True, type=options.PATH, metavar="RECIPE...")
+@recipes_argument
 @click.option(
     "--data", is_flag=True, help="Also read the data: check columns and labels, and plan counts."
 )
@@ -25,7 +44,7 @@ if TYPE_CHECKING:
 @options.plugins
 @options.as_json
 def command(
-    recipes: tuple[Path, ...],
+    recipes: list[Path],
     data: bool,
     overrides: tuple[str, ...],
     plugins: tuple[Path, ...],

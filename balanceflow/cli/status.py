@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from balanceflow.cli import options, output
+from balanceflow.cli.check import recipes_argument
 from balanceflow.errors import LockMismatch
 
 if TYPE_CHECKING:
@@ -18,12 +19,12 @@ _MOST_SHOWN = 20
 
 
 @click.command("status")
-@click.argument("recipes", nargs=-1, required=True, type=options.PATH, metavar="RECIPE...")
+@recipes_argument
 @click.option("--skip-outputs", is_flag=True, help="Ignore the outputs, as in a fresh checkout.")
 @options.plugins
 @options.as_json
 def command(
-    recipes: tuple[Path, ...], skip_outputs: bool, plugins: tuple[Path, ...], as_json: bool
+    recipes: list[Path], skip_outputs: bool, plugins: tuple[Path, ...], as_json: bool
 ) -> None:
     """Say what differs from the lock, running no step.
 

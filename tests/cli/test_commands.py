@@ -67,6 +67,16 @@ def test_check_goes_on_after_a_bad_recipe(cli):
     assert "gone.yaml does not exist" in done.err
 
 
+def test_patterns_that_the_shell_left_alone_are_expanded(cli):
+    Path("r[2].yaml").write_text(Path("r.yaml").read_text())
+    checked = json.loads(cli("check", "*.yaml", "r[2].yaml", "*.yml", "--json").out)["recipes"]
+    assert [(each["recipe"], each["ok"]) for each in checked] == [
+        *[("r.yaml", True), ("r[2].yaml", True), ("r[2].yaml", True)],
+        ("*.yml", False),
+    ]
+    assert cli("status", "*.yaml").err.count("There is no lock") == 2
+
+
 def test_steps_lists_every_step_within_the_width(cli):
     out = cli("steps").out
     assert set(Registry().built_in) <= set(re.findall(r"(?m)^  (\w+) ", out))
