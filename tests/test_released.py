@@ -24,3 +24,10 @@ def test_the_fitted_file_gives_what_it_gave(cli, name):
 
 def test_status_sees_no_change(cli, name):
     assert cli("status", f"{name}.yaml", "--json").json["differences"] == []
+
+
+def test_status_sees_other_rows_in_a_parquet_output(cli, name):
+    [output] = Path(name).glob("*.parquet")
+    pd.read_parquet(output)[::-1].to_parquet(output, index=False)
+    [difference] = cli("status", f"{name}.yaml", "--json").json["differences"]
+    assert difference["name"] == output.as_posix()

@@ -7,9 +7,11 @@ import hashlib
 import io
 import os
 import re
+import sqlite3
 import zipfile
 import zlib
 from collections.abc import Iterator
+from contextlib import closing, suppress
 from pathlib import Path
 
 from balanceflow.errors import DataError
@@ -22,6 +24,9 @@ UNREADABLE = "unreadable"
 _CHUNK = 4 * 2**20
 _SQLITE_FILE = re.compile(r"sqlite(?:\+\w+)?:///([^?]+)")
 PARQUET, FEATHER = b"PAR1\x15", b"ARROW1\0"
+ROWS = "rows:"
+"""Starts the fingerprint of Parquet and Feather files, which only counts their rows."""
+_LARGEST_IMAGE = 256 * 2**20
 
 
 def _inputs_of(planned: PlannedStep) -> Iterator[str]:
@@ -50,7 +55,26 @@ def file_digest(path: Path) -> str:
     """Of a file, or of a folder's visible files."""
     if path.is_dir():
         return digest_of({name: file_digest(path / name) for name in _visible(path)})
-    with path.open("rb") as stream:
+    log = Path(f"{path.resolve()}-wal")
+    if os.path.isfile(log) and log.stat().st_size:
+        return _with_log(path, log)
+    return _bytes_digest(path)
+
+
+def _with_log(database: Path, log: Path) -> str:
+    """SQLite keeps recent changes in a write-ahead log, and moves them over at any time.
+
+    Its image of the database is what the file will hold by then, but has to fit in memory.
+    """
+    if database.stat().st_size + log.stat().st_size <= _LARGEST_IMAGE:
+        address = f"{database.absolute().as_uri()}?mode=ro"
+        with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as connection:
+            return hashlib.sha256(connection.serialize()).hexdigest()
+    return digest_of([_bytes_digest(database), _bytes_digest(log)])
+
+
+def _bytes_digest(file: Path) -> str:
+    with file.open("rb") as stream:
         return _stream_digest(stream)
 
 
@@ -62,7 +86,7 @@ def fingerprint(path: Path) -> str:
     try:
         starts = [start_of(file) for file in files]
         if starts and all(start.startswith((PARQUET, FEATHER)) for start in starts):
-            return f"rows:{sum(map(_rows_in, files, starts))}"
+            return f"{ROWS}{sum(map(_rows_in, files, starts))}"
         if path.is_dir():
             return digest_of({x.relative_to(path).as_posix(): fingerprint(x) for x in files})
         if starts[0].startswith(b"\x1f\x8b"):

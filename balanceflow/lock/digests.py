@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -79,21 +79,51 @@ def _begun(columns: list[str]) -> hashlib._Hash:
     return hashlib.sha256(json.dumps(columns).encode())
 
 
+def holds_rows(path: Path, digest: str) -> bool:
+    """Whether Parquet or Feather files hold the rows that a lock has this digest of."""
+    try:
+        # The digest is of the cells as the run held them, which a file does not wholly tell.
+        return _of_written(path) == digest or any(
+            _of_rows(_files(path), held) == digest for held in (_in_arrow, _in_python)
+        )
+    except (OSError, pa.ArrowException):
+        return False
+
+
+def _files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    return [path / name for name in in_order(x.name for x in path.iterdir()) if name[0] != "."]
+
+
 def _of_written(path: Path) -> str:
     """Of what a step wrote itself. Parquet and Feather bytes vary by writer, so rows count."""
-    files = [path]
-    if path.is_dir():
-        files = [path / name for name in in_order(x.name for x in path.iterdir()) if name[0] != "."]
-        if not path.suffix.startswith((".parquet", ".pq")) or not files:
-            return digest_of({file.name: _of_written(file) for file in files})
+    files = _files(path)
+    if path.is_dir() and not (files and path.suffix.startswith((".parquet", ".pq"))):
+        return digest_of({file.name: _of_written(file) for file in files})
     if not all(x.is_file() and start_of(x).startswith((PARQUET, FEATHER)) for x in files):
         return fingerprint(path)
+    return _of_rows(files)
+
+
+def _of_rows(files: list[Path], held: Callable[[pa.Array], pd.Series] | None = None) -> str:
     digest = None
     for batch in (batch for file in files for batch in _batches(file)):
         digest = digest or _begun(batch.schema.names)
         frame = batch.to_pandas(types_mapper=_exact_dtype, ignore_metadata=True)
+        for column in (batch.schema.pandas_metadata or {}).get("columns", ()):
+            if held and column["numpy_type"] == "object" and column["name"] in frame:
+                frame[column["name"]] = held(batch[column["name"]])
         digest.update(np.ascontiguousarray(row_hashes(frame), "<u8").data)
     return (digest or _begun([])).hexdigest()
+
+
+def _in_arrow(column: pa.Array) -> pd.Series:
+    return pd.Series(pd.arrays.ArrowExtensionArray(column))
+
+
+def _in_python(column: pa.Array) -> pd.Series:
+    return pd.Series(column.to_pylist(), dtype=object)
 
 
 def _batches(file: Path) -> Iterator[pa.RecordBatch]:
@@ -108,5 +138,5 @@ def _batches(file: Path) -> Iterator[pa.RecordBatch]:
 
 
 def _exact_dtype(arrow: pa.DataType) -> pd.ArrowDtype | None:
-    """By default, whole numbers would turn into floats in the batches that have a gap."""
+    """By default, whole numbers would turn into floats in the batches with a missing value."""
     return pd.ArrowDtype(arrow) if pa.types.is_integer(arrow) else None

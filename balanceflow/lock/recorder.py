@@ -100,7 +100,7 @@ class Recorder:
         told = " ".join([f"This run no longer matches {self.path.name}.", *changes, *same])
         return [told] if changes else self._unusable
 
-    def finish(self, staging: RecordStaging) -> list[str]:
+    def finish(self, staging: Staging) -> list[str]:
         """Stage the lock if it is to change. Gives the notes for the user."""
         if self._plan.overrides and not self._locked:
             return [f"Because of --set, {self.path.name} was left as it is."]
@@ -202,10 +202,3 @@ class Recorder:
             "steps": list(self._steps.values()),
             "libraries": self._libraries,
         }
-
-
-class RecordStaging(Staging):
-    def record(self, path: Path) -> Path:
-        """Stage the lock, last of all. No output may touch it, and it may lie among the inputs."""
-        self._protected.clear()
-        return self.file(path)

@@ -8,14 +8,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from balanceflow.errors import LockMismatch
+from balanceflow.io.write.publishing import set_aside
 from balanceflow.lock import differences
-from balanceflow.lock.contents import fingerprint, input_hashes
+from balanceflow.lock.contents import ROWS, fingerprint, input_hashes
 from balanceflow.lock.differences import Mismatch
 from balanceflow.lock.file import Record, lock_path, read_lock
 from balanceflow.recipe.plan import Plan
 from balanceflow.runner.settings import paths_of, portable
-
-_CHANGED = "has changed."
 
 
 @dataclass
@@ -50,21 +49,38 @@ def status_of(plan: Plan, *, outputs: bool = True) -> Status:
 
 def changed_outputs(plan: Plan, locked: Record) -> list[str]:
     """The outputs that are there, and are not what the lock records."""
-    found = _in_outputs(plan, locked, [])
-    return [each.message for each in found if each.message.endswith(_CHANGED)]
+    return [each.message for each in _in_outputs(plan, locked, [], may_be_absent=True)]
 
 
-def _in_outputs(plan: Plan, locked: Record, notes: list[str]) -> Iterator[Mismatch]:
+def _in_outputs(
+    plan: Plan, locked: Record, notes: list[str], may_be_absent: bool = False
+) -> Iterator[Mismatch]:
     steps = differences.steps_by_key(locked)
     for planned in plan.steps:
         recorded = steps.get((planned.name, planned.occurrence), {}).get("outputs", ())
         for written in paths_of(planned, "output"):
             name = portable(written)
             namesakes = [each for each in recorded if each["path"] == name]
-            known = [each["file"] for each in namesakes if "file" in each]
+            known = [each for each in namesakes if "file" in each]
             if not known:
                 notes += [f"The output {name} is not a file here."] if namesakes else []
-            elif not os.path.exists(path := plan.resolve(written)):
-                yield Mismatch("output", name, f"The output {name} is missing.")
-            elif not (path.is_file() or path.is_dir()) or fingerprint(path) not in known:
-                yield Mismatch("output", name, f"The output {name} {_CHANGED}")
+                continue
+            path = plan.resolve(written)
+            notes += [
+                f"A run was killed, and left the earlier {name} at {x}." for x in set_aside(path)
+            ]
+            if not os.path.exists(path):
+                if not may_be_absent:
+                    yield Mismatch("output", name, f"The output {name} is missing.")
+            elif not any(_is_as_recorded(path, each) for each in known):
+                yield Mismatch("output", name, f"The output {name} has changed.")
+
+
+def _is_as_recorded(path: Path, output: Record) -> bool:
+    if not (path.is_file() or path.is_dir()) or fingerprint(path) != output["file"]:
+        return False
+    if not output["file"].startswith(ROWS):
+        return True
+    from balanceflow.lock.digests import holds_rows  # needs pandas
+
+    return holds_rows(path, output["digest"])

@@ -2,9 +2,12 @@
 
 import errno
 import os
+import shutil
 import signal
 import subprocess
 import sys
+import time
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -156,6 +159,76 @@ def test_ctrl_c_waits_until_every_output_is_in_place(project, earlier, monkeypat
     signal.signal(signal.SIGINT, handler)
     for name in ("one.csv", "new/two.csv", "three.csv"):
         assert (project.folder / name).read_text() == DATA
+
+
+NAMES = ("a/train.csv", "a/test.csv", "b/folds/part")
+
+
+def publish_set(folder, text):
+    with Staging() as staging:
+        for name in NAMES[:2]:
+            staging.file(folder / name).write_text(text)
+        (staging.folder(folder / "b/folds") / "part").write_text(text)
+        staging.commit()
+
+
+def present(folder):
+    return [(folder / name).read_text() for name in NAMES if (folder / name).exists()]
+
+
+def after_each_move(monkeypatch, then):
+    def watched(move):
+        def moved(source, destination):
+            result = move(source, destination)
+            then()
+            return result
+
+        return moved
+
+    for name in ("rename", "replace"):
+        monkeypatch.setattr(Path, name, watched(getattr(Path, name)))
+
+
+def test_a_kill_after_any_move_leaves_one_runs_outputs_and_loses_none(tmp_path, monkeypatch):
+    live, remains = tmp_path / "live", []
+    publish_set(live, "old")
+    with monkeypatch.context() as patch:
+        after_each_move(
+            patch, lambda: remains.append(shutil.copytree(live, tmp_path / str(len(remains))))
+        )
+        publish_set(live, "new")
+    assert len(remains) >= 2 * len(NAMES)
+    for folder in remains:
+        assert len(set(present(folder))) <= 1
+        if present(folder) != ["new"] * 3:
+            restored = shutil.copytree(folder, folder.with_suffix(".restored"))
+            for each in list(restored.glob("*/.balanceflow-*.old/*")):
+                each.replace(each.parent.parent / each.name)
+            assert present(restored) == ["old"] * 3
+        publish_set(folder, "next")
+        assert {each.suffix for each in folder.glob("*/.*")} <= {".tmp"}  # this process lives
+
+
+def test_status_says_where_a_killed_run_left_the_earlier_outputs(project, cli, monkeypatch):
+    project.run(DATA, [{"export": "one.csv"}, {"export": "two.csv"}])
+    said = []
+    after_each_move(monkeypatch, lambda: said.append(cli("status", "recipe.yaml").err))
+    bf.run(project.recipe)
+    assert "one.csv is missing" in said[0] and "left the earlier one.csv at" in said[0]
+
+
+def test_runs_at_once_take_turns_and_leave_nothing_behind(tmp_path, monkeypatch):
+    seen = []
+
+    def look():
+        seen.append(set(present(tmp_path)))
+        time.sleep(0.002)
+
+    after_each_move(monkeypatch, look)
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda run: publish_set(tmp_path, str(run)), range(12)))
+    assert max(map(len, seen)) == 1 and len(present(tmp_path)) == 3
+    assert not list(tmp_path.glob("*/.*"))
 
 
 def test_a_folder_of_parts_is_replaced_whole_but_never_with_others_files(tmp_path):

@@ -1,3 +1,4 @@
+import datetime
 import json
 import os
 import shutil
@@ -5,9 +6,12 @@ import sqlite3
 import subprocess
 import sys
 import threading
+from decimal import Decimal
 
 import pandas as pd
+import pyarrow as pa
 import pytest
+from pyarrow import feather
 from support import mixed_table
 
 import balanceflow as bf
@@ -289,7 +293,64 @@ def test_status_sees_outputs_change_and_go(project, cli, ending):
     assert cli("status", "recipe.yaml", "--skip-outputs").status == 0
 
 
-def test_status_imports_no_pandas(project, lock):
+@pytest.mark.parametrize("ending", ["parquet", "feather"])
+def test_other_rows_of_the_same_number_are_seen(project, cli, ending):
+    export = {"export": {"train": f"a.{ending}", "folds": "folds"}}
+    project.run(CSV, ["smote", export], compare={"folds": 2})
+    assert cli("status", "recipe.yaml").status == 0
+    bf.run(project.recipe, set=["seed=1"])
+    changed = cli("status", "recipe.yaml", "--json").json["differences"]
+    assert {each["name"] for each in changed} == {f"a.{ending}", "folds"}
+    assert f"a.{ending} has changed" in cli("explain", "recipe.yaml", "0").err
+
+
+@pytest.mark.parametrize("ending", ["parquet", "feather"])
+def test_no_stored_type_passes_for_a_change(project, cli, ending):
+    moment = datetime.datetime(2024, 3, 1, 8, 30)
+    cells = [
+        *[(2**60 + 1, pa.int64()), (3, pa.uint8()), (0.1, pa.float32()), (True, pa.bool_())],
+        *[(moment, pa.timestamp("s")), (moment, pa.timestamp("ns", "Asia/Tokyo"))],
+        *[(moment.date(), pa.date32()), (moment.time(), pa.time32("s")), (b"\0", pa.binary())],
+        *[(Decimal("1.50"), pa.decimal128(9, 2)), (moment - moment, pa.duration("s"))],
+        *[([1, None], None), ({"a": 1}, None), ("a", pa.dictionary(pa.int8(), pa.string()))],
+        (None, pa.null()),
+    ]
+    columns = {f"c{n}": pa.array([cell, None] * 4, type) for n, (cell, type) in enumerate(cells)}
+    feather.write_feather(pa.table({**columns, "y": [0, 1] * 4}), project.folder / "in.feather")
+    project.run({"path": "in.feather"}, [{"export": {"path": f"a.{ending}"}}])
+    assert cli("status", "recipe.yaml").status == 0
+
+
+def test_cells_held_as_objects_pass_for_no_change(project, cli):
+    (project.folder / "own.py").write_text(
+        "import balanceflow as bf\n"
+        "@bf.step('columns', apply=lambda f, _: f.astype({'age': object, 'score': object}))\n"
+        "def box(table):\n    return None\n"
+        "@bf.hookimpl\ndef balanceflow_steps():\n    return [box]\n"
+    )
+    project.write(CSV, ["own.box", {"export": "a.parquet"}])
+    for command in ("run", "status"):
+        assert cli(command, "recipe.yaml", "--plugin", "own.py").status == 0
+
+
+@pytest.mark.parametrize("small", [True, False])
+def test_status_sees_into_a_write_ahead_log(project, cli, monkeypatch, small):
+    if not small:
+        monkeypatch.setattr("balanceflow.lock.contents._LARGEST_IMAGE", 0)
+    database = sqlite3.connect(project.folder / "rows.db", isolation_level=None)
+    database.execute("pragma journal_mode=wal")
+    mixed_table().to_sql("t", database, index=False)
+    project.run({"path": "rows.db", "query": "select * from t"}, [])
+    assert cli("status", "recipe.yaml").status == 0
+    database.execute("update t set age = 1 where id = 'C00001'")
+    assert "rows.db has changed" in cli("status", "recipe.yaml").err
+    bf.run(project.recipe)
+    database.close()  # moves the log into the file
+    assert cli("status", "recipe.yaml").status == (0 if small else 3)
+
+
+def test_status_of_text_files_imports_no_pandas(project):
+    project.run(CSV, [{"export": "a.csv"}])
     code = (
         "import sys; from balanceflow.cli import main;"
         "sys.exit(main(['status', 'recipe.yaml']) or 'pandas' in sys.modules)"

@@ -3,55 +3,27 @@
 from __future__ import annotations
 
 import contextlib
-import fnmatch
-import glob
 import shutil
 import tempfile
 import uuid
+from collections.abc import Callable
 from functools import cached_property
 from pathlib import Path
 
-from balanceflow.errors import DataError, RecipeError
+from balanceflow.errors import DataError
 from balanceflow.io.urls import Url
-from balanceflow.io.write.destinations import PARTS_LIST, foreign_refusal, written_twice
+from balanceflow.io.write.destinations import PARTS_LIST, files_in, refuse_unwritable
 
 
 class Uploads:
-    def __init__(self) -> None:
+    def __init__(self, claim: Callable[[Url], None]) -> None:
         self.staged: dict[Url, Url] = {}
         self._written_here: dict[Url, Path] = {}
-        self._protected: list[tuple[Url, str]] = []
-        self._claimed: list[Url] = []
-
-    def protect(self, url: Url, what: str) -> None:
-        self._protected.append((url, what))
-        for output in self._claimed:
-            _refuse_overlap(output, url, what)
-
-    def claim(self, url: Url) -> None:
-        if (
-            url.is_web
-            or glob.has_magic(url.text)
-            or "/" not in url.text.split("://")[1].rstrip("/")
-        ):
-            raise RecipeError(
-                f"Cannot write {url}.",
-                "Name a file in storage that takes uploads, such as s3://bucket/train.parquet.",
-            )
-        for protected, what in self._protected:
-            _refuse_overlap(url, protected, what)
-        for other in self._claimed:
-            if _within(url, other) or _within(other, url):
-                raise written_twice(url, other)
-        _refuse_foreign(url)
-        self._claimed.append(url)
+        self._claim = claim
 
     def beside(self, url: Url) -> Url:
         """The place to fill in place of `url`."""
-        if url in self.staged:
-            raise written_twice(url, url)
-        if url not in self._claimed:
-            self.claim(url)
+        self._claim(url)
         with url.parent.reached("write") as (system, parent):
             if not system.exists(parent):
                 system.makedirs(parent, exist_ok=True)
@@ -66,7 +38,7 @@ class Uploads:
 
     def upload(self) -> None:
         for url, staged in self.staged.items():
-            _refuse_foreign(url)
+            refuse_unwritable(url, folder=True)
             with staged.reached("write") as (system, path):
                 if local := self._written_here.get(url):
                     system.put(str(local), path, recursive=local.is_dir())
@@ -76,17 +48,19 @@ class Uploads:
                     system.pipe_file(f"{path}/{PARTS_LIST}", listed.encode())
 
     def publish(self, undo: contextlib.ExitStack) -> list[Url]:
-        """Moves all into place. Gives the places at which `undo` keeps the earlier outputs."""
+        """Move all earlier outputs aside, and then the new ones in. Gives the places aside."""
         earlier = []
-        for url, staged in self.staged.items():
-            aside = _hidden(url, "old")
+        for url in self.staged:
+            aside = _hidden(url, f"{url.name}.old")
             earlier.append(aside)
             try:
                 _move(url, aside)
             except DataError:
                 _fill_up(url, aside)
                 raise
-            undo.callback(_put_back, aside, url)
+            undo.callback(_move, aside, url)
+        for url, staged in self.staged.items():
+            undo.callback(_remove, url)
             _move(staged, url)
         return earlier
 
@@ -99,12 +73,6 @@ class Uploads:
     @cached_property
     def _scratch(self) -> Path:
         return Path(tempfile.mkdtemp(prefix="balanceflow-"))
-
-
-def files_in(folder: Url) -> list[str]:
-    """By their names relative to it."""
-    with folder.reached("list") as (system, path):
-        return [name[len(path) + 1 :] for name in system.find(path)]
 
 
 def discard(url: Url) -> None:
@@ -135,40 +103,8 @@ def _move(source: Url, destination: Url) -> None:
             system.mv(origin, path, recursive=system.isdir(origin))
 
 
-def _put_back(aside: Url, url: Url) -> None:
-    _remove(url)
-    _move(aside, url)
-
-
 def _fill_up(url: Url, aside: Url) -> None:
     """In an object store a move is a copy and then a removal, and either may have got halfway."""
     for name in set(files_in(aside)) - set(files_in(url)):
         _move(aside / name, url / name)
     discard(aside)
-
-
-def _in_full(url: Url) -> str:
-    with url.reached("reach") as (system, path):
-        return str(system.unstrip_protocol(path))
-
-
-def _within(url: Url, outer: Url) -> bool:
-    return f"{_in_full(url)}/".startswith(f"{_in_full(outer)}/")
-
-
-def _refuse_overlap(url: Url, protected: Url, what: str) -> None:
-    if _within(protected, url):
-        harm = f"would overwrite {what}"
-    elif _within(url, protected) or fnmatch.fnmatchcase(_in_full(url), _in_full(protected)):
-        harm = f"would become part of {what}"
-    else:
-        return
-    raise RecipeError(f"Writing {url} {harm} ({protected}).", "Export to another path.")
-
-
-def _refuse_foreign(url: Url) -> None:
-    names = {name.partition("/")[0] for name in files_in(url) if name}
-    if PARTS_LIST in names:
-        names -= {PARTS_LIST, *(url / PARTS_LIST).read_bytes().decode().splitlines()}
-    if names:
-        raise foreign_refusal(url, sorted(names))
