@@ -1,4 +1,5 @@
 import json
+import os
 from typing import NamedTuple
 
 import pytest
@@ -16,6 +17,22 @@ settings.register_profile(
     suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """Under BALANCEFLOW_NO_SKIPS, a test that lacks its data, server or package fails."""
+    report = yield
+    if report.skipped and os.environ.get("BALANCEFLOW_NO_SKIPS") and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[-1]
+        # No install can give a machine network namespaces where it forbids them.
+        if "namespace" not in reason:
+            report.outcome, report.longrepr = "failed", f"BALANCEFLOW_NO_SKIPS is set. {reason}"
+    return report
+
+
+# Whole files are skipped while they are collected.
+pytest_make_collect_report = pytest_runtest_makereport
 
 
 @pytest.fixture
