@@ -19,6 +19,7 @@ from balanceflow.errors import ClusterError
 from balanceflow.io.formats import read_format
 from balanceflow.io.options import ReadOptions
 from balanceflow.io.raw_table import RawTable
+from balanceflow.io.read.columnar import group_sizes
 from balanceflow.io.read.one_file import read_cells, read_row_groups
 from balanceflow.io.urls import Url
 
@@ -61,21 +62,12 @@ def pieces_of(name: str, file: Path | Url, options: ReadOptions, most: int) -> l
         return [whole]
     try:
         with _opened(file) as stream:
-            sizes = _group_sizes(stream)
-    except OSError:
-        sizes = []
+            sizes = group_sizes(read_metadata(stream))
+    except (OSError, pa.ArrowException):
+        sizes = []  # reading it whole will say what is wrong
     if len(runs := bundles(sizes, most)) < 2:
         return [whole]
     return [replace(whole, size=sum(sizes[each] for each in run), groups=[*run]) for run in runs]
-
-
-def _group_sizes(stream: BinaryIO) -> list[int]:
-    try:
-        about = read_metadata(stream)
-    except pa.ArrowException:
-        return []  # reading it whole will say what is wrong
-    groups = (about.row_group(each) for each in range(about.num_row_groups))
-    return [max(each.total_byte_size, 8 * each.num_rows * about.num_columns) for each in groups]
 
 
 @contextmanager

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import re
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -18,7 +19,27 @@ _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)
 _VALUE = re.compile(rf"""\s*+((?:\d++\s++)?(?:{_QUOTED})|(?!['"])[^,%]*+)\s*+(,|%.*|$)""")
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
-_GAPS = ("?", "<null>", "")
+_MISSING = ("?", "<null>", "")
+_ISO = re.compile(r"yyyy-MM-dd(('T'| )HH:mm(:ss(\.S{3,})?)?(X+|Z)?)?|")
+# The letters of Java's SimpleDateFormat, as those of strptime.
+_DATE_LETTERS = {
+    "yy": "%y",
+    "y+": "%Y",
+    "M{4,}": "%B",
+    "MMM": "%b",
+    "M+": "%m",
+    "d+": "%d",
+    "D+": "%j",
+    "E{4,}": "%A",
+    "E+": "%a",
+    "H+": "%H",
+    "h+": "%I",
+    "a+": "%p",
+    "m+": "%M",
+    "s+": "%S",
+    "S{3,}": "%f",
+    "[XZ]+": "%z",
+}
 
 
 class _Attribute(NamedTuple):
@@ -26,6 +47,8 @@ class _Attribute(NamedTuple):
     kind: str
     omitted: str | None
     """What a sparse row means by leaving it out."""
+    pattern: str = ""
+    """Of a date."""
 
 
 def read_arff(text: str, name: str) -> RawTable:
@@ -43,8 +66,10 @@ def read_arff(text: str, name: str) -> RawTable:
     rows = [_row(line, attributes, place.at(number)) for number, line in body]
     cells = RawTable(pa.table({}), Places(name, "line", np.array([number for number, _ in body])))
     columns = {}
-    for position, (column, kind, _) in enumerate(attributes):
+    for position, (column, kind, _, pattern) in enumerate(attributes):
         values = [row[position] for row in rows]
+        if not _ISO.fullmatch(pattern):
+            values = _iso_dates(values, pattern, column, cells.place)
         columns[column] = pa.array(values, TEXT) if kind == "text" else trimmed(values)
         if kind == "number":
             _require_numbers(columns[column], column, cells.place)
@@ -71,8 +96,9 @@ def _attributes(lines: Iterator[tuple[int, str]], place: Places) -> list[_Attrib
             attributes.append(_Attribute(name, "text", _plain(levels[0])))
         elif re.match("numeric|real|integer", kind, re.IGNORECASE):
             attributes.append(_Attribute(name, "number", "0"))
-        elif known := re.match("(string)|date", kind, re.IGNORECASE):
-            attributes.append(_Attribute(name, "text" if known[1] else "date", None))
+        elif known := re.match(rf"(string)|date\s*({_QUOTED}|[^\s%]*)", kind, re.IGNORECASE):
+            pattern = _plain(known[2] or "") or ""
+            attributes.append(_Attribute(name, "text" if known[1] else "date", None, pattern))
         else:
             raise DataError(
                 f"Cannot read {shown(line)} in {place.at(number)}.",
@@ -124,11 +150,37 @@ def _tokens(line: str, where: str) -> list[str]:
 
 
 def _plain(token: str) -> str | None:
-    if token in _GAPS:
+    if token in _MISSING:
         return None
     if token[0] not in "'\"":
         return token
     return re.sub(r"\\(.)", lambda escape: _ESCAPES.get(escape[1], escape[1]), token[1:-1])
+
+
+def _iso_dates(cells: list[str | None], pattern: str, name: str, place: Places) -> list[str | None]:
+    def translated(piece: re.Match[str]) -> str:
+        if piece[0][0] in "'%":
+            return (piece[0].strip("'") or "'").replace("%", "%%")
+        return next((to for run, to in _DATE_LETTERS.items() if re.fullmatch(run, piece[0])), "%?")
+
+    format = re.sub(r"'[^']*'|%|([A-Za-z])\1*", translated, pattern)
+    # As in Java, no year means 1970, and a two-digit one is at most 20 years from now.
+    year, letter = ("", "") if "%y" in format.lower() else ("1970 ", "%Y ")
+    latest = datetime.date.today().year + 20
+    dates: dict[str | None, str] = {}
+    for cell in filter(None, dict.fromkeys(cells)):
+        try:
+            date = datetime.datetime.strptime(year + cell, letter + format)
+        except (ValueError, re.error):
+            raise DataError(
+                f"Cannot read {shown(cell)} ({place(cells.index(cell))}) by the pattern "
+                f"{pattern!r} of the attribute {name!r}.",
+                "Correct the value or the pattern, or declare the attribute `string`.",
+            ) from None
+        if "%y" in format:
+            date = date.replace(year=latest - (latest - date.year) % 100)
+        dates[cell] = date.isoformat()
+    return [dates.get(cell) for cell in cells]
 
 
 def _require_numbers(values: pa.Array, name: str, place: Places) -> None:
@@ -138,5 +190,5 @@ def _require_numbers(values: pa.Array, name: str, place: Places) -> None:
         raise DataError(
             f"The attribute {name!r} is numeric, but has {shown(values[row].as_py())} "
             f"({place(row)}).",
-            "Correct the value, or write ? for a gap.",
+            "Correct the value, or write ? for a missing value.",
         )

@@ -3,71 +3,158 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Sequence
-from typing import BinaryIO
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate
+from typing import Any, BinaryIO
 
+import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow.parquet import FileMetaData, ParquetFile
 
 from balanceflow import memory
 from balanceflow.errors import DataError
 from balanceflow.io.raw_table import Places, RawTable, require_unique
+from balanceflow.io.read.stored_types import from_intervals, plain_table
 
 
 def read_columnar(
     data: bytes | BinaryIO, name: str, format: str, groups: Sequence[int] | None = None
 ) -> RawTable:
     """`groups` picks consecutive row groups of a Parquet file, which may then be a stream."""
+    source = pa.BufferReader(data) if isinstance(data, bytes) else data
     try:
-        if isinstance(data, bytes) and format == "feather":
-            table, skipped = _feather(data), 0
-        else:
-            table, skipped = _parquet(data, name, groups)
-        table.validate(full=True)
+        table, rows = (
+            _feather(source, name) if format == "feather" else _parquet(source, name, groups)
+        )
+        require_unique(table.column_names, name, "Write the file again with distinct names.")
+        table = plain_table(table, name)
     except MemoryError:
         raise
+    except pa.ArrowNotImplementedError as error:
+        raise DataError(
+            f"{name} holds a type that cannot be read: {error}.",
+            "Write the file again with that column as numbers, decimals or text.",
+        ) from None
     except (pa.ArrowException, OSError) as error:
         raise DataError(
             f"{name} is not a whole {format.title()} file: {str(error).strip()}",
             "Get or write the file again, or set `format` if it is something else.",
         ) from None
-    require_unique(table.column_names, name, "Write the file again with distinct names.")
-    # pandas stores the row numbers that filtering leaves behind; they are no feature.
-    leftovers = [
-        column.name
-        for column in table.schema
-        if re.fullmatch(r"__index_level_\d+__|__null_dask_index__", column.name)
-        and pa.types.is_integer(column.type)
+    return RawTable(_with_index(table, *rows), Places(name, skipped=rows[0]))
+
+
+def group_sizes(about: FileMetaData) -> list[int]:
+    """The bytes that each row group needs in memory, not counting repeats of its text."""
+    widths = [max(8, column.length) for column in about.schema]
+    return [
+        max(
+            group.total_byte_size, sum(w * group.column(n).num_values for n, w in enumerate(widths))
+        )
+        for group in map(about.row_group, range(about.num_row_groups))
     ]
-    return RawTable(table.drop_columns(leftovers), Places(name, skipped=skipped))
 
 
 def _parquet(
-    data: bytes | BinaryIO, name: str, groups: Sequence[int] | None
-) -> tuple[pa.Table, int]:
-    """The rows, and how many come before them."""
-    from pyarrow.parquet import ParquetFile
+    source: Any, name: str, groups: Sequence[int] | None
+) -> tuple[pa.Table, tuple[int, int]]:
+    """The rows, with how many come before them and how many the file has."""
+    # In nanoseconds, Spark's INT96 times would wrap around outside the years 1677 to 2262.
+    file = ParquetFile(source, coerce_int96_timestamp_unit="us")
+    about, sizes = file.metadata, group_sizes(file.metadata)
+    groups = groups or range(about.num_row_groups)
+    _require_room([sum(sizes[each] for each in groups)], name)
+    _require_room(_text_sizes(source, about, groups), name)
+    table = file.read_row_groups(groups, use_threads=False)
+    table.validate(full=True)
+    for leaf in about.schema:
+        if (position := table.schema.get_field_index(leaf.path)) < 0:
+            continue
+        if leaf.converted_type == "INTERVAL":
+            table = table.set_column(position, leaf.path, from_intervals(table[position]))
+        elif leaf.physical_type == "INT96":
+            fine = ParquetFile(source, metadata=about).read_row_groups(groups, [leaf.path])[0]
+            floored = pc.floor_temporal(fine, unit="microsecond")
+            if (
+                floored != fine
+                and floored.cast(table[position].type, safe=False) == table[position]
+            ):
+                table = table.set_column(position, leaf.path, fine)
+    skipped = sum(about.row_group(each).num_rows for each in range(min(groups, default=0)))
+    return table, (skipped, about.num_rows)
 
-    file = ParquetFile(pa.BufferReader(data) if isinstance(data, bytes) else data)
-    every = [file.metadata.row_group(each) for each in range(file.num_row_groups)]
-    wanted = every if groups is None else [every[each] for each in groups]
-    rows = sum(each.num_rows for each in wanted)
-    memory.require(
-        max(sum(each.total_byte_size for each in wanted), 8 * rows * file.metadata.num_columns),
-        f"Reading the {rows:,} rows of {name}",
-        "Run with --dask, or use a larger machine."
-        if len(wanted) > 1
-        else "Split it into a folder of files and run with --dask, or use a larger machine.",
-    )
-    if groups is None:
-        return file.read(use_threads=False), 0
-    skipped = sum(each.num_rows for each in every[: groups[0]])
-    return file.read_row_groups(groups, use_threads=False), skipped
+
+def _text_sizes(source: Any, about: FileMetaData, groups: Sequence[int]) -> Iterator[int]:
+    """Parquet stores a repeated text once, so its size in memory has to be measured."""
+    texts = [n for n, leaf in enumerate(about.schema) if leaf.physical_type == "BYTE_ARRAY"]
+    chunks = [(group, about.row_group(group).column(n)) for group in groups for n in texts]
+    room = memory.capacity()
+    if sum(chunk.num_values * chunk.total_uncompressed_size for _, chunk in chunks) < room:
+        return
+    coded = ParquetFile(source, metadata=about, read_dictionary=texts)
+    spelt_out = ParquetFile(source, metadata=about)
+    for group, chunk in chunks:
+        file, rows = coded, 2**20
+        # Arrow cannot keep the delta encodings as codes, so they are read a few rows at a time.
+        if any(each.startswith("DELTA") for each in chunk.encodings):
+            file, rows = spelt_out, room // 8 // (chunk.total_uncompressed_size + 1) + 1
+        for batch in file.iter_batches(rows, [group], [chunk.path_in_schema], use_threads=False):
+            yield sum(map(_decoded_size, batch.columns))
 
 
-def _feather(data: bytes) -> pa.Table:
-    source = pa.BufferReader(data)
-    options = pa.ipc.IpcReadOptions(use_threads=False)
-    if data.startswith(b"FEA1"):
+def _feather(source: Any, name: str) -> tuple[pa.Table, tuple[int, int]]:
+    start = source.read(6)
+    source.seek(0)
+    if start.startswith(b"FEA1"):
         raise pa.ArrowInvalid("it has the layout from before 2020, which Arrow has retired.")
-    reader = pa.ipc.open_file if data.startswith(b"ARROW1") else pa.ipc.open_stream
-    return reader(source, options=options).read_all()
+    reader = pa.ipc.open_file if start == b"ARROW1" else pa.ipc.open_stream
+    table = reader(source, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+    table.validate(full=True)
+    _require_room((_decoded_size(x) for column in table.columns for x in column.chunks), name)
+    return table, (0, len(table))
+
+
+def _decoded_size(values: pa.Array) -> int:
+    if isinstance(values, pa.ExtensionArray):
+        return _decoded_size(values.storage)
+    if isinstance(values, pa.StructArray):
+        return sum(map(_decoded_size, values.flatten()))
+    if isinstance(values, pa.ListArray | pa.LargeListArray | pa.FixedSizeListArray):
+        return _decoded_size(values.values)
+    if isinstance(values, pa.StringViewArray | pa.BinaryViewArray) and len(values):
+        # Each view is 16 bytes and opens with its length. Many may point at the same text.
+        return int(np.frombuffer(values.buffers()[1], "<u4", 4 * len(values))[::4].sum())
+    if isinstance(values, pa.DictionaryArray) and re.search(
+        "^[a-z_]*(string|binary)", str(values.type.value_type)
+    ):
+        lengths = pc.binary_length(values.dictionary.cast(pa.large_binary()))
+        return pc.sum(lengths.take(values.indices)).as_py() or 0
+    return max(values.nbytes, 8 * len(values))
+
+
+def _require_room(sizes: Iterable[int], name: str) -> None:
+    room = memory.capacity()
+    memory.require(
+        next((total for total in accumulate(sizes) if total > room), 0),
+        f"Reading {name}",
+        "Run with --dask on smaller files or row groups, or use a larger machine.",
+    )
+
+
+def _with_index(table: pa.Table, skipped: int, total: int) -> pa.Table:
+    """pandas stores an index of evenly spaced numbers in its metadata alone."""
+    for index in (table.schema.pandas_metadata or {}).get("index_columns", []):
+        if isinstance(index, dict) and index["name"] not in (None, *table.column_names):
+            numbers = range(index["start"], index["stop"], index["step"])
+            if len(numbers) == total:
+                own = pa.array(numbers[skipped : skipped + len(table)], pa.int64())
+                table = table.append_column(str(index["name"]), own)
+    # An index with no name is the row numbers that filtering left behind; they are no feature.
+    return table.drop_columns(
+        [
+            column.name
+            for column in table.schema
+            if re.fullmatch(r"__index_level_\d+__|__null_dask_index__", column.name)
+            and pa.types.is_integer(column.type)
+        ]
+    )

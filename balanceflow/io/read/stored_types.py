@@ -1,0 +1,95 @@
+"""Brings the many types that Arrow can store down to those that pandas and the steps work on."""
+
+from __future__ import annotations
+
+import uuid
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from balanceflow.errors import DataError
+from balanceflow.io.raw_table import TEXT
+
+_DAY = 86_400_000_000
+_YEARS_1_TO_9999 = range(-719_163, 2_932_898)
+"""In days from 1970, with one to spare for time zones."""
+
+
+def plain_table(table: pa.Table, name: str) -> pa.Table:
+    about = (table.schema.pandas_metadata or {}).get("columns", [])
+    in_pandas = {each.get("field_name"): each for each in about}
+    columns = {}
+    for column in table.column_names:
+        columns[column] = _plain(table[column], in_pandas.get(column, {}))
+        _require_calendar(columns[column], f"The column {column!r} of {name}")
+    return pa.table(columns, metadata=table.schema.metadata)
+
+
+def from_intervals(column: pa.ChunkedArray) -> pa.Array:
+    """As durations. A month is 30 days, as it is when DuckDB and PostgreSQL compare intervals."""
+    in_arrow = pa.types.is_interval(column.type)
+    layout = "<i4,<i4,<i8" if in_arrow else "<u4,<u4,<u4"
+    values = column.combine_chunks()
+    parts = np.frombuffer(values.buffers()[1] or b"", layout)[values.offset :][: len(values)]
+    months, days, rest = (parts[part].astype(np.int64) for part in ("f0", "f1", "f2"))
+    lengths = (30 * months + days) * _DAY + (rest // 1000 if in_arrow else rest * 1000)
+    return pa.array(lengths, pa.duration("us"), mask=np.array(values.is_null()))
+
+
+def _plain(column: pa.ChunkedArray, in_pandas: dict[str, str]) -> pa.Array | pa.ChunkedArray:
+    if pa.types.is_run_end_encoded(column.type):
+        column = pc.run_end_decode(column)
+    if pa.types.is_list_view(column.type) or pa.types.is_large_list_view(column.type):
+        return pa.array(column.to_pylist(), pa.large_list(_plain_type(column.type.value_type)))
+    if pa.types.is_interval(column.type):
+        return from_intervals(column)
+    if column.type == pa.uuid():
+        cells = column.cast(pa.binary(16)).to_pylist()
+        return pa.array([cell and str(uuid.UUID(bytes=cell)) for cell in cells], TEXT)
+    if column.type == pa.bool8():
+        return column.cast(pa.int8()).cast(pa.bool_())
+    column, dtype = column.cast(_plain_type(column.type)), str(in_pandas.get("numpy_type"))
+    if dtype.startswith("period[") and pa.types.is_int64(column.type):
+        return pa.array(pd.PeriodDtype(dtype).__from_arrow__(column).to_timestamp())
+    if dtype.startswith("interval[") and pa.types.is_struct(column.type):
+        spans = pd.IntervalDtype(dtype).__from_arrow__(column)
+        return pa.array([str(span) for span in spans], TEXT, mask=spans.isna())
+    # Parquet gives back only categories of text as categories.
+    if in_pandas.get("pandas_type") == "categorical" and not column.type.num_fields:
+        return column.dictionary_encode()
+    return column
+
+
+def _plain_type(arrow: pa.DataType) -> pa.DataType:
+    if arrow == pa.uuid():  # inside a list or record
+        return pa.binary()
+    if isinstance(arrow, pa.BaseExtensionType):
+        return _plain_type(arrow.storage_type)
+    if pa.types.is_dictionary(arrow):
+        return pa.dictionary(pa.int32(), _plain_type(arrow.value_type), arrow.ordered)
+    if pa.types.is_decimal(arrow) and arrow.bit_width < 128:
+        return pa.decimal128(arrow.precision, arrow.scale)
+    if pa.types.is_struct(arrow):
+        return pa.struct([field.with_type(_plain_type(field.type)) for field in arrow])
+    if pa.types.is_map(arrow):
+        return pa.map_(_plain_type(arrow.key_type), _plain_type(arrow.item_type))
+    if (
+        hasattr(arrow, "value_field")
+        and (inner := _plain_type(arrow.value_type)) != arrow.value_type
+    ):
+        return pa.large_list(inner)
+    return {pa.string_view(): TEXT, pa.binary_view(): pa.large_binary()}.get(arrow, arrow)
+
+
+def _require_calendar(column: pa.Array | pa.ChunkedArray, what: str) -> None:
+    if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
+        unit = getattr(column.type, "unit", "D" if column.type == pa.date32() else "ms")
+        in_a_day = int(np.timedelta64(1, "D") // np.timedelta64(1, unit))
+        ends = (end.value for end in pc.min_max(column).values() if end.is_valid)
+        if any(end // in_a_day not in _YEARS_1_TO_9999 for end in ends):
+            raise DataError(
+                f"{what} has a date outside the years 1 to 9999, such as `infinity`.",
+                "Replace it with a missing value or a real date, such as 9999-12-31.",
+            )
