@@ -37,8 +37,10 @@ _start_postgres() {
 
 _start_mariadb() {
     _port=$(_free_port)
-    echo "create database shop; grant all on *.* to tester@'127.0.0.1' identified by '$_password';" \
-        >"$_home/setup.sql"
+    cat >"$_home/setup.sql" <<SQL
+create database shop;
+grant all on *.* to tester@'127.0.0.1' identified by '$_password';
+SQL
     _unprivileged mariadb-install-db --no-defaults --datadir="$_home/mariadb" --skip-test-db \
         >"$_home/mariadb.log" 2>&1
     _unprivileged "$(PATH=$PATH:/usr/sbin command -v mariadbd)" --no-defaults \

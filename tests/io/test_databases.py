@@ -1,8 +1,10 @@
-"""Queries on SQLite, and on the PostgreSQL that BALANCEFLOW_TEST_POSTGRES names."""
+"""Queries on SQLite and DuckDB, and on the PostgreSQL and MariaDB of .ci/servers.sh."""
 
 import os
 import uuid
+from decimal import Decimal
 
+import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
@@ -19,26 +21,42 @@ ROWS = """
 """
 
 
-@pytest.fixture
-def postgres():
-    if not (address := os.environ.get("BALANCEFLOW_TEST_POSTGRES")):
-        pytest.skip("no PostgreSQL; source .ci/postgres.sh")
+def server(name):
+    if not (address := os.environ.get(f"BALANCEFLOW_TEST_{name.upper()}")):
+        pytest.skip(f"no {name} server; see .ci/servers.sh")
     return address
 
 
-@pytest.fixture(params=["sqlite", "postgres"])
+def execute(address, *statements):
+    address = address.replace("postgresql:", "postgresql+psycopg:").replace(
+        "mysql:", "mysql+pymysql:"
+    )
+    with sqlalchemy.create_engine(address, poolclass=sqlalchemy.NullPool).begin() as connection:
+        for statement in statements:
+            connection.exec_driver_sql(statement)
+
+
+def only(*backends):
+    return pytest.mark.parametrize("database", backends, indirect=True)
+
+
+@pytest.fixture
+def postgres():
+    return server("postgres")
+
+
+@pytest.fixture(params=["sqlite", "duckdb", "postgres", "mariadb"])
 def database(request, project):
     """An address, and the name of a table there."""
-    local = request.param == "sqlite"
-    address = f"sqlite:///{project.folder}/a.db" if local else request.getfixturevalue("postgres")
-    name = f"t{uuid.uuid4().hex}"
-    engine = sqlalchemy.create_engine(
-        address.replace("postgresql:", "postgresql+psycopg:"), poolclass=sqlalchemy.NullPool
-    )
-    with engine.begin() as connection:
-        columns = "id bigint, x double precision, price numeric, code text, day date, y text"
-        connection.exec_driver_sql(f"create table {name} ({columns})")
-        connection.exec_driver_sql(f"insert into {name} values {ROWS}")
+    backend, name = request.param, f"t{uuid.uuid4().hex}"
+    if backend == "duckdb":
+        pytest.importorskip("duckdb_engine")
+    is_file = backend in ("sqlite", "duckdb")
+    address = f"{backend}:///{project.folder}/a.db" if is_file else server(backend)
+    columns = "id bigint, x double precision, price numeric(9, 3), code text, day date, y text"
+    # MyISAM has no transactions, so a rollback undoes nothing.
+    create = f"create table {name} ({columns})" + " engine=MyISAM" * (backend == "mariadb")
+    execute(address, create, f"insert into {name} values {ROWS}")
     return address, name
 
 
@@ -55,6 +73,9 @@ def test_values_survive(project, database, monkeypatch):
         "y": ["a", "b"],
     }
     loaded = project.run({"database_env": "SHOP", "query": query}, []).train
+    if not address.startswith("sqlite"):
+        assert loaded["price"].tolist() == [Decimal("1.234"), 2]
+    loaded["price"] = [float(price) for price in loaded["price"]]
     assert_frame_equal(loaded, pd.DataFrame(expected), check_exact=True)
 
 
@@ -62,7 +83,12 @@ def test_values_survive(project, database, monkeypatch):
     "query",
     [
         "drop table {}",
+        "truncate table {}",
         "delete from {} returning *",
+        "drop table {}; commit; select 1 as y",
+        "with gone as (delete from {} returning *) select * from gone",
+        "with one as (select 1) delete from {}",
+        "set statement tx_read_only=0 for drop table {}",
         "select 1; commit; delete from {}; commit",
         "select id, id from {}",
         "select absent from {}",
@@ -75,7 +101,86 @@ def test_a_query_that_fails_or_writes_changes_nothing(project, database, query):
     assert len(project.run({"database": address, "query": f"select * from {name}"}, []).train) == 2
 
 
-@pytest.mark.parametrize("database", ["sqlite"], indirect=True)
+@only("postgres", "mariadb")
+def test_a_function_cannot_write(project, database):
+    address, name = database
+    if address.startswith("mysql"):
+        body = f"begin delete from {name}; return 1; end"
+    else:
+        body = f"language sql as 'delete from {name}; select 1'"
+    execute(address, f"create function f{name}() returns int {body}")
+    with pytest.raises(bf.DataError, match=r"(?i)read.only"):
+        project.run({"database": address, "query": f"select f{name}() as y"}, [])
+
+
+@pytest.mark.parametrize(
+    ("address", "query"),
+    [
+        ("duckdb://", "copy (select 1) to 'a.csv'"),
+        ("mysql://", "select 1 # it's\n into outfile 'a.csv'"),
+        ("mysql://", "select 1 /*! into outfile 'a.csv' */"),
+        ("mysql://", "select '\\'' into outfile 'a.csv'"),
+        ("mssql://", "select 1 drop table t"),
+        ("mssql://", "with a as (select 1) delete from t"),
+        ("mssql://", "select * into copy from t"),
+    ],
+)
+def test_other_statements_are_never_sent(project, monkeypatch, address, query):
+    monkeypatch.setattr(sqlalchemy, "create_engine", lambda *_, **__: pytest.fail("connected"))
+    with pytest.raises(bf.DataError, match="one SELECT or WITH"):
+        project.run({"database": address, "query": query}, [])
+
+
+def test_text_and_comments_are_not_statements(project, database):
+    query = "-- drop; it's\nwith a as (select * from {}) select ';into' as w, y /* ; */ from a;\n"
+    loaded = project.run({"database": database[0], "query": query.format(database[1])}, []).train
+    assert loaded["w"].tolist() == [";into"] * 2
+
+
+@only("duckdb")
+def test_a_duckdb_file_is_opened_read_only_beside_the_recipe(project, database):
+    execute(database[0], "create sequence s")
+    source = {"database": "duckdb:///a.db", "query": f"select nextval('s'), y from {database[1]}"}
+    with pytest.raises(bf.DataError, match="read-only"):
+        project.run(source, [])
+    with pytest.raises(bf.DataError, match="no file"):
+        project.run({**source, "database": "duckdb:///b.db"}, [])
+    source = {"database": "duckdb:///:memory:", "query": "select range as y from range(2)"}
+    assert len(project.run(source, []).train) == 2
+
+
+@only("duckdb", "postgres", "mariadb")
+def test_exact_decimals_and_durations_keep_their_values(project, database):
+    address, name = database
+    wait = "time '01:30:00'" if address.startswith("mysql") else "interval '90 minutes'"
+    query = (
+        f"select cast(price + 12345678901234567890 as decimal(30, 3)) as long_sum, {wait} as wait,"
+        f" cast(9007199254740993 as decimal(20, 0)) as whole, price, y from {name} order by y"
+    )
+    steps = [{"export": "a.npz"}, {"export": "a.csv"}]
+    loaded = project.run({"database": address, "query": query}, steps, carry=["whole"]).train
+    exact = ["12345678901234567891.234", "12345678901234567892.000"]
+    assert pd.read_csv(project.folder / "a.csv", dtype=str)["long_sum"].tolist() == exact
+    assert (loaded["wait"][0], loaded["whole"][0]) == (pd.Timedelta("90min"), 2**53 + 1)
+    with np.load(project.folder / "a.npz") as arrays:
+        assert arrays["X"][:, -1].tolist() == [1.234, 2]
+
+
+def test_the_types_of_postgres(project, postgres):
+    query = (
+        "select m::money as m, n::numeric as n, md5(y)::uuid as u, timetz '10:00+02' as t, y from "
+        "(values (-1234.5, 'NaN', 'a'), (0.07, '1.5', 'b'), (null, null, 'b')) v(m, n, y)"
+    )
+    loaded = project.run({"database": postgres, "query": query}, []).train
+    assert loaded["m"].dropna().tolist() == [Decimal("-1234.50"), Decimal("0.07")]
+    assert loaded["n"].dropna().tolist() == [1.5]
+    assert loaded.loc[0, ["u", "t"]].tolist() == [
+        "0cc175b9-c0f1-b6a8-31c3-99e269772661",
+        "10:00:00+02:00",
+    ]
+
+
+@only("sqlite")
 def test_a_sqlite_file_is_an_input_beside_the_recipe(project, database):
     query = f"select * from {database[1]}"
     for source in ({"path": "a.db"}, {"database": "sqlite:///a.db"}):

@@ -4,9 +4,11 @@ from __future__ import annotations
 
 import contextlib
 import datetime
+import importlib.util
 import os
 import re
 import sqlite3
+import uuid
 from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
@@ -20,6 +22,7 @@ from balanceflow.io.as_text import as_text
 from balanceflow.io.files import input_files
 from balanceflow.io.options import ReadOptions
 from balanceflow.io.raw_table import TEXT, Places, RawTable, require_unique, trimmed
+from balanceflow.io.read.stored_types import plain_table
 from balanceflow.io.secrets import MASK, hide_passwords
 from balanceflow.threads import interruptible
 
@@ -28,6 +31,14 @@ if TYPE_CHECKING:
 
 CONNECT_SECONDS = 10
 _SOURCE = "the query's result"
+_MYSQL = ("mysql", "mariadb")
+_POSTGRES_MONEY = 790
+# Quoted text and comments. MySQL has its own escapes, and runs what is inside /*! ... */.
+_INERT = (
+    r"""\b[Ee]'(\\.|[^'\\])*'|'[^']*'|"[^"]*"|`[^`]*`|(?<!\w)(\$\w*\$).*?\2|--[^\r\n]*|/\*.*?\*/"""
+)
+_INERT_IN_MYSQL = r"""(['"])(\\.|[^\\])*?\1|`[^`]*`|(#|--(?=\s))[^\n]*|/\*(?!M?!).*?\*/"""
+_WRITING = "insert|update|delete|merge|drop|alter|create|truncate|grant|revoke|exec|execute|commit"
 
 
 def read_query(options: ReadOptions, folder: Path) -> tuple[RawTable, list[Path]]:
@@ -39,28 +50,38 @@ def read_query(options: ReadOptions, folder: Path) -> tuple[RawTable, list[Path]
             "Reading a database needs SQLAlchemy.", "Install balanceflow with its `sql` extra."
         ) from None
     url = _address(options)
-    files = []
-    if url.get_backend_name() == "sqlite":
+    backend, query, files = url.get_backend_name(), options.query or "", []
+    # DuckDB's other names, such as :memory:, start with a word and a colon.
+    if backend == "sqlite" or (
+        backend == "duckdb" and not re.match(r"$|:|\w\w+:", url.database or "")
+    ):
         files = input_files(url.database or ":memory:", folder)
         if len(files) > 1:
-            raise DataError(f"{url.database} is several files.", "Name one SQLite database.")
+            raise DataError(f"{url.database} is several files.", "Name one database.")
+        url = url.set(database=str(files[0].absolute()))
+    if backend != "sqlite":
+        _require_one_select(query, backend)
     try:
-        engine = _engine(url, files)
-        names, rows = interruptible(lambda: _fetch(engine, options.query or ""))
+        engine = _engine(url, bool(files))
+        cells = interruptible(lambda: _fetch(engine, query))
     except (ImportError, sqlalchemy.exc.NoSuchModuleError) as error:
         raise DataError(
             f"There is no driver for {url.drivername} addresses: {error}.",
             "Check the start of the address, and install its driver, such as psycopg or pymysql.",
         ) from None
-    except (sqlalchemy.exc.SQLAlchemyError, ValueError, TypeError) as error:
+    except (
+        sqlalchemy.exc.SQLAlchemyError,
+        pa.ArrowException,
+        OSError,
+        ValueError,
+        TypeError,
+    ) as error:
         raise DataError(
             f"The query on {_without_secrets(url.render_as_string(), url)} failed: "
             + _without_secrets(str(getattr(error, "orig", None) or error).strip(), url),
             "Check the address, and that `query` is one statement that only reads.",
         ) from None
-    require_unique(names, _SOURCE, "Rename one with AS.")
-    cells = _cells(names, rows, typeless=bool(files))
-    if not files and not re.search(r"(?i)\border\s+by\b", options.query or ""):
+    if backend != "sqlite" and not re.search(r"(?i)\border\s+by\b", query):
         cells.notes.append("Without ORDER BY, the database may give the rows in another order.")
     return cells, files
 
@@ -96,52 +117,111 @@ def _without_secrets(message: str, url: URL) -> str:
     return hide_passwords(message)
 
 
-def _engine(url: URL, files: list[Path]) -> Engine:
+def _require_one_select(query: str, backend: str) -> None:
+    """Even on a read-only connection, other statements can write files or lift that limit."""
+    code = re.sub(_INERT_IN_MYSQL if backend in _MYSQL else _INERT, " ", query, flags=re.DOTALL)
+    words = "into" if backend in ("postgresql", "duckdb", *_MYSQL) else f"into|{_WRITING}"
+    other = r"^[\s(]*+(?!(?:select|with|values|table|from)\b)\S+|;[\s;]*+\S+"
+    if found := re.search(rf"{other}|\b(?:{words})\b", code, re.IGNORECASE):
+        raise DataError(
+            f"`query` must be one SELECT or WITH that only reads, but has {found[0].strip()!r}.",
+            "Run other statements in the database's own client. If that word is a name, quote it.",
+        )
+
+
+def _engine(url: URL, is_file: bool) -> Engine:
     import sqlalchemy
 
     def sqlite() -> sqlite3.Connection:
-        connection = sqlite3.connect(f"{files[0].absolute().as_uri()}?mode=ro", uri=True)
+        connection = sqlite3.connect(f"{Path(url.database or '').as_uri()}?mode=ro", uri=True)
         # ATTACH and VACUUM INTO would write other files.
         connection.setlimit(sqlite3.SQLITE_LIMIT_ATTACHED, 0)
         return connection
 
-    pool = sqlalchemy.NullPool
-    if files:
-        return sqlalchemy.create_engine("sqlite://", creator=sqlite, poolclass=pool)
+    settings: dict[str, Any] = {"poolclass": sqlalchemy.NullPool}
+    if url.get_backend_name() == "sqlite":
+        return sqlalchemy.create_engine("sqlite://", creator=sqlite, **settings)
+    if is_file:
+        settings["connect_args"] = {"read_only": True}
     if url.drivername == "postgresql":
         url = url.set(drivername="postgresql+psycopg")
+    if url.drivername in _MYSQL and not importlib.util.find_spec("MySQLdb"):
+        url = url.set(drivername=f"{url.drivername}+pymysql")
     if url.get_driver_name().startswith("psycopg") and "connect_timeout" not in url.query:
         url = url.update_query_dict({"connect_timeout": str(CONNECT_SECONDS)})
-    return sqlalchemy.create_engine(url, poolclass=pool)
+    return sqlalchemy.create_engine(url, **settings)
 
 
-def _fetch(engine: Engine, query: str) -> tuple[list[str], Sequence[Any]]:
-    # Nothing is committed. PostgreSQL also refuses writes, and a cursor takes one statement only.
-    settings: dict[str, Any] = {"no_parameters": True, "stream_results": True}
-    if engine.dialect.name == "postgresql":
-        settings["postgresql_readonly"] = True
+def _fetch(engine: Engine, query: str) -> RawTable:
+    backend = engine.dialect.name
     with engine.connect() as connection:
-        result = connection.execution_options(**settings).exec_driver_sql(query)
-        return list(result.keys()), result.fetchall()
+        run = connection.execution_options(no_parameters=True).exec_driver_sql
+        if backend == "postgresql":
+            run("set transaction read only")
+        elif backend in _MYSQL:
+            # For the session, since DROP and the like end a transaction before they run.
+            run("set session transaction read only")
+        result = run(query, execution_options={"stream_results": True})
+        names, described = list(result.keys()), result.cursor.description
+        require_unique(names, _SOURCE, "Rename one with AS.")
+        if backend == "duckdb":
+            # Its Python values would lose nanoseconds. Older releases have the second name.
+            cursor = result.cursor
+            fetch = getattr(cursor, "to_arrow_table", None) or cursor.fetch_arrow_table
+            return _cells(names, plain_table(fetch(), _SOURCE).columns)
+        rows = result.fetchall()
+        columns = [[row[position] for row in rows] for position in range(len(names))]
+        for values, (_, code, *_) in zip(columns, described, strict=True):
+            if backend == "postgresql" and code == _POSTGRES_MONEY:
+                places = run("select scale(0::money::numeric)").scalar_one()
+                values[:] = [cell and _amount(cell, places) for cell in values]
+        return _cells(names, columns, typeless=backend == "sqlite")
 
 
-def _cells(names: list[str], rows: Sequence[Any], typeless: bool) -> RawTable:
+def _amount(money: str, places: int) -> Decimal:
+    """PostgreSQL spells money by the server's locale, always with all its decimal places."""
+    sign = "-" if re.search("[-(]", money) else ""
+    return Decimal(f"{sign}{re.sub('[^0-9]', '', money)}e-{places}")
+
+
+def _cells(names: list[str], columns: Sequence[Any], typeless: bool = False) -> RawTable:
     """SQLite is `typeless`: its dates, and all that it imports from CSV, are text."""
-    cells, columns = RawTable(pa.table({}), Places(_SOURCE)), {}
-    for position, name in enumerate(names):
-        values = [row[position] for row in rows]
-        types = set(map(type, values)) - {type(None)}
-        if types == {str} and not typeless:
-            columns[name] = pa.array(values, TEXT)
-        elif types in ({bool}, {float}):
-            columns[name] = pa.array(values)
-        elif types == {datetime.datetime}:
-            # A server gives instants, in whatever zone the session happens to have.
-            zoned = any(value and value.tzinfo for value in values)
-            columns[name] = pa.array(values, pa.timestamp("us", "UTC" if zoned else None))
-        else:
-            columns[name] = trimmed([as_text(value) for value in values])
+    cells, typed = RawTable(pa.table({}), Places(_SOURCE)), {}
+    for name, values in zip(names, columns, strict=True):
+        column = _typed(values, typeless) if isinstance(values, list) else values
+        if column is None:
+            column = trimmed([as_text(value) for value in values])
             cells.untyped.add(name)
-            cells.pointed |= {name} if types & {float, Decimal} else set()
-    cells.table = pa.table(columns)
+            cells.pointed |= {name} if {*map(type, values)} & {float, Decimal} else set()
+        elif getattr(column.type, "tz", None):
+            # A server gives instants, in whatever zone the session happens to have.
+            column = column.cast(pa.timestamp(column.type.unit, "UTC"))
+        elif pa.types.is_date(column.type):
+            column = column.cast(pa.timestamp("us"))
+        elif pa.types.is_decimal(column.type):
+            column = _exact(column)
+        typed[name] = column
+    cells.table = pa.table(typed)
     return cells
+
+
+def _typed(values: list[Any], typeless: bool) -> pa.Array | None:
+    """None where no one Arrow type holds the values as they are."""
+    types = {*map(type, values)} - {type(None)}
+    if len(types) != 1 or types & {dict, list, bytes, memoryview} or (typeless and str in types):
+        return None
+    zoned_clocks = datetime.time in types and any(value and value.tzinfo for value in values)
+    if uuid.UUID in types or zoned_clocks:
+        return pa.array(map(as_text, values), TEXT)
+    with contextlib.suppress(pa.ArrowException, OverflowError, TypeError):
+        return pa.array(values, from_pandas=True)
+    return None
+
+
+def _exact(decimals: pa.Array) -> pa.Array:
+    """Whole ones, such as sums, as integers; others with a type that the rows' sizes do not set."""
+    if not decimals.type.scale:
+        with contextlib.suppress(pa.ArrowInvalid):
+            return decimals.cast(pa.int64())
+    is_wide = decimals.type.precision > 38
+    return decimals if is_wide else decimals.cast(pa.decimal128(38, decimals.type.scale))
