@@ -33,7 +33,7 @@ def decoded(column: pa.Array | pa.ChunkedArray) -> pa.Array:
 
 
 def spelt(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    """Null where there is a gap."""
+    """Null where there is a missing value."""
     values = decoded(column)
     kind = kind_of(values.type)
     if kind == "number":
@@ -42,6 +42,9 @@ def spelt(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         return pc.if_else(values, text("True"), text("False"))
     if pa.types.is_timestamp(values.type):
         return spelt_times(values, style_of(values))
+    if getattr(values.type, "extension_name", "").startswith("pandas."):
+        # Periods and intervals, which Arrow knows only as numbers.
+        return pa.array(values.to_pandas().map(str, na_action="ignore"), TEXT)
     if kind == "other":
         return pa.array([as_text(value) for value in values.to_pylist()], TEXT)
     return values.cast(TEXT)
@@ -112,7 +115,7 @@ def arrow_table(frame: pd.DataFrame) -> pa.Table:
         try:
             pa.array(frame[name], from_pandas=True)
         except (pa.ArrowException, OverflowError):
-            frame[name] = frame[name].map(as_text, na_action="ignore").astype("str")
+            frame[name] = frame[name].map(as_text, na_action="ignore")
     table = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1).combine_chunks()
     # pandas cannot read back its own names for Arrow's lists, records and decimals.
     about = table.schema.pandas_metadata

@@ -20,7 +20,7 @@ import balanceflow as bf
 from balanceflow.io.formats import WRITE_FORMATS
 from balanceflow.io.options import ReadOptions
 from balanceflow.io.read.table import read
-from balanceflow.io.write.table import opened, time_style, write, write_piece
+from balanceflow.io.write.table import Columns, opened, time_style, write, write_piece
 
 READABLE = [format for format in WRITE_FORMATS if format != "npz"]
 TABLE = pd.DataFrame(
@@ -47,12 +47,16 @@ def export(project, table, name):
 @pytest.mark.parametrize("format", READABLE)
 def test_values_and_types_read_back(project, load, format):
     export(project, TABLE, f"out.{format}")
-    assert_frame_equal(load(None, f"out.{format}"), TABLE, check_exact=True)
+    # Weka's dates have no microseconds.
+    expected = TABLE.astype({"zoned": str}) if format == "arff" else TABLE
+    assert_frame_equal(load(None, f"out.{format}"), expected, check_exact=True)
 
 
 def test_the_same_rows_give_the_same_bytes(tmp_path, monkeypatch):
     def written(table, format):
-        write(table[["x", "y"]] if format == "npz" else table, tmp_path / "file", format, "y")
+        write(
+            table[["x", "y"]] if format == "npz" else table, tmp_path / "file", format, Columns("y")
+        )
         return (tmp_path / "file").read_bytes()
 
     first = {format: written(TABLE, format) for format in WRITE_FORMATS}
@@ -77,7 +81,7 @@ def test_any_text_and_float_reads_back(project, load, format, rows):
 
 @pytest.mark.parametrize("cells", [[1.0, None, None], [None, "a b", "c;d"]])
 @pytest.mark.parametrize("format", ["csv", "tsv", "jsonl", "arff"])
-def test_a_lone_column_keeps_its_gaps(tmp_path, format, cells):
+def test_a_lone_column_keeps_its_missing_values(tmp_path, format, cells):
     table = pd.DataFrame({"the x": cells})
     write(table, tmp_path / f"a.{format}", format)
     assert_frame_equal(read(ReadOptions(f"a.{format}"), tmp_path, None).frame, table)
@@ -116,7 +120,12 @@ def test_every_type_that_parquet_stores_can_be_exported(project, load, format):
 
 @pytest.mark.parametrize("format", WRITE_FORMATS)
 def test_a_table_with_no_rows_can_be_written(tmp_path, format):
-    write(TABLE.iloc[:0][["x", "y"] if format == "npz" else [*TABLE]], tmp_path / "a", format, "y")
+    write(
+        TABLE.iloc[:0][["x", "y"] if format == "npz" else [*TABLE]],
+        tmp_path / "a",
+        format,
+        Columns("y"),
+    )
     assert (tmp_path / "a").exists()
 
 
@@ -158,6 +167,48 @@ def test_npz(project):
     with np.load(export(project, table, "out.npz")) as arrays:
         np.testing.assert_array_equal(arrays["X"], [[1, 0.1], [np.nan, 2]])
         assert (arrays["y"].tolist(), arrays["columns"].tolist()) == (["a", "b"], ["n", "x"])
+
+
+def test_npz_keeps_carried_columns_out_of_the_features(project):
+    carried = {"loss": [0.5, 2], "X": ["a", None], "file": TABLE["id"][:2], "day": TABLE["day"][:2]}
+    table = pd.DataFrame({"x": [0.1, 2], "y": [0, 1], **carried})
+    project.run(table, [{"export": "out.npz"}], carry=list(carried))
+    with np.load(project.folder / "out.npz") as arrays:
+        assert {key: arrays[key].tolist() for key in arrays} == {
+            "X": [[0.1], [2]],
+            "columns": ["x"],
+            "y": [0, 1],
+            "loss": [0.5, 2],
+            "carried_X": ["a", ""],
+            "carried_file": [str(2**63 - 1), ""],
+            "day": [dt.datetime(2024, 1, 31), None],
+        }
+
+
+def test_arff_parts_share_one_header_that_weka_reads(project):
+    table = pd.DataFrame(
+        {
+            "level": ["rare", *"uv" * 9, "u"],
+            "seen": pd.to_datetime([1500, *[0] * 19], unit="ms"),
+            "x": [-np.inf, *range(19)],
+            "y": [0, 1] * 10,
+        }
+    )
+    project.run(table, ["split", {"export": {"train": "a.arff", "test": "b.arff"}}])
+    train, test = ((project.folder / f"{x}.arff").read_text().split("@data") for x in "ab")
+    assert train[0] == test[0]
+    assert "{rare,u,v}" in test[0] and 'date "yyyy-MM-dd HH:mm:ss.SSS"' in test[0]
+    assert all("u,'1970-01-01 00:00:00.000'," in part[1] for part in (train, test))
+    assert "rare,'1970-01-01 00:00:01.500',-Infinity,0" in train[1] + test[1]
+
+
+def test_periods_from_python_are_written_as_periods(tmp_path):
+    write(
+        pd.DataFrame({"p": pd.PeriodIndex(["2020-01", None], freq="M"), "n": 1}),
+        tmp_path / "a",
+        "csv",
+    )
+    assert (tmp_path / "a").read_text() == "p,n\n2020-01,1\n,1\n"
 
 
 @pytest.mark.parametrize("format", ["csv", "tsv.gz", "jsonl"])

@@ -6,17 +6,17 @@ import datetime
 import io
 import math
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from balanceflow import progress
+from balanceflow import memory, progress
 from balanceflow.errors import DataError
 from balanceflow.io.as_text import decoded, kind_of, spelt
-from balanceflow.io.raw_table import mask, matches
+from balanceflow.io.raw_table import TEXT, mask, matches
 from balanceflow.names import listing
 
 SHEET_ROWS = 1_048_576
@@ -24,6 +24,7 @@ SHEET_COLUMNS = 16_384
 CELL_LENGTH = 32_767
 _EXCEL_DIGITS = 15
 _ROWS_AT_ONCE = 2000
+_NUMERIC = ("integer", "number", "decimal", "boolean")
 _ELSEWHERE = "Export to .parquet or .csv instead."
 
 
@@ -41,13 +42,15 @@ def write_feather(table: pa.Table, stream: BinaryIO) -> None:
         writer.write_table(table, max_chunksize=65_536)
 
 
-def write_arrays(table: pa.Table, stream: BinaryIO, target: str | None) -> None:
-    """`X` holds the other columns, `columns` their names and `y` the target."""
-    columns = {name: decoded(table[name]) for name in table.column_names if name != target}
-    numeric = ("integer", "number", "boolean")
-    if others := [name for name, each in columns.items() if kind_of(each.type) not in numeric]:
+def write_arrays(
+    table: pa.Table, stream: BinaryIO, target: str | None, carried: Sequence[str]
+) -> None:
+    """`X` holds the features, `columns` their names, `y` the target; carried columns go by name."""
+    columns = {name: decoded(table[name]) for name in table.column_names}
+    apart = {name: columns.pop(name) for name in table.column_names if name in (target, *carried)}
+    if others := [name for name, each in columns.items() if kind_of(each.type) not in _NUMERIC]:
         raise DataError(
-            f"An .npz file holds numbers only, and these columns are not: {listing(others)}.",
+            f"The features in an .npz file must be numbers, and these are not: {listing(others)}.",
             "Put `encode` or `drop` before `export`, or export to .parquet.",
         )
     arrays = [_numbers(each) for each in columns.values()]
@@ -62,14 +65,37 @@ def write_arrays(table: pa.Table, stream: BinaryIO, target: str | None) -> None:
     for position, each in enumerate(arrays):
         features[:, position] = each
     content: dict[str, Any] = {"X": features, "columns": np.array(list(columns), str)}
-    if target in table.column_names:
-        labels = decoded(table[target])
-        as_numbers = kind_of(labels.type) in numeric
-        content["y"] = _numbers(labels) if as_numbers else np.array(spelt(labels).to_pylist(), str)
+    if target in apart:
+        content["y"] = _array(apart.pop(target), "y")
+    for name, values in apart.items():
+        # The last two are taken by the parameters of `savez`.
+        while name in (*content, "y", "file", "allow_pickle"):
+            name = f"carried_{name}"
+        content[name] = _array(values, name)
     np.savez(stream, **content)
 
 
+def _array(values: pa.Array, name: str) -> np.ndarray:
+    """As text wherever NumPy has no exact type that loads without pickle."""
+    kind = kind_of(values.type)
+    inexact = kind == "decimal" or (
+        kind == "integer" and values.null_count and _reaches(values, 2**53 + 1)
+    )
+    if kind in _NUMERIC and not inexact:
+        return _numbers(values)
+    if (kind == "date" and not getattr(values.type, "tz", None)) or pa.types.is_duration(
+        values.type
+    ):
+        return values.to_numpy(zero_copy_only=False)
+    cells = spelt(values).fill_null("")
+    longest = pc.max(pc.utf8_length(cells)).as_py() or 0
+    memory.require(4 * longest * len(cells), f"The text of {name!r} in an .npz file", _ELSEWHERE)
+    return np.array(cells.to_pylist(), str)
+
+
 def _numbers(values: pa.Array) -> np.ndarray:
+    if pa.types.is_decimal(values.type):
+        values = values.cast(TEXT).cast(pa.float64())  # the direct cast misses the nearest float
     if values.null_count and not pa.types.is_floating(values.type):
         values = values.cast(pa.float64(), safe=False)
     return values.to_numpy(zero_copy_only=False)

@@ -41,9 +41,12 @@ def write(frame: pd.DataFrame, file: Path, format: str, columns: Columns | None 
             case "xlsx":
                 binary_writers.write_workbook(arrow_table(frame), stream)
             case "npz":
-                binary_writers.write_arrays(arrow_table(frame), stream, columns.target)
+                binary_writers.write_arrays(
+                    arrow_table(frame), stream, columns.target, columns.carried
+                )
             case "arff":
-                text_writers.write_arff(arrow_table(frame), stream, columns.target)
+                parts = [arrow_table(part) for part in (frame, *columns.in_other_parts())]
+                text_writers.write_arff(parts, stream, columns.target)
             case _:
                 write_piece(frame, stream, format.removesuffix(".gz"), {}, first=True)
 

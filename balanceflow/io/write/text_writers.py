@@ -62,27 +62,42 @@ def write_records(table: pa.Table, stream: BinaryIO) -> None:
     _write_rows(table, stream, spell, [*keys, "}\n"])
 
 
-def write_arff(table: pa.Table, stream: BinaryIO, target: str | None) -> None:
+def write_arff(parts: Sequence[pa.Table], stream: BinaryIO, target: str | None) -> None:
+    """Writes the first of `parts`, under a header that fits them all, as Weka requires."""
+
     def quoted(cells: pa.Array) -> pa.Array:
         return _each(cells, r"""[\s\pZ\x00-\x1f\x{85},'"%{}\\]|^(\?|<null>|)$""", _arff, cells)
 
-    lines = ["@relation balanceflow", ""]
-    names = quoted(pa.array(table.column_names, TEXT)).to_pylist()
-    for name, column in zip(names, table.column_names, strict=True):
-        kind = kind_of(table[column].type)
-        if kind in _NUMERIC and column != target:
-            declared = "integer" if kind == "integer" else "numeric"
-        elif kind == "date" and column != target:
-            declared = f'date "{_java_date(spelt(table[column]))}"'
+    def spell(values: pa.Array) -> pa.Array:
+        cells = spelt(values)
+        if kind_of(values.type) == "number":
+            cells = pc.replace_substring(cells, "inf", "Infinity")
+        return quoted(cells).fill_null(text("?"))
+
+    table, lines = parts[0], ["@relation balanceflow", ""]
+    for position, name in enumerate(table.column_names):
+        columns = [decoded(part[name]) for part in parts if name in part.column_names]
+        typed = [each for each in columns if not pa.types.is_null(each.type)] or columns
+        kinds = {kind_of(each.type) for each in typed}
+        is_nominal = name == target or pa.types.is_dictionary(table[name].type)
+        if kinds <= {*_NUMERIC} and not is_nominal:
+            declared = "integer" if kinds == {"integer"} else "numeric"
         else:
-            # Sorted, so that the train and test files declare the same levels alike.
-            levels = spelt(table[column]).drop_null().unique().sort()
-            nominal = column == target or 0 < len(levels) <= _MOST_NOMINAL_LEVELS
-            declared = f"{{{','.join(quoted(levels).to_pylist())}}}" if nominal else "string"
-        lines.append(f"@attribute {name} {declared}")
+            if kinds == {"date"}:
+                cells = spelt(pa.concat_arrays([each.cast(typed[0].type) for each in columns]))
+            else:
+                cells = pa.concat_arrays([spelt(each) for each in columns])
+            table = table.set_column(position, name, cells[: len(table)])
+            levels = cells.drop_null().unique().sort()
+            if kinds == {"date"} and not is_nominal and (pattern := _java_date(levels)):
+                declared = f'date "{pattern}"'
+            elif name == target or 0 < len(levels) <= _MOST_NOMINAL_LEVELS:
+                declared = f"{{{','.join(quoted(levels).to_pylist())}}}"
+            else:
+                declared = "string"
+        lines.append(f"@attribute {quoted(pa.array([name], TEXT))[0]} {declared}")
     stream.write("\n".join([*lines, "", "@data", ""]).encode())
-    between = ["", *[","] * (table.num_columns - 1), "\n"]
-    _write_rows(table, stream, lambda values: quoted(spelt(values)).fill_null(text("?")), between)
+    _write_rows(table, stream, spell, ["", *[","] * (table.num_columns - 1), "\n"])
 
 
 def _write_rows(table: pa.Table, stream: BinaryIO, spell: Speller, between: Sequence[str]) -> None:
@@ -120,7 +135,9 @@ def _arff(cell: str) -> str:
     return f"'{cell.translate(str.maketrans(escapes))}'"
 
 
-def _java_date(cells: pa.Array) -> str:
+def _java_date(cells: pa.Array) -> str | None:
+    """None for times finer than Weka's milliseconds, which it would misread or refuse."""
     parts = {"yyyy-MM-dd": ".*", " HH:mm:ss": ".* .*", ".SSS": r".*\..*", "XXX": r".*[+-]\d\d:\d\d"}
-    first = cells.drop_null()[:1]
+    if contains(first := cells[:1], r"\.\d{4}").any():
+        return None
     return "".join(part for part, sign in parts.items() if matches(first, sign).all())
