@@ -23,7 +23,11 @@ settings.load_profile("seeded")
 def pytest_runtest_makereport():
     """Under BALANCEFLOW_NO_SKIPS, a test that lacks its data, server or package fails."""
     report = yield
-    if report.skipped and os.environ.get("BALANCEFLOW_NO_SKIPS") and not hasattr(report, "wasxfail"):
+    if (
+        report.skipped
+        and os.environ.get("BALANCEFLOW_NO_SKIPS")
+        and not hasattr(report, "wasxfail")
+    ):
         reason = report.longrepr[-1]
         # No install can give a machine network namespaces where it forbids them.
         if "namespace" not in reason:

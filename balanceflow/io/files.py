@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path, PurePath
 
 from balanceflow.errors import DataError
@@ -13,6 +13,12 @@ from balanceflow.io.formats import read_format
 from balanceflow.io.secrets import hide_passwords
 from balanceflow.io.urls import Url, as_local
 from balanceflow.names import closest, listing
+
+_NOTE = re.compile(
+    r"\b(readme|licen[cs]e)\b|^index$|[.-]names(\.txt)?$"
+    r"|\.(md|pdf|docx?|html?|png|jpe?g|svg|ya?ml|lock|log|py|ipynb|r|sql|sh|md5|sha\d+)$",
+    re.IGNORECASE,
+)
 
 
 def named_inputs(path: str, folder: Path) -> list[tuple[str, Path | Url]]:
@@ -22,7 +28,12 @@ def named_inputs(path: str, folder: Path) -> list[tuple[str, Path | Url]]:
         return [(str(url), url) for url in _listed(Url(path))]
     # Notes may be stored, so names stay as relative as the recipe's path is.
     return [
-        (str(file) if os.path.isabs(path) else os.path.relpath(file, folder), file)
+        (
+            str(file)
+            if os.path.isabs(path) or file.drive != folder.drive
+            else os.path.relpath(file, folder),
+            file,
+        )
         for file in input_files(path, folder)
     ]
 
@@ -34,10 +45,8 @@ def input_files(path: str, folder: Path) -> list[Path]:
     if os.path.isfile(whole):
         return [whole]
     if os.path.isdir(whole):
-        names = (
-            each.relative_to(whole).as_posix() for each in whole.rglob("*") if not each.is_dir()
-        )
-        return [whole / name for name in tables_among(names, f"The folder {path}")]
+        names = (file.relative_to(whole).as_posix() for file in _files_under(whole))
+        return [whole / name for name in tables_among([*names], f"The folder {path}")]
     if "://" in path:
         raise DataError(
             f"{hide_passwords(path)} is an address, not a path.",
@@ -58,6 +67,18 @@ def input_files(path: str, folder: Path) -> list[Path]:
     )
 
 
+def _files_under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
+    """Unlike a glob, this follows links and does not pass over a folder that it cannot open."""
+    if not _can_list(folder):
+        raise DataError(f"The folder {folder} cannot be opened.", "Check its permissions.")
+    above = (*above, folder.resolve())
+    for each in folder.iterdir():
+        if not each.is_dir() or _aside(each.name):
+            yield each
+        elif each.resolve() not in above:
+            yield from _files_under(each, above)
+
+
 def _listed(url: Url) -> list[Url]:
     if url.is_web:
         return [url]
@@ -74,7 +95,7 @@ def _listed(url: Url) -> list[Url]:
         if about["type"] == "file"
     }
     if sizes and above == path:
-        names = tables_among(sizes, f"The folder {url}")
+        names = tables_among([*sizes], f"The folder {url}")
     else:
         names = in_order(name for name in sizes if not _aside(PurePath(name).name))
     if not names:
@@ -94,21 +115,28 @@ def in_order(names: Iterable[str]) -> list[str]:
 
 def likely_tables(names: Iterable[str]) -> list[str]:
     """Of a folder's or archive's relative names, those that are not notes or system files."""
-    visible = [name for name in in_order(names) if not any(map(_aside, PurePath(name).parts))]
-    sure = [name for name in visible if read_format(name) not in (None, "text")]
-    notes = re.compile(r"readme|licen[cs]e|index$|\.(names|md|pdf|ya?ml|lock)$", re.IGNORECASE)
-    others = [name for name in visible if not notes.search(PurePath(name).name)]
-    return sure or [name for name in others if read_format(name)] or others
+    return [
+        name
+        for name in in_order(names)
+        if not any(map(_aside, PurePath(name).parts))
+        and (read_format(name) not in (None, "text") or not _NOTE.search(PurePath(name).name))
+    ]
 
 
-def tables_among(names: Iterable[str], what: str) -> list[str]:
+def tables_among(names: list[str], what: str) -> list[str]:
+    if any(name.startswith(("_delta_log", ".hoodie")) for name in names):
+        raise DataError(
+            f"{what} is a Delta or Hudi table, whose files may hold rows that were deleted.",
+            "Export its current rows to Parquet, and load those.",
+        )
     tables = likely_tables(names)
     if not tables:
         raise DataError(f"{what} holds no table.", "Name a file, or a folder of like files.")
-    one_each = {read_format(name): name for name in reversed(tables)}
+    alike: dict[str | None, str] = {"csv": "text", "tsv": "text"}
+    one_each = {alike.get(kind := read_format(name), kind): name for name in reversed(tables)}
     if len(one_each) > 1:
         raise DataError(
-            f"{what} holds tables of several formats: {listing(sorted(one_each.values()))}.",
+            f"{what} holds files of several formats: {listing(sorted(one_each.values()))}.",
             "Choose like files with a glob, such as `data/*.csv`.",
         )
     return tables

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import PurePath
 from typing import Literal, get_args
 
@@ -41,7 +42,7 @@ def format_of(path: str, format: str | None = None) -> str:
 
 def read_format(path: str) -> str | None:
     """The format that a file's ending stands for, if any."""
-    ending = PurePath(path.lower().removesuffix(".gz")).suffix[1:]
+    ending = PurePath(re.sub(r"\.(gz|bz2|xz|zst|zip)$", "", path.lower())).suffix[1:]
     ending = _SYNONYMS.get(ending, ending)
     if ending in ("xlsx", "xlsm", "xlsb", "xls", "ods"):
         return "excel"

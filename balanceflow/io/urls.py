@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 import re
+import string
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path, PurePosixPath
 from typing import Any
-from urllib.parse import unquote
+from urllib.parse import quote, unquote, urlsplit
 
 from balanceflow.errors import BalanceflowError, DataError
 from balanceflow.io.secrets import hide_passwords
@@ -52,7 +53,7 @@ class Url:
         try:
             system, path = self._file_system()
             system.invalidate_cache()  # a worker may remember a listing from an earlier run
-            yield system, path.rstrip("/")
+            yield system, path
         except (BalanceflowError, MemoryError):
             raise
         except Exception as error:
@@ -79,13 +80,23 @@ class Url:
                 "Give one such as s3://bucket/rows, or give a database's address as `database`.",
             )
         try:
+            if self.is_web:
+                # Otherwise aiohttp would respell the address, and any that it is sent on to.
+                as_given = {"encoded": True, "client_kwargs": {"requote_redirect_url": False}}
+                return fsspec.filesystem(scheme, **as_given), _sendable(self.text)
             system, path = fsspec.url_to_fs(self.text)
         except ImportError as error:
             raise DataError(
                 f"A package is missing for {scheme}:// addresses: {error}",
                 "Install it on this machine, and on any workers.",
             ) from None
-        return system, path
+        return system, path.rstrip("/")
+
+
+def _sendable(address: str) -> str:
+    """With only what a request cannot hold, such as spaces, escaped."""
+    start = address.index("://") + 3 + len(urlsplit(address).netloc)
+    return address[:start] + quote(address[start:], safe=string.punctuation)
 
 
 def as_local(written: str) -> str:

@@ -1,7 +1,9 @@
 """Workbooks, JSON, ARFF, Parquet, folders and the published tables."""
 
+import bz2
 import datetime as dt
 import io
+import lzma
 import zipfile
 
 import openpyxl
@@ -141,6 +143,25 @@ def test_arff_dense_and_sparse(load):
 
 
 @pytest.mark.parametrize(
+    ("pattern", "cell", "meant"),
+    [
+        ('"yyyy-dd-MM"', "2023-04-11", "2023-11-04"),
+        ("dd/MM/yy", "15/03/85", "1985-03-15"),
+        ("yyyyMMdd % packed", "20230411", "2023-04-11"),
+        ("\"EEE, d MMM yyyy 'at' h:mm a\"", "'Tue, 11 Apr 2023 at 3:05 PM'", "2023-04-11 15:05"),
+        ("'MM/dd/yyyy HH:mm:ss.SSSZ'", "'04/11/2023 10:00:00.250+0200'", "2023-04-11 08:00:00.25Z"),
+        ("HH:mm", "08:30", "1970-01-01 08:30"),
+        ("", "2023-04-11T10:00:00", "2023-04-11 10:00"),
+    ],
+)
+def test_an_arff_date_follows_its_pattern(load, pattern, cell, meant):
+    content = (
+        f"@relation r\n@attribute d date {pattern}\n@attribute y {{p,q}}\n@data\n{cell},p\n?,q"
+    )
+    assert load(content, "a.arff")["d"].tolist() == [pd.Timestamp(meant), pd.NaT]
+
+
+@pytest.mark.parametrize(
     ("name", "content", "message"),
     [
         ("a.jsonl", '{"y": 1}\n{"y": 2,}', "Line 2 "),
@@ -155,6 +176,14 @@ def test_arff_dense_and_sparse(load):
         ("a.arff", ARFF + "1,'2,p\n", "line 10"),
         ("a.arff", ARFF + "{7 p}\n", "line 10"),
         ("a.arff", ARFF.replace("numeric", "relational"), "line 3"),
+        (
+            "a.arff",
+            ARFF.replace("numeric", "date dd/MM"),
+            "'1.5' (line 7 of a.arff) by the pattern",
+        ),
+        ("a.csv.xz", lzma.compress(b"x,y\n1,a\n")[:30] + bytes(30), "damaged"),
+        ("a.csv.bz2", bz2.compress(b"x,y\n1,a\n")[:-9], "damaged"),
+        ("a.tar", bytes(257) + b"ustar\0", "a tar archive"),
         ("a.parquet", "x,y\n1,a\n", "not a whole Parquet file"),
         ("a.feather", "x,y\n1,a\n", "not a whole Feather file"),
         ("a.xlsx", "x,y\n1,a\n", "not a workbook"),
@@ -197,6 +226,22 @@ def test_files_are_typed_as_one_table(parts, load, path):
         ["12", 1.0, pd.Timestamp("2024-04-03"), "a"],
         ["007", 2.5, pd.Timestamp("2024-01-31"), "b"],
     ]
+
+
+def test_every_table_in_a_folder_is_read(project, parts, load, refusal):
+    rows = b"code,n,day,y\n1,1,,a\n"
+    packed = {"txt": rows, "csv.bz2": bz2.compress(rows), "csv.xz": lzma.compress(rows)}
+    for ending, content in {**packed, "csv.zst": pa.compress(rows, "zstd", asbytes=True)}.items():
+        (parts / f"more.{ending}").write_bytes(content)
+    (linked := project.folder / "elsewhere").mkdir()
+    (linked / "a.csv").write_bytes(rows)
+    (parts / "linked").symlink_to(linked)
+    (linked / "loop").symlink_to(parts)
+    assert len(load(None, "parts")) == 7
+    (parts / "more.csv.1").write_bytes(rows)
+    assert "more.csv.1" in refusal(None, "parts")
+    (parts / "_delta_log").mkdir()
+    assert "Delta" in refusal(None, "parts")
 
 
 def test_unlike_files_are_refused(parts, refusal):
@@ -261,7 +306,7 @@ def test_published_tables_hold_the_cells_of_their_clean_copies(load, file, clean
 
 
 @pytest.mark.parametrize(
-    ("file", "target", "options", "numbers", "gaps", "counts"),
+    ("file", "target", "options", "numbers", "missing", "counts"),
     [
         ("adult.data", "o", {"names": list("abcdefghijklmno")}, 6, 4262, [24720, 7841]),
         ("bank-additional.csv", "y", {}, 10, 0, [3668, 451]),
@@ -269,7 +314,10 @@ def test_published_tables_hold_the_cells_of_their_clean_copies(load, file, clean
         ("pima.dat", "Class", {}, 8, 0, [500, 268]),
     ],
 )
-def test_other_published_tables(load, file, target, options, numbers, gaps, counts):
+def test_other_published_tables(load, file, target, options, numbers, missing, counts):
     loaded = load(None, published(file), target, **options)
     assert loaded[target].value_counts().tolist() == counts
-    assert (loaded.select_dtypes("number").shape[1], loaded.isna().sum().sum()) == (numbers, gaps)
+    assert (loaded.select_dtypes("number").shape[1], loaded.isna().sum().sum()) == (
+        numbers,
+        missing,
+    )

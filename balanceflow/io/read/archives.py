@@ -1,11 +1,17 @@
-"""Unpacks gzip and zip, refusing what expands beyond reason."""
+"""Unpacks gzip, bzip2, xz, Zstandard and zip, refusing what expands beyond reason."""
 
 from __future__ import annotations
 
+import bz2
 import gzip
 import io
+import lzma
+import re
 import zipfile
-from typing import IO
+from collections.abc import Callable
+from typing import Any
+
+import pyarrow as pa
 
 from balanceflow import memory
 from balanceflow.errors import DataError
@@ -16,6 +22,12 @@ ALWAYS_ALLOWED = 100_000_000
 MOST_EXPANSION = 200
 WORKING_COPIES = 4
 """Reading holds about this many times a file's size."""
+_OPENERS: dict[bytes, Callable[[Any], Any]] = {
+    rb"\x1f\x8b": gzip.open,
+    rb"BZh\d(1AY&SY|\x17rE8P)": bz2.open,
+    rb"\xfd7zXZ\0": lzma.open,
+    rb"\x28\xb5\x2f\xfd": lambda packed: pa.CompressedInputStream(packed, "zstd"),
+}
 
 
 def require_room(size: int, name: str) -> None:
@@ -36,9 +48,12 @@ def require_sane(size: int, packed: int, name: str) -> None:
     require_room(size, name)
 
 
-def gunzip(data: bytes, name: str) -> bytes:
+def decompressed(data: bytes, name: str) -> bytes:
+    opener = next((each for start, each in _OPENERS.items() if re.match(start, data)), None)
+    if opener is None:
+        return data
     packed, unpacked = io.BytesIO(data), io.BytesIO()
-    with gzip.GzipFile(fileobj=packed) as stream:
+    with opener(packed) as stream:
         while piece := stream.read(1 << 24):
             require_sane(unpacked.tell() + len(piece), packed.tell(), name)
             unpacked.write(piece)
@@ -65,15 +80,11 @@ def choose_member(archive: zipfile.ZipFile, member: str | None, name: str) -> st
     return found[0]
 
 
-def open_member(archive: zipfile.ZipFile, member: str, name: str) -> IO[bytes]:
+def unzip(archive: zipfile.ZipFile, member: str, packed: int, name: str) -> bytes:
     if archive.getinfo(member).flag_bits & 1:
         raise DataError(f"{name} is locked with a password.", "Unpack it, and load the result.")
-    return archive.open(member)
-
-
-def unzip(archive: zipfile.ZipFile, member: str, packed: int, name: str) -> bytes:
     size = archive.getinfo(member).file_size
     require_sane(size, packed, name)
-    with open_member(archive, member, name) as stream:
+    with archive.open(member) as stream:
         # Bounded, since the stated size may be false; the checksum then fails.
         return stream.read(size + 1)

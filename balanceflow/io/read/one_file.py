@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import io
+import lzma
 import re
 import zipfile
 import zlib
@@ -33,15 +34,17 @@ _SIGNATURES = {
     b"PK\3\4": "excel",
 }
 _UNREADABLE = {
-    b"SQLite format 3\0": ("a SQLite database", "Add a `query`, such as `select * from payments`."),
+    rb"SQLite format 3\0": (
+        "a SQLite database",
+        "Add a `query`, such as `select * from payments`.",
+    ),
     b"version https://git-lfs": ("a Git LFS pointer", "Fetch the file with `git lfs pull`."),
     b"%PDF-": ("a PDF document", "Load the table as CSV or a workbook."),
-    b"\xfd7zXZ\0": ("an xz archive", "Unpack it, and load the result."),
-    b"BZh91AY": ("a bzip2 archive", "Unpack it, and load the result."),
-    b"\x28\xb5\x2f\xfd": ("a Zstandard archive", "Unpack it, and load the result."),
     b"7z\xbc\xaf": ("a 7-Zip archive", "Unpack it, and load the result."),
+    rb"(?s).{257}ustar( {2})?\0": ("a tar archive", "Unpack it, and load the result."),
     b"Rar!\x1a": ("a RAR archive", "Unpack it, and load the result."),
 }
+_DAMAGE = (EOFError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, NotImplementedError, OSError)
 _TEXT = ("csv", "tsv", "text")
 _APPLIES_TO = {
     "separator": _TEXT,
@@ -60,7 +63,7 @@ def read_cells(
         size = source.stat().st_size if isinstance(source, Path) else source.size
         archives.require_room(size, name)
         cells = _parse(*_unpacked(source, name, options), options, expected)
-    except (EOFError, zlib.error, zipfile.BadZipFile, NotImplementedError, OSError) as error:
+    except _DAMAGE as error:
         if isinstance(error, OSError) and error.strerror:
             raise DataError(
                 f"Could not read {name}: {error.strerror}.", "Check the file and its permissions."
@@ -91,14 +94,14 @@ def _unpacked(source: Path | Url, name: str, options: ReadOptions) -> tuple[byte
         return archives.unzip(archive, member, len(data), name), f"{name}/{member}"
     if options.member:
         raise DataError(f"{name} is not a zip archive, so it has no `member`.", "Remove that key.")
-    return archives.gunzip(data, name) if data.startswith(b"\x1f\x8b") else data, name
+    return archives.decompressed(data, name), name
 
 
 def _parse(data: bytes, name: str, options: ReadOptions, expected: Sequence[str]) -> RawTable:
     if not data or data.isspace():
         raise DataError(f"{name} is empty.", "Export or download it again.")
     for signature, (what, fix) in _UNREADABLE.items():
-        if data.startswith(signature):
+        if re.match(signature, data):
             raise DataError(f"{name} is {what}.", fix)
     signed = next((kind for start, kind in _SIGNATURES.items() if data.startswith(start)), None)
     format = options.format or signed or read_format(name) or "text"
