@@ -31,3 +31,8 @@ def test_status_sees_other_rows_in_a_parquet_output(cli, name):
     pd.read_parquet(output)[::-1].to_parquet(output, index=False)
     [difference] = cli("status", f"{name}.yaml", "--json").json["differences"]
     assert difference["name"] == output.as_posix()
+
+
+def test_numbers_and_codes_may_gain_a_point(cli, name):
+    pd.read_csv("new.csv").astype({"industry": float, "yrs": float}).to_csv("new.csv", index=False)
+    test_the_fitted_file_gives_what_it_gave(cli, name)

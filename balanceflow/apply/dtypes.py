@@ -11,10 +11,11 @@ import pandas as pd
 import pyarrow as pa
 
 from balanceflow.errors import DataError
-from balanceflow.table.columns import floats, texts
+from balanceflow.table.columns import floats, is_text, texts
 
 Described = str | Mapping[str, Any]
 """A dtype's name; for a categorical, that of its `levels`, and their `order` if they have one."""
+_TEXT = pd.StringDtype(na_value=np.nan)
 
 
 def typing_for(described: Described) -> dict[str, str]:
@@ -27,7 +28,7 @@ def is_whole(described: Described) -> bool:
     return bool(_dtype(described).kind in "iu")
 
 
-def gaps_like(described: Described, index: pd.Index) -> pd.Series:
+def missing_like(described: Described, index: pd.Index) -> pd.Series:
     return conformed(pd.Series(np.nan, index), described)
 
 
@@ -42,13 +43,15 @@ def conformed(column: pd.Series, described: Described) -> pd.Series:
         return column
     if described["order"] is None:
         return column.astype("category")
-    order = _as(pd.Series(described["order"], dtype="str"), column.dtype)
+    order = _as(pd.Series(described["order"], dtype=_TEXT), column.dtype)
     levels = pd.concat([order, column.dropna()]).unique()
     return column.astype(pd.CategoricalDtype(levels, ordered=True))
 
 
 def _dtype(described: Described) -> Any:
     name = described if isinstance(described, str) else described["levels"]
+    if name == "str":
+        return _TEXT
     if name.startswith("decimal"):
         width, _, digits = name.partition(")")[0].partition("(")
         return pd.ArrowDtype(getattr(pa, width)(*map(int, digits.split(","))))
@@ -62,20 +65,20 @@ def _as(column: pd.Series, dtype: Any) -> pd.Series:
     if column.dtype == dtype or dtype == np.dtype(object):
         return column
     if column.isna().all():
-        return pd.Series(None, column.index, _with_gaps(dtype), column.name)
+        return pd.Series(None, column.index, _nullable(dtype), column.name)
     if isinstance(dtype, pd.StringDtype):
-        # A code such as 7 turns into 7.0 in a file that has gaps among its numbers.
+        # A code such as 7 turns into 7.0 in a file that has missing values among its numbers.
         return texts(_whole(column, np.dtype("int64")) if column.dtype.kind == "f" else column)
-    if dtype.kind in "iuf" and isinstance(column.dtype, pd.StringDtype):
+    if dtype.kind in "iuf" and (column.dtype == object or is_text(column)):
         column = _numbers(column)
     if dtype.kind == "f":
         return column.astype(dtype)
     if dtype.kind in "iu":
         return _whole(column, dtype)
-    if dtype.kind == "b" and isinstance(column.dtype, pd.StringDtype):
+    if dtype.kind == "b" and is_text(column):
         column = column.str.lower().map({"true": True, "false": False, "1": True, "0": False})
     with contextlib.suppress(TypeError, ValueError, NotImplementedError):
-        cast = column.astype(_with_gaps(dtype) if column.hasnans else dtype)
+        cast = column.astype(_nullable(dtype) if column.hasnans else dtype)
         if cast.astype(column.dtype).equals(column):
             return cast
     return column
@@ -99,10 +102,10 @@ def _whole(column: pd.Series, dtype: Any) -> pd.Series:
     for candidate in (dtype, np.dtype("int64"), np.dtype("uint64")):
         limits = np.iinfo(getattr(candidate, "numpy_dtype", candidate))
         if limits.min <= int(known.min()) and int(known.max()) <= limits.max:
-            return column.astype(_with_gaps(candidate) if column.hasnans else candidate)
+            return column.astype(_nullable(candidate) if column.hasnans else candidate)
     return column.astype("float64")
 
 
-def _with_gaps(dtype: Any) -> Any:
-    holds_no_gap = isinstance(dtype, np.dtype) and dtype.kind in "iub"
-    return pd.array(np.empty(0, dtype)).dtype if holds_no_gap else dtype
+def _nullable(dtype: Any) -> Any:
+    is_strict = isinstance(dtype, np.dtype) and dtype.kind in "iub"
+    return pd.array(np.empty(0, dtype)).dtype if is_strict else dtype

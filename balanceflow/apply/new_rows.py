@@ -8,13 +8,16 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+from balanceflow.apply.columns import TrainedColumns
+from balanceflow.apply.dtypes import typing_for
 from balanceflow.errors import DataError
 from balanceflow.io.files import input_files
 from balanceflow.io.formats import read_format
 from balanceflow.io.options import Loaded, ReadOptions
+from balanceflow.io.raw_table import RawTable
 from balanceflow.io.read.one_file import read_cells
-from balanceflow.io.read.table import read
-from balanceflow.names import listing, match_column
+from balanceflow.io.read.table import _cells, _typed
+from balanceflow.names import match_column
 from balanceflow.recipe.plan import PlannedStep
 
 _TEXT = ("csv", "tsv", "text")
@@ -29,59 +32,49 @@ def options_of(source: PlannedStep) -> ReadOptions:
 
 
 def read_new_rows(
-    path: str,
-    trained: ReadOptions,
-    asked: Mapping[str, Any],
-    typing: Mapping[str, Any],
-    columns: Sequence[str],
-    needed: Sequence[str],
-    target: str,
+    path: str, trained: ReadOptions, asked: Mapping[str, Any], fitted: Mapping[str, Any]
 ) -> Loaded:
-    """Those columns of `typing` that the file has, under their names in training.
-
-    `columns` are all that the training table had, and the file must have the `needed` ones.
-    `asked` holds the options that were given for this file alone.
-    """
-    folder = Path.cwd()
+    """Every column under its own name. `asked` holds the options given for this file alone."""
+    columns, folder = TrainedColumns(fitted), Path.cwd()
     first = input_files(path, folder)[0]
-    name = path if first == folder / path else first.name
     refusals: list[tuple[int, DataError]] = []
     asked = {**asked, "keep_empty_rows": True}
-    layouts = [replace(each, path=path, **asked) for each in _layouts(trained, first, target)]
+    layouts = [replace(x, path=path, **asked) for x in _layouts(trained, first, columns.target)]
     for options in (each for at, each in enumerate(layouts) if each not in layouts[:at]):
         try:
-            own = read_cells(first, name, options, columns).table.column_names
+            tables, files = _cells(options, folder, columns.all)
         except DataError as refusal:
-            refusals.append((len(needed), refusal))
+            refusals.append((len(columns.needed), refusal))
             continue
-        found = _matched(columns, own)
-        if absent := [column for column in needed if column not in found]:
-            refusals.append((len(absent), _lacking(name, absent, own)))
+        own = tables[0].table.column_names
+        if absent := columns.absent_from(own):
+            name = path if first == folder / path else first.name
+            refusals.append((len(absent), columns.lacking(name, own)))
             continue
         if "encoding" not in asked:
-            _refuse_two_readings(path, options, columns)
+            _refuse_two_readings(files, tables, options, columns.all)
         # As plain text, a column that no step reads cannot be refused for a stray cell.
         like = {each: {"kind": "category"} for each in own}
-        used = {found[column]: column for column in typing if column in found}
-        like |= {spelt: typing[column] for spelt, column in used.items()}
-        loaded = read(options, folder, None, like)
-        if extra := [each for each in own if each not in found.values()]:
-            loaded.notes.append(f"Left out, since training had no such column: {listing(extra)}.")
-        return replace(loaded, frame=loaded.frame[list(used)].rename(columns=used))
+        for spelt, name in columns.among(own).items():
+            if name in columns.used:
+                like[spelt] = fitted["typing"].get(name) or typing_for(fitted["dtypes"][name])
+        return _typed(tables, files, options, None, like)
     raise min(refusals, key=lambda refusal: refusal[0])[1]
 
 
-def _refuse_two_readings(path: str, options: ReadOptions, columns: Sequence[str]) -> None:
+def _refuse_two_readings(
+    files: Sequence[Path], tables: Sequence[RawTable], options: ReadOptions, columns: Sequence[str]
+) -> None:
     """The training file's encoding says nothing sure of this one, and would garble UTF-8."""
     as_utf8 = replace(options, encoding=ReadOptions().encoding)
-    if as_utf8 == options:
-        return
-    for file in input_files(path, Path.cwd()):
+    for file, cells in zip(files, tables, strict=True):
+        if as_utf8 == options or file.read_bytes().isascii():
+            continue
         try:
-            other = read_cells(file, file.name, as_utf8, columns).table
+            other = read_cells(file, cells.place.source, as_utf8, columns).table
         except DataError:
             continue
-        if not other.equals(read_cells(file, file.name, options, columns).table):
+        if not other.equals(cells.table):
             raise DataError(
                 f"{file.name} looks like UTF-8, and its text would differ in the recipe's "
                 f"encoding, {options.encoding}.",
@@ -122,19 +115,3 @@ def _layouts(trained: ReadOptions, file: Path, target: str) -> Iterator[ReadOpti
         yield unplaced
     yield replace(plain, encoding=trained.encoding)
     yield plain
-
-
-def _matched(columns: Sequence[str], own: Sequence[str]) -> dict[str, str]:
-    """What the file calls each of the columns that it has."""
-    spare = sorted({*own} - {*columns})
-    found = {name: name if name in own else match_column(name, spare) for name in columns}
-    spellings = list(found.values())
-    return {name: x for name, x in found.items() if x is not None and spellings.count(x) == 1}
-
-
-def _lacking(file: str, absent: Sequence[str], own: Sequence[str]) -> DataError:
-    noun = "column" if len(absent) == 1 else "columns"
-    return DataError(
-        f"{file} lacks the {noun} {listing(absent)}, which the recipe uses.",
-        f"Add the {noun}, with empty cells where nothing is known. The file has {listing(own)}.",
-    )

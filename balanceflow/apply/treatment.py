@@ -1,158 +1,162 @@
-"""Gives new rows the treatment that the test rows had."""
+"""Gives a frame of new rows the treatment that the test rows had."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
-from pathlib import Path
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 import pandas as pd
 
-from balanceflow.apply.dtypes import conformed, gaps_like, is_whole, typing_for
-from balanceflow.apply.new_rows import options_of, read_new_rows
-from balanceflow.apply.usage import Usage, usage_of
-from balanceflow.errors import DataError, RecipeError
-from balanceflow.io.formats import format_of
-from balanceflow.io.options import Loaded
-from balanceflow.io.write.staging import Staging
-from balanceflow.io.write.table import Columns
+from balanceflow.apply import shift
+from balanceflow.apply.columns import TrainedColumns
+from balanceflow.apply.dtypes import conformed, is_whole, missing_like
+from balanceflow.apply.spellings import respellings
+from balanceflow.apply.usage import usage_of
+from balanceflow.errors import DataError
+from balanceflow.io.options import row_number
 from balanceflow.names import listing
-from balanceflow.recipe.plan import Plan, PlannedStep
+from balanceflow.recipe.plan import Plan
 from balanceflow.runner.context import Context
-from balanceflow.runner.fitted import EDITING_KINDS, read_fitted, recipe_stamp, steps_before
+from balanceflow.runner.fitted import EDITING_KINDS
 from balanceflow.runner.loading import with_classes
-from balanceflow.runner.settings import paths_of
 from balanceflow.runner.shaping import edited
 from balanceflow.steps.values import Matcher
 from balanceflow.table.cells import LocalCells
+from balanceflow.table.columns import is_text, texts
+
+Fitted = Mapping[str, Any]
 
 
-@dataclass(frozen=True)
-class Applied:
-    rows: int
-    columns: list[str]
-    notes: list[str]
-
-
-def apply(
+def treat(
+    new: pd.DataFrame,
+    fitted: Fitted,
     plan: Plan,
-    new: str,
-    out: Path,
-    staging: Staging,
     *,
-    format: str | None = None,
-    reading: Mapping[str, Any] | None = None,
-) -> Applied:
-    """Stage the treated rows for `out`. `reading` holds options of `load` for `new` alone."""
-    format = format_of(str(out), format)
-    export = _fitted_export(plan)
-    _guard(plan, new, out, staging)
-    fitted = _current_fitted(plan, export)
-    usage = usage_of(fitted)
-    loaded = _read(plan, new, fitted, usage, reading or {})
-    frame, notes = _as_trained(loaded, fitted, usage), loaded.notes
-    edits = [each for each in steps_before(plan, export) if each.step.kind in EDITING_KINDS]
-    for planned, step in zip(edits, fitted["steps"], strict=True):
+    accept_shift: bool = False,
+    name_row: Callable[[int], str] = row_number,
+) -> tuple[pd.DataFrame, list[str]]:
+    """The rows after those steps of `plan` that `fitted` describes, and notes for the user.
+
+    Unless `accept_shift`, a column that is plainly another thing than in training is refused.
+    """
+    columns, own = TrainedColumns(fitted), list(new.columns)
+    if columns.absent_from(own):
+        raise columns.lacking("The table", own)
+    found, notes = columns.among(own), []
+    if extra := [name for name in own if name not in found]:
+        notes.append(f"Left out, since training had no such column: {listing(extra)}.")
+    given = {name: new[spelt] for spelt, name in found.items() if name in columns.used}
+    frame = _as_trained(given, pd.RangeIndex(len(new)), fitted, columns, name_row)
+    notes += _respell(frame, fitted, columns)
+    notes += _shifts(frame, fitted, columns, accept_shift)
+    # The plan may go on after the export that wrote the fitted file.
+    edits = (planned for planned in plan.steps if planned.step.kind in EDITING_KINDS)
+    for step, planned in zip(fitted["steps"], edits, strict=False):
         assert planned.step.apply is not None
         with Context(plan, planned).blamed():
-            notes += _unseen_levels(frame, step["learned"]) if planned.name == "encode" else []
+            notes += _unfitted_levels(frame, step)
             frame = edited(frame, planned.step.apply, step["learned"])
-    absent = {name for name, source in usage.sources.items() if source not in loaded.frame}
-    frame = frame[[name for name in frame.columns if name not in absent]]
+    absent = {name for name, source in columns.usage.sources.items() if source not in given}
     if carried := sorted(absent - {fitted["target"]}):
         notes.append(f"Carried in training, and absent here: {listing(carried)}.")
-    target = fitted["target"] if fitted["target"] in frame else None
-    others = [name for name in frame.columns if name not in {target, *fitted["features"]}]
-    LocalCells(frame).export(out, format, Columns(target, others), staging)
-    return Applied(len(frame), list(frame.columns), notes)
+    return frame[[name for name in frame if name not in absent]].set_axis(new.index), notes
 
 
-def _fitted_export(plan: Plan) -> PlannedStep:
-    for planned in reversed(plan.steps):
-        if planned.name == "export" and planned.parameters["fitted"]:
-            return planned
-    raise RecipeError(
-        "The recipe exports no fitted file, which holds what its steps learned.",
-        "Add `fitted: out/fitted.json` to the keys of `export`, and run the recipe.",
-    )
-
-
-def _guard(plan: Plan, new: str, out: Path, staging: Staging) -> None:
-    staging.protect(Path(new).absolute(), "the new rows")
-    for path, what in [(plan.path, "the recipe"), *((x.file, "a plugin") for x in plan.plugins)]:
-        if path:
-            staging.protect(path, what)
-    for planned in plan.steps:
-        for written in paths_of(planned, "input"):
-            staging.protect(plan.locate(written), "an input of the recipe")
-        for written in paths_of(planned, "output"):
-            staging.protect(plan.locate(written), "an output of the recipe")
-    staging.claim(out)
-
-
-def _current_fitted(plan: Plan, export: PlannedStep) -> dict[str, Any]:
-    written = export.parameters["fitted"]
-    fitted = read_fitted(plan.locate(written))
-    if fitted["recipe"] != recipe_stamp(plan, export):
-        raise DataError(
-            f"{written} is stale: the recipe or a plugin has changed since the run that wrote it.",
-            "Run the recipe again, or put it back as it was; `balanceflow status` says what "
-            "differs. If that run had --set, give the same here.",
-        )
-    return fitted
-
-
-def _read(
-    plan: Plan, new: str, fitted: Mapping[str, Any], usage: Usage, reading: Mapping[str, Any]
-) -> Loaded:
-    dtypes, target = fitted["dtypes"], _loaded_target(fitted, usage)
-    features = {usage.sources[name] for name in fitted["features"] if name in usage.sources}
-    needed = [name for name in dtypes if name in features | usage.opaque and name != target]
-    used = {*usage.sources.values(), *usage.opaque}
-    typing = {x: fitted["typing"].get(x) or typing_for(dtypes[x]) for x in dtypes if x in used}
-    options = options_of(plan.steps[0])
-    try:
-        return read_new_rows(new, options, reading, typing, list(dtypes), needed, target)
-    except DataError as error:
-        if "`" in error.fix:
-            error.fix += " For this file alone, give a key as --read KEY=VALUE; `types` is settled."
-        raise
-
-
-def _loaded_target(fitted: Mapping[str, Any], usage: Usage) -> str:
-    return str(usage.sources.get(fitted["target"], fitted["target"]))
-
-
-def _as_trained(loaded: Loaded, fitted: Mapping[str, Any], usage: Usage) -> pd.DataFrame:
-    """Every column of training; gaps stand in for those that no result depends on."""
-    columns = {}
+def _as_trained(
+    given: Mapping[str, pd.Series],
+    index: pd.Index,
+    fitted: Fitted,
+    columns: TrainedColumns,
+    name_row: Callable[[int], str],
+) -> pd.DataFrame:
+    """Every column of training; missing values stand in for those that no result depends on."""
+    typed = {}
     for name, dtype in fitted["dtypes"].items():
-        if name not in loaded.frame:
-            columns[name] = gaps_like(dtype, loaded.frame.index)
+        if name not in given:
+            typed[name] = missing_like(dtype, index)
             continue
-        column = columns[name] = conformed(loaded.frame[name], dtype)
-        if name in usage.matched and is_whole(dtype) and column.dtype.kind == "f":
+        column = typed[name] = conformed(given[name].set_axis(index).rename(name), dtype)
+        if name in columns.usage.matched and is_whole(dtype) and column.dtype.kind == "f":
             row = int((column.notna() & (column % 1 != 0)).argmax())
             raise DataError(
                 f"The recipe looks {name!r} up as whole numbers, and it has {column[row]} "
-                f"({loaded.name_row(row)}).",
+                f"({name_row(row)}).",
                 "Correct the cell, or declare the column a `number` in `load` and run again.",
             )
-    cells, target = LocalCells(pd.DataFrame(columns)), _loaded_target(fitted, usage)
-    return (with_classes(cells, target)[0] if target in loaded.frame else cells).frame()
+    cells = LocalCells(pd.DataFrame(typed))
+    return (with_classes(cells, columns.target)[0] if columns.target in given else cells).frame()
 
 
-def _unseen_levels(frame: pd.DataFrame, learned: Mapping[str, Any]) -> list[str]:
-    notes = []
-    for name, how in learned.items():
-        column = frame[name].dropna()
-        unseen = column[Matcher("category", how["as_typed"], how["levels"])(column) < 0]
-        if len(unseen):
-            levels = listing((repr(str(level)) for level in unseen.unique()), 5)
-            code = "all zeros" if "names" in how else "-1"
-            notes.append(
-                f"In {len(unseen):,} of the rows, {name} has a level that `encode` did not learn, "
-                f"which becomes {code}: {levels}."
-            )
+def _by_column(step: Mapping[str, Any], key: str) -> dict[str, Any]:
+    """What a step fitted, for each column of which it keeps a list of texts under `key`."""
+    fitted = step["learned"] if isinstance(step["learned"], dict) else {}
+    return {
+        name: how
+        for name, how in fitted.items()
+        if isinstance(how, dict)
+        and isinstance(how.get(key), list)
+        and all(isinstance(each, str) for each in how[key])
+    }
+
+
+def _looked_up(fitted: Fitted, key: str) -> dict[str, set[str]]:
+    """The texts that the steps keep under `key`, by loaded column."""
+    found = defaultdict(set)
+    for at, step in enumerate(fitted["steps"]):
+        sources = usage_of({**fitted, "steps": fitted["steps"][:at]}).sources
+        for name, how in _by_column(step, key).items():
+            found[sources.get(name, name)].update(how[key])
+    return found
+
+
+def _respell(frame: pd.DataFrame, fitted: Fitted, columns: TrainedColumns) -> list[str]:
+    """Edits `frame`, and gives the notes."""
+    encoded, replaced, notes = _looked_up(fitted, "levels"), _looked_up(fitted, "old"), []
+    encoded[columns.target].update(fitted["classes"]["before"])
+    for name in [*columns.needed, columns.target]:
+        baseline = fitted.get("baseline", {}).get(name, {})
+        levels = {*encoded[name], *replaced[name], *baseline.get("levels", ())}
+        spelling = baseline.get("spelling")
+        if spelling == "exact" or not (levels or spelling):
+            continue
+        cells = pd.Series(frame[name].dropna().unique().tolist(), dtype=object)
+        if is_text(cells) and (found := respellings(cells, levels, spelling == "digits")):
+            spelt = texts(frame[name])
+            spelt = spelt.mask(spelt.isin(found), spelt.map(found))
+            frame[name] = conformed(spelt, fitted["dtypes"][name])
+            examples = listing((f"{cell!r} as {level!r}" for cell, level in found.items()), 3)
+            notes.append(f"Read {name} as training spelt it: {examples}.")
     return notes
+
+
+def _shifts(
+    frame: pd.DataFrame, fitted: Fitted, columns: TrainedColumns, accept: bool
+) -> list[str]:
+    found: list[shift.Shift] = []
+    left_to_a_step = _looked_up(fitted, "levels")
+    for name in columns.needed:
+        if baseline := fitted.get("baseline", {}).get(name):
+            found += shift.in_missing_values(frame[name], baseline)
+            found += shift.in_numbers(frame[name], baseline)
+            levels = shift.in_levels(frame[name], baseline)
+            found += (x for x in levels if x.is_other_thing or name not in left_to_a_step)
+    if not accept and (others := [each.text for each in found if each.is_other_thing]):
+        more = f" {len(others) - 5:,} more columns differ as much." if others[5:] else ""
+        raise DataError(
+            f"The new rows hold something other than training did. {' '.join(others[:5])}{more}",
+            "Check the units, the codes and the order of the columns. "
+            "If the rows are right, add --accept-shift.",
+        )
+    return [each.text for each in found]
+
+
+def _unfitted_levels(frame: pd.DataFrame, step: Mapping[str, Any]) -> Iterator[str]:
+    for name, how in _by_column(step, "levels").items():
+        if name not in frame:
+            continue
+        match = Matcher("category", how.get("as_typed", True), how["levels"])
+        counts = frame[name].value_counts()
+        counts = counts[(counts > 0) & (match(counts.index.to_series()) < 0)]
+        if len(counts):
+            yield shift.unseen_levels(frame[name], counts, f"`{step['step']}` was not fitted on")

@@ -39,6 +39,9 @@ _READ_KEYS = (
     metavar="KEY=VALUE",
     help="A parameter of `load` for NEW alone, as in encoding=cp1252. May be repeated.",
 )
+@click.option(
+    "--accept-shift", is_flag=True, help="Go on where a column is plainly unlike training's."
+)
 @options.overrides
 @options.plugins
 @options.as_json
@@ -48,6 +51,7 @@ def command(
     out: Path,
     format: str | None,
     reading: tuple[str, ...],
+    accept_shift: bool,
     overrides: tuple[str, ...],
     plugins: tuple[Path, ...],
     as_json: bool,
@@ -64,11 +68,13 @@ def command(
     registry, out = Registry(plugins), out.absolute()
     with bars.working(), Staging() as staging:
         plan = load_recipe(recipe, registry, overrides)
-        from balanceflow.apply.treatment import apply
+        from balanceflow.apply.applying import apply
 
         staging.protect(lock_path(recipe.absolute()), "the lock")
         asked = _read_options(reading, registry)
-        applied = apply(plan, new, out, staging, format=format, reading=asked)
+        applied = apply(
+            plan, new, out, staging, format=format, reading=asked, accept_shift=accept_shift
+        )
         staging.commit()
     for note in applied.notes:
         output.note(note)

@@ -1,9 +1,10 @@
-"""What a run learned, as the JSON document that `apply` and `correct_probabilities` read."""
+"""What a run fitted, as the JSON document that `apply` and `correct_probabilities` read."""
 
 from __future__ import annotations
 
 import json
 import math
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -34,9 +35,27 @@ def fitted_document(state: State, origin: Origin, context: Context) -> dict[str,
         "typing": dict(origin.typing),
         "dtypes": {name: _described(dtype) for name, dtype in origin.cells.empty.dtypes.items()},
         "steps": [{"step": edit.step.name, "learned": edit.learned} for edit in state.edits],
+        "baseline": _baseline(state, origin, context),
     }
     document = _strict(document)
     return {**document, "checksum": digest_of(document)}
+
+
+def _baseline(state: State, origin: Origin, context: Context) -> dict[str, Any]:
+    """Of the loaded columns that became features, in the rows that were not held out."""
+    import numpy as np
+
+    from balanceflow.runner.baseline import baseline_of
+    from balanceflow.runner.loading import load
+
+    # The run may have freed the loaded cells.
+    source = replace(context, planned=context.plan.steps[0], notes=[])
+    cells = origin.cells if len(origin.cells) else load(source).cells
+    is_held_out = np.isin(np.arange(len(cells)), state.test.rows if state.test else [])
+    edited = {x for edit in state.edits if isinstance(edit.learned, dict) for x in edit.learned}
+    wanted = {*state.roles.features, *edited} - {state.roles.target, *state.roles.carried}
+    names = [name for name in cells.columns if name in wanted]
+    return baseline_of(cells, names, np.flatnonzero(~is_held_out))
 
 
 def class_counts(state: State) -> dict[str, Any]:
@@ -58,7 +77,7 @@ def steps_before(plan: Plan, export: PlannedStep) -> list[PlannedStep]:
 
 
 def recipe_stamp(plan: Plan, export: PlannedStep) -> str:
-    """Changes with any setting that could change what the run learns, or how it is applied."""
+    """Changes with any setting that could change what the run fits, or how it is applied."""
     steps = steps_before(plan, export)
     editing = {each.name.rpartition(".")[0] for each in steps if each.step.kind in EDITING_KINDS}
     plugins = [plugin_identity(plugin) for plugin in plan.plugins if plugin.prefix in editing]
