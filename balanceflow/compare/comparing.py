@@ -12,8 +12,7 @@ from balanceflow import memory, progress, threads
 from balanceflow.compare.advice import recommend
 from balanceflow.compare.candidates import Candidate, candidates_of
 from balanceflow.compare.leaks import leak_notes
-from balanceflow.compare.parallel import TaskMap, local_map
-from balanceflow.compare.portable import portable
+from balanceflow.compare.parallel import TaskMap, local_map, portable
 from balanceflow.compare.results import CandidateResult, Judgement
 from balanceflow.compare.significance import Referee
 from balanceflow.compare.trial import Score, Setup, Trial, run_trial

@@ -21,9 +21,9 @@ class Encoder:
     def __init__(self, frame: pd.DataFrame, roles: Roles) -> None:
         features = describe_features(LocalCells(frame), roles, raw=False)
         self.numbers, self.categories = features.numbers, {}
-        self._gappy = [
-            name
-            for name, each in self.numbers.items()
+        self._incomplete = [
+            index
+            for index, (name, each) in enumerate(self.numbers.items())
             if not np.isfinite(each.read(frame[name])).all()
         ]
         self._common = {}
@@ -34,45 +34,32 @@ class Encoder:
                 self.categories[name], self._common[name] = levels, pd.Index(codes[commonest])
 
     def dense(self, frame: pd.DataFrame) -> np.ndarray:
-        """Standardised numbers with the mean and a flag for gaps, then a flag for each level."""
-        widths = {name: min(len(common), _MOST_FLAGS) for name, common in self._common.items()}
-        matrix = _zeros(len(frame), len(self.numbers) + len(self._gappy) + sum(widths.values()))
-        at = len(self.numbers)
-        for index, name in enumerate(self.numbers):
-            values = self._standardised(frame, name)
-            matrix[:, index] = np.nan_to_num(values)
-            if name in self._gappy:
-                matrix[:, at], at = np.isnan(values), at + 1
-        for name, width in widths.items():
-            rank = self._rank(frame, name)
-            flagged = np.flatnonzero(rank < width)
-            matrix[flagged, at + rank[flagged]] = 1
-            at += width
-        return matrix
+        """Standardised numbers with the mean and a flag for missing values, then one-hot levels."""
+        widths = [min(len(common), _MOST_FLAGS) for common in self._common.values()]
+        matrix = _zeros(len(frame), len(self.numbers) + len(self._incomplete) + sum(widths))
+        native = self.native(frame)
+        numbers, ranks = native[:, : len(self.numbers)], native[:, self.code_columns].T
+        flags = [rank[:, None] == np.arange(n) for rank, n in zip(ranks, widths, strict=True)]
+        missing = np.isnan(numbers[:, self._incomplete])
+        blocks = [np.nan_to_num(numbers, copy=False), missing, *flags]
+        return np.concatenate(blocks, axis=1, out=matrix) if self.numbers or flags else matrix
 
     def native(self, frame: pd.DataFrame) -> np.ndarray:
-        """Standardised numbers with their gaps, then a code for each category."""
+        """Standardised numbers, NaN where missing, then each level's rank by frequency."""
         matrix = _zeros(len(frame), len(self.numbers) + len(self.categories))
-        for index, name in enumerate(self.numbers):
-            matrix[:, index] = self._standardised(frame, name)
-        for index, name in enumerate(self.categories, start=len(self.numbers)):
-            matrix[:, index] = self._rank(frame, name)
+        for index, (name, number) in enumerate(self.numbers.items()):
+            values = number.read(frame[name])
+            with np.errstate(over="ignore"):
+                scaled = np.clip((values - number.mean) / number.spread, -_FARTHEST, _FARTHEST)
+            matrix[:, index] = np.where(np.isfinite(values), scaled, np.nan)
+        for index, (name, common) in zip(self.code_columns, self._common.items(), strict=True):
+            rank = common.get_indexer(self.categories[name].codes(frame[name]))
+            matrix[:, index] = np.where(rank < 0, len(common), rank)
         return matrix
 
     @property
     def code_columns(self) -> list[int]:
         return list(range(len(self.numbers), len(self.numbers) + len(self.categories)))
-
-    def _standardised(self, frame: pd.DataFrame, name: str) -> np.ndarray:
-        number = self.numbers[name]
-        values = number.read(frame[name])
-        with np.errstate(over="ignore"):
-            scaled = np.clip((values - number.mean) / number.spread, -_FARTHEST, _FARTHEST)
-        return np.where(np.isfinite(values), scaled, np.nan)
-
-    def _rank(self, frame: pd.DataFrame, name: str) -> np.ndarray:
-        rank = self._common[name].get_indexer(self.categories[name].codes(frame[name]))
-        return np.where(rank < 0, len(self._common[name]), rank)
 
 
 def _zeros(rows: int, columns: int) -> np.ndarray:

@@ -6,10 +6,9 @@ neighbour. Importing this package loads nothing heavier than NumPy.
 
 from balanceflow.neighbors.clusters import kmeans
 from balanceflow.neighbors.condensing import condense
-from balanceflow.neighbors.deferred import DeferredSearch
-from balanceflow.neighbors.local import LocalSearch
+from balanceflow.neighbors.local import DeferredSearch, LocalSearch
 from balanceflow.neighbors.points import Points, unit_for
-from balanceflow.neighbors.query import Candidates, farthest, nearest
+from balanceflow.neighbors.query import Candidates
 from balanceflow.neighbors.search import Search
 
 __all__ = [
@@ -19,8 +18,6 @@ __all__ = [
     "Points",
     "Search",
     "condense",
-    "farthest",
     "kmeans",
-    "nearest",
     "unit_for",
 ]

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable
+from functools import cached_property
 
 import numpy as np
 
@@ -11,11 +13,12 @@ from balanceflow.neighbors.points import Points
 from balanceflow.neighbors.query import Candidates, is_plain
 from balanceflow.neighbors.search import Rule, Search, places
 from balanceflow.neighbors.top_k import Found, nothing
-from balanceflow.neighbors.vote_counting import Side
-from balanceflow.neighbors.votes import Votes
+from balanceflow.neighbors.votes import Side, Votes
 
 # Pairs of a row and a candidate below which listing neighbours beats indexing each class.
 RACE_PAIRS = 2**23
+# Locating any part of a table has the fixed cost of about this many rows.
+ROWS_A_CALL = 10_000
 
 
 class LocalSearch(Search):
@@ -82,3 +85,41 @@ class LocalSearch(Search):
             if not np.array_equal(among, self._indexes.rows):
                 self._indexes = Indexes(self._points, among.astype(np.int64))
             return self._indexes
+
+
+class DeferredSearch(Search):
+    """Puts off turning a table into points while only small parts of it are searched.
+
+    `to_points` gives the points of some of the `count` rows, or for None of all, in one unit.
+    """
+
+    def __init__(self, to_points: Callable[[np.ndarray | None], Points], count: int) -> None:
+        self._to_points = to_points
+        self._allowance = count // 3
+
+    @cached_property
+    def _whole(self) -> LocalSearch:
+        self._allowance = 0
+        return LocalSearch(self._to_points(None))
+
+    def nearest(self, rows: np.ndarray, k: int, among: np.ndarray) -> Found:
+        self._allowance -= ROWS_A_CALL + len(among)
+        if self._allowance <= 0 or not np.array_equal(rows, among):
+            return self._whole.nearest(rows, k, among)
+        places = np.arange(len(among))
+        found, squared = LocalSearch(self._to_points(among)).nearest(places, k, places)
+        return among[found], squared
+
+    def points(self, rows: np.ndarray) -> Points:
+        return self._whole.points(rows)
+
+    def farthest(self, rows: np.ndarray, k: int, among: np.ndarray) -> Found:
+        return self._whole.farthest(rows, k, among)
+
+    def outvoted(
+        self, rows: np.ndarray, k: int, among: np.ndarray, y: np.ndarray, rule: Rule
+    ) -> np.ndarray:
+        return self._whole.outvoted(rows, k, among, y, rule)
+
+    def links(self, among: np.ndarray, y: np.ndarray) -> np.ndarray:
+        return self._whole.links(among, y)

@@ -64,19 +64,3 @@ class Candidates:
 def is_plain(points: Points, queries: int, candidates: int) -> bool:
     columns = points.numbers.shape[1] + points.codes.shape[1] + 1
     return queries * candidates * columns <= PLAIN_CELLS
-
-
-def nearest(
-    queries: Points,
-    candidates: Points,
-    k: int,
-    skip: np.ndarray | None = None,
-    bound: np.ndarray | None = None,
-) -> Found:
-    """One call of `Candidates.nearest`."""
-    return Candidates(candidates).nearest(queries, k, skip, bound)
-
-
-def farthest(queries: Points, candidates: Points, k: int, skip: np.ndarray | None = None) -> Found:
-    """One call of `Candidates.farthest`."""
-    return Candidates(candidates).farthest(queries, k, skip)

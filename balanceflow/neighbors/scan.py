@@ -7,11 +7,10 @@ from __future__ import annotations
 
 import numpy as np
 
-from balanceflow.neighbors import query
-from balanceflow.neighbors.bounds import Pairs
 from balanceflow.neighbors.points import Points, differing_codes, squared
 from balanceflow.neighbors.projection import Projection
-from balanceflow.neighbors.top_k import Found, nothing, ranked
+from balanceflow.neighbors.query import Candidates
+from balanceflow.neighbors.top_k import Found, Pairs, nothing, ranked
 from balanceflow.neighbors.workers import checkpoint, each, spans
 
 # Past this many candidates an index repays its building.
@@ -42,7 +41,7 @@ class Scan:
     def nearest(self, rows: np.ndarray, candidates: Points, k: int, bound: np.ndarray) -> Found:
         """As `Candidates.nearest`, for these rows of the points."""
         if len(candidates) > MOST_CANDIDATES or (right := self._operand(candidates)) is None:
-            return query.nearest(self.points.take(rows), candidates, k, bound=bound)
+            return Candidates(candidates).nearest(self.points.take(rows), k, bound=bound)
         found, keys = nothing(len(rows), k)
         crowded = np.zeros(len(rows), bool)
 
@@ -67,7 +66,9 @@ class Scan:
         each(search, spans(len(rows), BATCH), least=4)
         if len(left_over := np.flatnonzero(crowded)):
             queries, bound = self.points.take(rows[left_over]), bound[left_over]
-            found[left_over], keys[left_over] = query.nearest(queries, candidates, k, bound=bound)
+            found[left_over], keys[left_over] = Candidates(candidates).nearest(
+                queries, k, bound=bound
+            )
         return found, keys
 
     @np.errstate(all="ignore")

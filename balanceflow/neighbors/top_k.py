@@ -5,6 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 Found = tuple[np.ndarray, np.ndarray]
+# For each of some pairs: the query, the candidate, and a distance or a bound on it.
+Pairs = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def nothing(queries: int, k: int) -> Found:

@@ -32,7 +32,7 @@ def test_no_cluster_is_empty_and_each_centre_is_its_rows_middle(table, clusters)
 def test_clusters_are_the_same_on_every_path(table, clusters):
     results = set()
     for path in oracle.PATHS:
-        with oracle.path(path), patch("balanceflow.neighbors.seeding.LEAST_SAMPLE", 1):
+        with oracle.path(path), patch("balanceflow.neighbors.clusters.LEAST_SAMPLE", 1):
             assignment, centres = kmeans(table[0], clusters, np.random.default_rng(0))
         results.add(assignment.tobytes() + centres.numbers.tobytes())
     assert len(results) == 1

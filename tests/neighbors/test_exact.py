@@ -8,7 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from neighbors import oracle
 
-from balanceflow.neighbors import DeferredSearch, LocalSearch, Points, condense, nearest
+from balanceflow.neighbors import Candidates, DeferredSearch, LocalSearch, Points, condense
 from balanceflow.neighbors.points import mean_distance
 from balanceflow.neighbors.scan import Scan
 
@@ -44,7 +44,7 @@ def test_a_bound_is_inclusive_and_leaves_places_empty(path, table, k):
     bound = np.sort(truth, axis=1)[np.arange(n), rng.integers(8, size=n)]
     bound[rng.random(n) < 0.2] = np.inf
     with oracle.path(path):
-        found, squared = nearest(points, points, k, skip, bound)
+        found, squared = Candidates(points).nearest(points, k, skip, bound)
     truth[skip[skip >= 0], skip[skip >= 0]] = np.nan
     assert_nearest_within(truth, bound, k, found, squared)
 
@@ -62,7 +62,7 @@ def test_matching_on_categories_alone(levels, k, seed):
     queries, candidates = points.take(slice(100)), points.take(slice(100, None))
     truth, bound = oracle.distances(queries, candidates), rng.integers(10, size=100).astype(float)
     with oracle.path("tiles or matching"):
-        found, squared = nearest(queries, candidates, k, bound=bound)
+        found, squared = Candidates(candidates).nearest(queries, k, bound=bound)
     assert_nearest_within(truth, bound, k, found, squared)
 
 
@@ -114,7 +114,9 @@ def test_codes_that_share_their_low_bits_still_differ(code):
     points = Points(
         np.empty((4, 0)), np.empty(0), np.array([[code], [0], [-1], [code % 128 - 128]])
     )
-    assert np.array_equal(nearest(points, points, 4)[1], np.sort(oracle.distances(points)))
+    assert np.array_equal(
+        Candidates(points).nearest(points, 4)[1], np.sort(oracle.distances(points))
+    )
 
 
 @every_path
@@ -186,7 +188,7 @@ def test_a_neighbour_exactly_at_the_bound_is_found_across_a_split(path):
     )
     truth = oracle.distances(queries, candidates)
     with oracle.path(path):
-        found, _ = nearest(queries, candidates, 1, bound=truth.min(axis=1))
+        found, _ = Candidates(candidates).nearest(queries, 1, bound=truth.min(axis=1))
     assert np.array_equal(found[:, 0], truth.argmin(axis=1))
 
 
