@@ -80,13 +80,13 @@ def _centres(points: Points, assignment: np.ndarray, clusters: int) -> Points:
     sizes = np.bincount(assignment, minlength=clusters)
     member = np.empty(clusters, np.int64)
     member[assignment] = np.arange(len(points))
-    # Averaging gaps from a member keeps constant columns and large offsets exact.
+    # Averaging differences from a member keeps constant columns and large offsets exact.
     anchors = points.numbers[member]
     sums, width = np.zeros(anchors.size), anchors.shape[1]
     for piece in spans(len(points), 2**15 // max(1, width)):
-        gaps = points.numbers[piece] - anchors.take(assignment[piece], 0)
+        differences = points.numbers[piece] - anchors.take(assignment[piece], 0)
         cells = assignment[piece, None] * width + np.arange(width)
-        np.add.at(sums, cells.ravel(), gaps.ravel())
+        np.add.at(sums, cells.ravel(), differences.ravel())
     numbers = anchors + sums.reshape(anchors.shape) / sizes[:, None]
     for column, centre in zip(points.numbers.T, numbers.T, strict=True):
         if (overflowed := ~np.isfinite(centre)).any():

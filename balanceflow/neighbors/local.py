@@ -16,7 +16,7 @@ from balanceflow.neighbors.top_k import Found, nothing
 from balanceflow.neighbors.votes import Side, Votes
 
 # Pairs of a row and a candidate below which listing neighbours beats indexing each class.
-RACE_PAIRS = 2**23
+LISTED_PAIRS = 2**23
 # Locating any part of a table has the fixed cost of about this many rows.
 ROWS_A_CALL = 10_000
 
@@ -44,13 +44,13 @@ class LocalSearch(Search):
     def outvoted(
         self, rows: np.ndarray, k: int, among: np.ndarray, y: np.ndarray, rule: Rule
     ) -> np.ndarray:
-        if len(rows) * len(among) <= RACE_PAIRS:
+        if len(rows) * len(among) <= LISTED_PAIRS:
             return super().outvoted(rows, k, among, y, rule)
         with self._lock:
             if not (self._votes and self._votes.are_among(among, y)):
                 self._votes = Votes(self._points, among, y, self._votes)
             votes = self._votes
-        lost, undecided = votes.decide(rows, k, rule, RACE_PAIRS)
+        lost, undecided = votes.decide(rows, k, rule, LISTED_PAIRS)
         lost[undecided] = super().outvoted(rows[undecided], k, among, y, rule)
         return lost
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-# Gaps within this many binary orders of 1 can be squared and summed in float64 as they are.
+# Differences within this many binary orders of 1 can be squared and summed in float64 as they are.
 _SAFE_EXPONENT = 300
 # Infinity marks an empty place, so no distance may reach it.
 _LARGEST = np.finfo(np.float64).max
@@ -90,12 +90,12 @@ def squared(a: Points, rows: np.ndarray, b: Points, others: np.ndarray) -> np.nd
     step = max(512, 2**16 // max(1, len(divisors) + a.codes.shape[1]))
     for start in range(0, len(rows), step):
         part = slice(start, start + step)
-        gaps = a.numbers.take(rows[part], 0)
-        gaps -= b.numbers.take(others[part], 0)
-        gaps /= divisors
-        gaps *= gaps
+        differences = a.numbers.take(rows[part], 0)
+        differences -= b.numbers.take(others[part], 0)
+        differences /= divisors
+        differences *= differences
         running = total[part]
-        for column in gaps.T:
+        for column in differences.T:
             running += column
         if a.codes.shape[1]:
             differing = a.codes.take(rows[part], 0) != b.codes.take(others[part], 0)
@@ -107,12 +107,12 @@ def squared(a: Points, rows: np.ndarray, b: Points, others: np.ndarray) -> np.nd
 def squared_table(a: Points, b: Points) -> np.ndarray:
     """`squared` for every row of `a` against every row of `b`, to the same bits."""
     total = np.zeros((len(a), len(b)))
-    gaps = np.empty_like(total)
+    differences = np.empty_like(total)
     for ours, theirs, divisor in zip(a.numbers.T, b.numbers.T.copy(), a.divisors, strict=True):
-        np.subtract(ours[:, None], theirs, out=gaps)
-        gaps /= divisor
-        gaps *= gaps
-        total += gaps
+        np.subtract(ours[:, None], theirs, out=differences)
+        differences /= divisor
+        differences *= differences
+        total += differences
     if a.codes.shape[1]:
         total += differing_codes(a.codes, b.codes) * a.mismatch
     return np.minimum(total, _LARGEST, out=total)

@@ -73,8 +73,8 @@ class Search(ABC):
             return int(pair[0])
         members = [among[y[among] == code] for code in pair]
         probes = np.concatenate([rows[:: len(rows) // 24][:24] for rows in members])
-        gaps = np.median(self.nearest(probes, 1, among)[1].reshape(2, -1), axis=1)
-        return int(pair[1] if gaps[1] / 4 > gaps[0] else pair[0])
+        distances = np.median(self.nearest(probes, 1, among)[1].reshape(2, -1), axis=1)
+        return int(pair[1] if distances[1] / 4 > distances[0] else pair[0])
 
 
 def commonest(votes: np.ndarray) -> np.ndarray:

@@ -32,7 +32,7 @@ class Node:
 class Tree:
     """Splits at the mean of the widest axis, which keeps equal values together and peels off tails.
 
-    Axes past `number_axes` hold codes, on which any gap costs `mismatch`.
+    Axes past `number_axes` hold codes, on which any difference costs `mismatch`.
     """
 
     def __init__(self, axes: np.ndarray, number_axes: int, mismatch: float, leaf: int) -> None:
@@ -125,10 +125,10 @@ class Tree:
                     stack.append((child, queries.take(going), left_over.take(going)))
 
     def _cost(self, values: np.ndarray, span: Interval, axis: int) -> np.ndarray:
-        gaps = np.maximum(values, span[0])
-        np.minimum(gaps, span[1], out=gaps)
-        gaps -= values
+        differences = np.maximum(values, span[0])
+        np.minimum(differences, span[1], out=differences)
+        differences -= values
         if axis >= self._number_axes:
-            return (gaps != 0) * self._mismatch
-        gaps *= gaps
-        return gaps
+            return (differences != 0) * self._mismatch
+        differences *= differences
+        return differences

@@ -44,7 +44,7 @@ class Side:
         return without(found, rows) if self.holds_rows else found
 
 
-def race(rows: np.ndarray, friends: Side, enemies: Side) -> tuple[np.ndarray, np.ndarray]:
+def _friends_first(rows: np.ndarray, friends: Side, enemies: Side) -> tuple[np.ndarray, np.ndarray]:
     """Whether each row's friends arrive first and, where they do, friends that prove it."""
     # The side that goes second is searched in full, so it should not be much the larger.
     swapped = 4 * len(friends.index) < len(enemies.index)
@@ -98,21 +98,21 @@ class Votes:
     ) -> tuple[np.ndarray, np.ndarray]:
         """Which rows lose; and the places of those that must have their neighbours listed."""
         if k < _LOOK_AHEAD and not len(self._witnesses) and self._present[rows].all():
-            self._race(rows, _LOOK_AHEAD, 1, few_pairs)
+            self._count(rows, _LOOK_AHEAD, 1, few_pairs)
         friends = k if rule == "all" else k // 2 + 1
         # Without a majority, a class can still win on a tie or against divided enemies.
         final = rule == "all" or (k % 2 == 1 and np.count_nonzero(self._sizes) <= 2)
-        won, raced = self._race(rows, friends, k + 1 - friends, few_pairs)
-        return ~won, np.flatnonzero(~won & ~(raced & final))
+        won, counted = self._count(rows, friends, k + 1 - friends, few_pairs)
+        return ~won, np.flatnonzero(~won & ~(counted & final))
 
-    def _race(
+    def _count(
         self, rows: np.ndarray, friends: int, enemies: int, few_pairs: int
     ) -> tuple[np.ndarray, np.ndarray]:
         """Which rows are known to have `friends` ahead of `enemies`, and which were looked at."""
         with self._lock:
             won = (self._witnesses.take(rows, 1) >= 0).sum(axis=0) >= friends
             won &= self._enemies_ahead[rows] < enemies
-        raced = np.zeros(len(rows), bool)
+        counted = np.zeros(len(rows), bool)
         asked = np.flatnonzero(~won)
         codes = self._y[rows[asked]]
         classes = np.flatnonzero(self._sizes)
@@ -122,16 +122,16 @@ class Votes:
             minor = len(classes) > 2 and len(at) < len(asked) // 16
             if minor or len(at) * len(self._among) <= few_pairs:
                 continue
-            raced[at] = True
+            counted[at] = True
             if self._sizes[code] in (0, len(self._among)):
                 won[at] = self._sizes[code] > 0
                 continue
             k, queries = max(friends + 1, enemies), len(asked)
             ours = Side(self._index(classes[classes == code], k, queries), friends, True)
             theirs = Side(self._index(classes[classes != code], k, queries), enemies, False)
-            won[at], witnesses = race(rows[at], ours, theirs)
+            won[at], witnesses = _friends_first(rows[at], ours, theirs)
             self._remember(rows[at[won[at]]], witnesses[won[at]], enemies - 1)
-        return won, raced
+        return won, counted
 
     def _remember(self, rows: np.ndarray, witnesses: np.ndarray, enemies_ahead: int) -> None:
         with self._lock:
@@ -149,6 +149,6 @@ class Votes:
                 self._indexes = dict(list(self._indexes.items())[-1:])
                 self._indexes[key] = Indexes(self._points, members)
             indexes = self._indexes[key]
-        # A race searches only the smaller side in full.
+        # A count searches only the smaller side in full.
         smaller = min(len(indexes.rows), len(self._among) - len(indexes.rows))
         return indexes.get(k, queries, searched=smaller)

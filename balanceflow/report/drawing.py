@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import io
+import threading
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
@@ -32,6 +33,9 @@ _STYLE = {
     "ytick.color": "#616e7c",
 }
 
+# The style is process-wide, so overlapping threads would leave ours in place of the user's.
+_style_lock = threading.RLock()
+
 _THIN, _BOLD = {"linewidths": 0.55, "alpha": 0.65}, {"linewidths": 1.1}
 
 Line = tuple[np.ndarray, np.ndarray, str]
@@ -41,7 +45,7 @@ Line = tuple[np.ndarray, np.ndarray, str]
 @contextmanager
 def styled() -> Iterator[None]:
     """The same pictures whatever the user's matplotlibrc says."""
-    with matplotlib.style.context(["default", _STYLE]):
+    with _style_lock, matplotlib.style.context(["default", _STYLE]):
         yield
 
 

@@ -102,7 +102,7 @@ def some_of(rng, n):
 # Thresholds that send a small table down the paths of a large one.
 _INDEXED = {
     "query.PLAIN_CELLS": 0,
-    "local.RACE_PAIRS": 0,
+    "local.LISTED_PAIRS": 0,
     "duplicates.FEW_ROWS": 8,
     "duplicates.FEW_REPEATS": 0,
     "condensing.ONE_BY_ONE": 8,

@@ -94,7 +94,7 @@ def test_a_small_class_is_searched_without_placing_the_other_rows(table):
         return points.take(placed[-1])
 
     search = DeferredSearch(locate, len(points))
-    with patch("balanceflow.neighbors.deferred.ROWS_A_CALL", 0):
+    with patch("balanceflow.neighbors.local.ROWS_A_CALL", 0):
         for among in (few, everyone, few):
             found, squared = search.nearest(few, 2, among)
             assert np.array_equal(found, oracle.neighbours(truth, few, 2, among))
