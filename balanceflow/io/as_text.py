@@ -116,6 +116,10 @@ def arrow_table(frame: pd.DataFrame) -> pa.Table:
             pa.array(frame[name], from_pandas=True)
         except (pa.ArrowException, OverflowError):
             frame[name] = frame[name].map(as_text, na_action="ignore")
+    for name, dtype in frame.dtypes.items():
+        # Arrow cannot store the levels that `pd.cut` makes.
+        if isinstance(getattr(dtype, "categories", None), pd.IntervalIndex | pd.PeriodIndex):
+            frame[name] = frame[name].cat.rename_categories(str)
     table = pa.Table.from_pandas(frame, preserve_index=False, nthreads=1).combine_chunks()
     # pandas cannot read back its own names for Arrow's lists, records and decimals.
     about = table.schema.pandas_metadata

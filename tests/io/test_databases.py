@@ -166,6 +166,21 @@ def test_exact_decimals_and_durations_keep_their_values(project, database):
         assert arrays["X"][:, -1].tolist() == [1.234, 2]
 
 
+def test_the_types_of_duckdb(project):
+    pytest.importorskip("duckdb_engine")
+    time = "2020-01-01 00:00:00.000000001"
+    cells = f"'{time}'::timestamp_ns a, timetz '10:00:00+02' b, '101'::bit c, interval 1 month d"
+    query = f"select {cells}, range as y from range(2) order by y desc"
+    loaded = project.run({"database": "duckdb://", "query": query}, []).train
+    assert list(loaded.iloc[0]) == [
+        pd.Timestamp(time),
+        "10:00:00+02",
+        "101",
+        pd.Timedelta(days=30),
+        1,
+    ]
+
+
 def test_the_types_of_postgres(project, postgres):
     query = (
         "select m::money as m, n::numeric as n, md5(y)::uuid as u, timetz '10:00+02' as t, y from "

@@ -202,6 +202,11 @@ def test_arff_parts_share_one_header_that_weka_reads(project):
     assert "rare,'1970-01-01 00:00:01.500',-Infinity,0" in train[1] + test[1]
 
 
+def test_bins_from_python_are_written_by_name(tmp_path):
+    write(pd.DataFrame({"bin": pd.cut([1, 5], [0, 2, 9])}), tmp_path / "a", "parquet")
+    assert pd.read_parquet(tmp_path / "a")["bin"].tolist() == ["(0, 2]", "(2, 9]"]
+
+
 def test_periods_from_python_are_written_as_periods(tmp_path):
     write(
         pd.DataFrame({"p": pd.PeriodIndex(["2020-01", None], freq="M"), "n": 1}),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import accumulate
@@ -17,6 +18,9 @@ from balanceflow.errors import DataError
 from balanceflow.io.raw_table import Places, RawTable, require_unique
 from balanceflow.io.read.stored_types import from_intervals, plain_table
 
+_GROWTH = 2
+"""While Arrow writes text out, it holds up to this many times its size."""
+
 
 def read_columnar(
     data: bytes | BinaryIO, name: str, format: str, groups: Sequence[int] | None = None
@@ -31,12 +35,12 @@ def read_columnar(
         table = plain_table(table, name)
     except MemoryError:
         raise
-    except pa.ArrowNotImplementedError as error:
+    except (pa.ArrowNotImplementedError, TypeError) as error:
         raise DataError(
             f"{name} holds a type that cannot be read: {error}.",
             "Write the file again with that column as numbers, decimals or text.",
         ) from None
-    except (pa.ArrowException, OSError) as error:
+    except (pa.ArrowException, OSError, json.JSONDecodeError) as error:
         raise DataError(
             f"{name} is not a whole {format.title()} file: {str(error).strip()}",
             "Get or write the file again, or set `format` if it is something else.",
@@ -88,7 +92,7 @@ def _text_sizes(source: Any, about: FileMetaData, groups: Sequence[int]) -> Iter
     """Parquet stores a repeated text once, so its size in memory has to be measured."""
     texts = [n for n, leaf in enumerate(about.schema) if leaf.physical_type == "BYTE_ARRAY"]
     chunks = [(group, about.row_group(group).column(n)) for group in groups for n in texts]
-    room = memory.capacity()
+    room = memory.capacity() // _GROWTH
     if sum(chunk.num_values * chunk.total_uncompressed_size for _, chunk in chunks) < room:
         return
     coded = ParquetFile(source, metadata=about, read_dictionary=texts)
@@ -99,7 +103,7 @@ def _text_sizes(source: Any, about: FileMetaData, groups: Sequence[int]) -> Iter
         if any(each.startswith("DELTA") for each in chunk.encodings):
             file, rows = spelt_out, room // 8 // (chunk.total_uncompressed_size + 1) + 1
         for batch in file.iter_batches(rows, [group], [chunk.path_in_schema], use_threads=False):
-            yield sum(map(_decoded_size, batch.columns))
+            yield _GROWTH * sum(map(_decoded_size, batch.columns))
 
 
 def _feather(source: Any, name: str) -> tuple[pa.Table, tuple[int, int]]:

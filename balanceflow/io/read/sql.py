@@ -33,6 +33,7 @@ CONNECT_SECONDS = 10
 _SOURCE = "the query's result"
 _MYSQL = ("mysql", "mariadb")
 _POSTGRES_MONEY = 790
+_ONLY_IN_DUCKDB = ("TIME WITH TIME ZONE", "BIT", "BIGNUM", "VARINT", "UHUGEINT")
 # Quoted text and comments. MySQL has its own escapes, and runs what is inside /*! ... */.
 _INERT = (
     r"""\b[Ee]'(\\.|[^'\\])*'|'[^']*'|"[^"]*"|`[^`]*`|(?<!\w)(\$\w*\$).*?\2|--[^\r\n]*|/\*.*?\*/"""
@@ -71,8 +72,6 @@ def read_query(options: ReadOptions, folder: Path) -> tuple[RawTable, list[Path]
         ) from None
     except (
         sqlalchemy.exc.SQLAlchemyError,
-        pa.ArrowException,
-        OSError,
         ValueError,
         TypeError,
     ) as error:
@@ -161,21 +160,32 @@ def _fetch(engine: Engine, query: str) -> RawTable:
         elif backend in _MYSQL:
             # For the session, since DROP and the like end a transaction before they run.
             run("set session transaction read only")
+        elif backend == "duckdb":
+            return _from_duckdb(connection.connection.driver_connection, query)
         result = run(query, execution_options={"stream_results": True})
-        names, described = list(result.keys()), result.cursor.description
-        require_unique(names, _SOURCE, "Rename one with AS.")
-        if backend == "duckdb":
-            # Its Python values would lose nanoseconds. Older releases have the second name.
-            cursor = result.cursor
-            fetch = getattr(cursor, "to_arrow_table", None) or cursor.fetch_arrow_table
-            return _cells(names, plain_table(fetch(), _SOURCE).columns)
-        rows = result.fetchall()
+        names, described, rows = list(result.keys()), result.cursor.description, result.fetchall()
         columns = [[row[position] for row in rows] for position in range(len(names))]
         for values, (_, code, *_) in zip(columns, described, strict=True):
             if backend == "postgresql" and code == _POSTGRES_MONEY:
                 places = run("select scale(0::money::numeric)").scalar_one()
                 values[:] = [cell and _amount(cell, places) for cell in values]
         return _cells(names, columns, typeless=backend == "sqlite")
+
+
+def _from_duckdb(connection: Any, query: str) -> RawTable:
+    """Through Arrow, since its Python values lose nanoseconds; as text where Arrow has no type."""
+    import duckdb
+
+    try:
+        rows = connection.sql(query)
+        picked = (
+            f"#{n}::varchar" if str(kind) in _ONLY_IN_DUCKDB else f"#{n}"
+            for n, kind in enumerate(rows.types, 1)
+        )
+        table = rows.project(", ".join(picked)).to_arrow_table()
+    except duckdb.Error as error:
+        raise ValueError(error) from None
+    return _cells(rows.columns, plain_table(table.rename_columns(rows.columns), _SOURCE).columns)
 
 
 def _amount(money: str, places: int) -> Decimal:
@@ -186,6 +196,7 @@ def _amount(money: str, places: int) -> Decimal:
 
 def _cells(names: list[str], columns: Sequence[Any], typeless: bool = False) -> RawTable:
     """SQLite is `typeless`: its dates, and all that it imports from CSV, are text."""
+    require_unique(names, _SOURCE, "Rename one with AS.")
     cells, typed = RawTable(pa.table({}), Places(_SOURCE)), {}
     for name, values in zip(names, columns, strict=True):
         column = _typed(values, typeless) if isinstance(values, list) else values

@@ -20,11 +20,13 @@ _YEARS_1_TO_9999 = range(-719_163, 2_932_898)
 def plain_table(table: pa.Table, name: str) -> pa.Table:
     about = (table.schema.pandas_metadata or {}).get("columns", [])
     in_pandas = {each.get("field_name"): each for each in about}
-    columns = {}
-    for column in table.column_names:
-        columns[column] = _plain(table[column], in_pandas.get(column, {}))
-        _require_calendar(columns[column], f"The column {column!r} of {name}")
-    return pa.table(columns, metadata=table.schema.metadata)
+    columns = []
+    for field, column in zip(table.schema, table.columns, strict=True):
+        if pa.types.is_dictionary(field.type) and b"ARROW:extension:name" in (field.metadata or {}):
+            raise pa.ArrowNotImplementedError(f"{field.name!r} has intervals or the like as levels")
+        columns.append(_plain(column, in_pandas.get(field.name, {})))
+        _require_calendar(columns[-1], f"The column {field.name!r} of {name}")
+    return pa.table(columns, table.column_names, metadata=table.schema.metadata)
 
 
 def from_intervals(column: pa.ChunkedArray) -> pa.Array:
