@@ -1,5 +1,6 @@
 import json
 import os
+import re
 from typing import NamedTuple
 
 import pytest
@@ -29,8 +30,8 @@ def pytest_runtest_makereport():
         and not hasattr(report, "wasxfail")
     ):
         reason = report.longrepr[-1]
-        # No install can give a machine network namespaces where it forbids them.
-        if "namespace" not in reason:
+        # No install can lift what a machine forbids, such as making network namespaces.
+        if not re.search("this (machine|system) cannot", reason):
             report.outcome, report.longrepr = "failed", f"BALANCEFLOW_NO_SKIPS is set. {reason}"
     return report
 

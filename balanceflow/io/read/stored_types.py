@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import uuid
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -87,7 +88,7 @@ def _plain_type(arrow: pa.DataType) -> pa.DataType:
 
 def _require_calendar(column: pa.Array | pa.ChunkedArray, what: str) -> None:
     if pa.types.is_timestamp(column.type) or pa.types.is_date(column.type):
-        unit = getattr(column.type, "unit", "D" if column.type == pa.date32() else "ms")
+        unit: Any = getattr(column.type, "unit", "D" if column.type == pa.date32() else "ms")
         in_a_day = int(np.timedelta64(1, "D") // np.timedelta64(1, unit))
         ends = (end.value for end in pc.min_max(column).values() if end.is_valid)
         if any(end // in_a_day not in _YEARS_1_TO_9999 for end in ends):
