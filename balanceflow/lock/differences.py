@@ -96,7 +96,9 @@ def in_rows(key: StepKey, locked: Record, now: Record) -> Iterator[Mismatch]:
             {(each["path"], each["digest"]) for each in step.get("outputs", ())}
             for step in (locked, now)
         )
-        for path in sorted({path for path, _ in before ^ after}):
+        # The fitted file follows from the rows and settings, and a release may add to it.
+        fitted = now["parameters"].get("fitted")
+        for path in sorted({path for path, _ in before ^ after if path != fitted}):
             yield Mismatch("output", path, f"The output {path} is not what it was.")
         return
     yield Mismatch("step", key[0], f"The step {_called(key)} {what}.")

@@ -406,3 +406,11 @@ def test_a_piped_recipe_has_no_lock(project):
     threading.Thread(target=pipe.write_text, args=[text], daemon=True).start()
     assert "no lock" in bf.run(pipe).notes[0]
     assert not list(project.folder.glob("*.lock"))
+
+
+def test_a_locked_run_allows_for_another_releases_fitted_file(project, monkeypatch):
+    with monkeypatch.context() as patch:
+        patch.setattr("balanceflow.runner.fitted._baseline", lambda *given: {})
+        project.run(CSV, ["scale", {"export": {"fitted": "./f.json"}}])
+    bf.run(project.recipe, locked=True)
+    assert json.loads((project.folder / "f.json").read_text())["baseline"]
