@@ -57,14 +57,14 @@ def read_on_workers(
     tasks = (
         cluster.submit(
             "survey",
-            partial(_survey, pieces[run.start : run.stop], options, expected),
+            partial(_survey, pieces[run.start : run.stop], options, target),
             working=WORKING_COPIES * max(pieces[index].size for index in run),
         )
         for run in runs
     )
     found = [each for some in cluster.results(tasks, "Surveying", len(runs)) for each in some]
-    typing = decide(merge(each.survey for each in found), options, target)
     lengths, sizes = [each.survey.rows for each in found], [each.size for each in found]
+    typing = decide(merge(each.survey for each in found), options, target)
     jobs = [
         Job(
             partial(_convert, [(pieces[x], lengths[x]) for x in run], options, expected, typing),
@@ -76,25 +76,12 @@ def read_on_workers(
     stored = store(cluster, "Reading", jobs, like, len(jobs))
     name_row = row_namer([each.place for each in found], lengths)
     paths = [file for _, file in inputs if isinstance(file, Path)]
-    described = (
-        typing.declared,
-        paths,
-        typing.notes,
-        name_row,
-        typing.as_json(),
-        typing.text_dates,
-    )
-    return stored, Loaded(stored.empty, *described)
+    return stored, typing.loaded(stored.empty, paths, name_row)
 
 
-def _survey(
-    pieces: Sequence[Piece], options: ReadOptions, expected: Sequence[str]
-) -> list[_Surveyed]:
-    found = []
-    for piece in pieces:
-        cells = piece.cells(options, expected)
-        found.append(_Surveyed(survey(cells, options), _jumps(cells.place), cells.table.nbytes))
-    return found
+def _survey(pieces: Sequence[Piece], options: ReadOptions, target: str) -> list[_Surveyed]:
+    tables = (piece.cells(options, expected_names(options, target)) for piece in pieces)
+    return [_Surveyed(survey(x, options, target), _jumps(x.place), x.table.nbytes) for x in tables]
 
 
 def _jumps(places: Places) -> _Jumps:

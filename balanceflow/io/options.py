@@ -10,6 +10,9 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     import pandas as pd
 
+Like = Mapping[str, Mapping[str, Any]]
+"""An earlier `Loaded.typing`."""
+
 
 @dataclass(frozen=True)
 class ReadOptions:
@@ -22,6 +25,7 @@ class ReadOptions:
     quote: str | None = None
     decimal: str | None = None
     date_order: str | None = None
+    last_year: int | None = None
     sheet: str | None = None
     member: str | None = None
     header: int | None = None
@@ -29,6 +33,7 @@ class ReadOptions:
     totals: str | None = None
     missing: Sequence[str] | None = None
     types: Mapping[str, str] | None = None
+    spellings: str | None = None
     query: str | None = None
     database: str | None = field(default=None, repr=False)
     database_env: str | None = None

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import islice
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -13,6 +15,12 @@ from balanceflow.errors import DataError
 
 TEXT = pa.large_string()
 PADDING = " \t\r\n\0\v\f\u00a0\u2007\u2009\u200b\u202f\u3000\ufeff"
+WIDE = "[！-～−–\u00a0\u202f\u2009’]"
+NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
+    "−–\u00a0\u202f\u2009’", "--   '"
+)
+_BLOCK_CELLS = 100_000
+_Key = TypeVar("_Key")
 
 
 @dataclass(frozen=True)
@@ -40,9 +48,15 @@ class RawTable:
     """Columns of trimmed text, null where empty, whose type is still to be found."""
     pointed: set[str] = field(default_factory=set)
     """Those that were stored as numbers, so that a point in them is a decimal point."""
+    textual: set[str] = field(default_factory=set)
+    """Those that were stored as text, by a format that could have stored numbers."""
+    shares: set[str] = field(default_factory=set)
+    """Those that a workbook shows as percentages."""
     semicolons: bool = False
     """Semicolons are what spreadsheets write where 1.234 is over a thousand."""
     notes: list[str] = field(default_factory=list)
+    questions: list[DataError] = field(default_factory=list)
+    """About the layout. They are asked together with those about the columns."""
 
 
 def text(value: str | None) -> pa.Scalar:
@@ -84,6 +98,31 @@ def trimmed(column: pa.Array | pa.ChunkedArray | Sequence[str | None]) -> pa.Arr
         column = pa.array(column, TEXT)
     values = contiguous(pc.utf8_trim(column.cast(TEXT), PADDING))
     return blanked(values, mask(pc.equal(pc.binary_length(values), 0)))
+
+
+def narrowed(values: pa.Array) -> pa.Array:
+    """With full-width and typographic digits, signs and spaces as their ASCII twins."""
+    wide = contains(values, WIDE)
+    twins = [cell.translate(NARROW) for cell in values.filter(wide).to_pylist()]
+    return pc.replace_with_mask(values, pa.array(wide), pa.array(twins, TEXT)) if twins else values
+
+
+def blocks(columns: Mapping[_Key, pa.Array]) -> Iterator[tuple[list[_Key], pa.Array]]:
+    """Short columns end to end, since a call to Arrow costs as much as a thousand cells."""
+    keys, height = iter(columns), len(next(iter(columns.values()), ()))
+    while block := list(islice(keys, 1 + _BLOCK_CELLS // (height + 1))):
+        parts = [contiguous(columns[key]) for key in block]
+        yield block, pa.concat_arrays(parts) if len(parts) > 1 else parts[0]
+
+
+def in_blocks(
+    change: Callable[[pa.Array], pa.Array], columns: Mapping[_Key, pa.Array]
+) -> dict[_Key, pa.Array]:
+    changed = {}
+    for block, cells in blocks(columns):
+        cells, height = change(cells), len(cells) // len(block)
+        changed |= {key: cells.slice(at * height, height) for at, key in enumerate(block)}
+    return changed
 
 
 def shown(cell: str) -> str:

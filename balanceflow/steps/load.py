@@ -105,6 +105,10 @@ def load(
         Literal["dmy", "mdy", "ymd"] | None,
         bf.Param("The order of day, month and year in dates such as 03/04/2024."),
     ] = None,
+    last_year: Annotated[
+        int | None,
+        bf.Param("The latest year that two digits can mean.", minimum=1000, maximum=9999),
+    ] = None,
     sheet: Annotated[str | None, bf.Param("The sheet of a workbook, by name or from 1.")] = None,
     member: Annotated[str | None, bf.Param("The file to read in a zip archive.")] = None,
     header: Annotated[
@@ -119,14 +123,19 @@ def load(
     ] = None,
     totals: Annotated[
         Literal["drop", "keep"] | None,
-        bf.Param("What to do with rows that look like totals or footnotes."),
+        bf.Param("What to do with rows that look like totals, titles or footnotes."),
     ] = None,
     missing: Annotated[
-        list[str] | None, bf.Param("Further spellings of a gap, in any column.", holds="cells")
+        list[str] | None,
+        bf.Param("Further spellings of a missing value, in any column.", holds="cells"),
     ] = None,
     types: Annotated[
         dict[str, Literal["number", "integer", "category", "date"]] | None,
         bf.Param("Types by column, where the cells do not settle them.", holds="columns"),
+    ] = None,
+    spellings: Annotated[
+        Literal["merge", "keep"] | None,
+        bf.Param("What to do with levels that differ only in case, width or a full stop."),
     ] = None,
     query: Annotated[
         str | None,
@@ -141,27 +150,10 @@ def load(
 ) -> pd.DataFrame:
     """Read a table from a file, a folder of like files, or a database.
 
-    Reads CSV, TSV and aligned text (plain, gzip or in a zip), Excel, ODS, Parquet, Feather, JSON,
+    Reads CSV, TSV and aligned text (plain or compressed), Excel, ODS, Parquet, Feather, JSON,
     ARFF and KEEL. Where a file is ambiguous, the run stops and names the key that settles it.
     """
-    return source.read(
-        ReadOptions(
-            path=path,
-            format=format,
-            encoding=encoding,
-            separator=_SEPARATORS.get(separator or "", separator),
-            quote=quote,
-            decimal=decimal,
-            date_order=date_order,
-            sheet=sheet,
-            member=member,
-            header=header,
-            names=names,
-            totals=totals,
-            missing=missing,
-            types=types,
-            query=query,
-            database=database,
-            database_env=database_env,
-        )
-    )
+    # The parameters are the fields of ReadOptions.
+    given = {key: value for key, value in locals().items() if key != "source"}
+    given["separator"] = _SEPARATORS.get(separator or "", separator)
+    return source.read(ReadOptions(**given))

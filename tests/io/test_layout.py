@@ -115,9 +115,19 @@ SETTLED = {
     "signatures": (CLEAN + "制表：张三,,,审核：李四\n", "line 7 .*`totals", {"totals": "drop"}),
     "wide commas": (CLEAN.replace(",", "，"), '`separator: "，"`', {"separator": "，"}),
     "footnote": (CLEAN + "(5 rows)\n", "line 7 .*`totals", {"totals": "drop"}),
-    "repeated name": (
-        CLEAN.replace("price", "size"),
-        "'size' in line 1 .*`header: 1` and `names`",
+    "section title": (
+        CLEAN.replace("Oslo,40", "\nThe north\nOslo,40"),
+        "title in line 6 .*`totals: drop`",
+        {"totals": "drop"},
+    ),
+    "padded section title": (
+        CLEAN.replace("Oslo,40", ",,,\nThe north,,,\nOslo,40"),
+        "title in line 6 .*`totals: drop`",
+        {"totals": "drop"},
+    ),
+    "repeated target": (
+        CLEAN.replace("price", "y"),
+        "'y' in line 1 .*`header` and `names`",
         {"header": 1, "names": NAMES},
     ),
     "cp1252": (CLEAN.encode("cp1252"), "Line 2 .*`encoding`.*cp1252", {"encoding": "cp1252"}),
@@ -190,6 +200,15 @@ def test_numbers_may_name_columns(load):
     assert list(load("0,1,y\n0.5,1,0\n0.7,2,1\n0.1,1,0\n")) == ["0", "1", "y"]
 
 
+def test_a_repeated_name_is_numbered(load):
+    loaded = load("a,a,a_2,a,y\n1,2,3,4,p\n5,6,7,8,q\n")
+    assert loaded.iloc[0].to_dict() == {"a": 1, "a_3": 2, "a_2": 3, "a_4": 4, "y": "p"}
+
+
+def test_a_line_that_lost_its_separators_is_never_a_row(refusal):
+    assert "1 cell in line 4 " in refusal(CLEAN.replace("Köln,7,-3.0,no", "Köln"), totals="keep")
+
+
 def test_an_unnamed_index_column_is_kept(load):
     assert list(load(",y\n0,a\n1,b\n2,a\n")) == ["column_1", "y"]
 
@@ -206,7 +225,7 @@ def test_a_last_row_may_be_data(load):
     [
         (CLEAN.replace("7,", "7,8,"), "5 cells in line 4 "),
         (CLEAN.replace("7,", ""), "3 cells in line 4 "),
-        (CLEAN.replace("Köln,7,-3.0,no", "Köln"), "1 cell in line 4 "),
+        (CLEAN.replace("Köln,7,-3.0,no", "Köln"), "title in line 4 "),
         (CLEAN[:-10], "2 cells in line 6 "),
         (HEADER + "\n" + BODY.replace("\n", ",1\n"), "5 cells in line 2 "),
         (CLEAN.replace("-3.0,no", '-3.0,"no'), "line 4 of data.csv opens a quotation mark"),

@@ -1,13 +1,17 @@
 """Columns of text get the types that people mean, and no value changes on the way."""
 
 import datetime as dt
+import io
 import json
+import zipfile
 
+import openpyxl
 import pandas as pd
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+import balanceflow as bf
 from balanceflow.io.options import ReadOptions
 from balanceflow.io.read.table import read
 
@@ -28,6 +32,7 @@ def values(column):
         ("1||?|N/A|-|#DIV/0!|4", "Int64", [1, *[None] * 5, 4]),
         ("9223372036854775807||1", "Int64", [2**63 - 1, None, 1]),
         ("18446744073709551615|1", "uint64", [2**64 - 1, 1]),
+        ("4.0|1e+05|4.0|0|0.00|-0.0|.5|0.5", "float64", [4, 1e5, 4, 0, 0, 0, 0.5, 0.5]),
         ("1.0|2.0", "float64", [1, 2]),
         ("1.10|1.20|2.00", "float64", [1.1, 1.2, 2]),
         ("1.5|1.10|2.75", "float64", [1.5, 1.1, 2.75]),
@@ -62,9 +67,12 @@ def test_numbers(load, cells, dtype, expected):
         "1234567890123456789.0|1234567890123456780.0",
         "NA|DE|None|null|N/A",
         "NA|NA",
-        "TRUE|FALSE|true",
+        "TRUE|FALSE|TRUE",
         "yes|no",
         "0x10|0x11",
+        "9007199254740993.0|9007199254740995.0",
+        "|".join(f"{number}xx" for number in range(860, 880)),
+        "|".join(["Good.", "good", *(f"remark {number}" for number in range(20))]),
         "1e999|2e999",
         "192.168.100.200|192.168.100.201",
         "1.2.3|1.10.2",
@@ -151,6 +159,15 @@ DAYS = ["03/04/2024", "05/06/2024"]
         ([f"{n} kg" for n in MANY], "`types: {x: number}`", {"types": {"x": "number"}}, 0),
         (["07.5", *["1.5"] * 9], "'07.5' (line 2 ", {"types": {"x": "number"}}, 7.5),
         (["3.10", "3.9", "3.11"], "or a version", {"types": {"x": "category"}}, "3.10"),
+        (["250", "250.00", "401.9"], "would be one number", {"types": {"x": "category"}}, "250"),
+        (["1E2", "10E1"], "would be one number", {"types": {"x": "number"}}, 100),
+        (["0.1", "0.10000000000000000001"], "one number", {"types": {"x": "category"}}, "0.1"),
+        (["9007199254740993", "0.5", "1.5"], "round", {"types": {"x": "number"}}, 2**53),
+        (["15/03/55"] * 2, "`last_year", {"last_year": 2010}, pd.Timestamp("1955-03-15")),
+        (["15-Mar-35"] * 2, "either century", {"last_year": 2060}, pd.Timestamp("2035-03-15")),
+        (["Aa", "AA", "AA"], "'AA' (2) and 'Aa' (1)", {"spellings": "keep"}, "Aa"),
+        (["ｎｏ.", "no", "no"], "`spellings: merge`", {"spellings": "merge"}, "no"),
+        (["Aa", "AA"], "`types: {x: category}`", {"types": {"x": "category"}}, "Aa"),
         (["$1", "€2"], "one unit", {"types": {"x": "category"}}, "$1"),
         (["5%", "0.2"], "one unit", {"types": {"x": "category"}}, "5%"),
         (["2023-02-30", *["2023-02-03"] * 9], "line 2 ", {"missing": ["2023-02-30"]}, None),
@@ -213,9 +230,9 @@ def test_missing_applies_to_every_column(load):
 
 
 @pytest.mark.parametrize("gap", ["NA", "N/A", "NaN", "NULL", "#N/A"])
-def test_a_label_that_may_be_a_gap_is_not_taken_for_a_class(project, load, refusal, gap):
+def test_a_label_that_may_be_missing_is_not_taken_for_a_class(project, load, refusal, gap):
     content = f"x,y\n1,yes\n2,no\n3,{gap}\n"
-    assert f"'{gap}' (line 4 of data.csv) could be a gap or a class" in refusal(content)
+    assert f"'{gap}' (line 4 of data.csv) could be a missing value or a class" in refusal(content)
     assert load(content, types={"y": "category"})["y"].tolist() == ["yes", "no", gap]
     kept = project.run({"path": "data.csv", "missing": [gap]}, ["drop_missing"]).train
     assert kept["y"].tolist() == ["yes", "no"]
@@ -240,3 +257,126 @@ def test_new_rows_take_the_types_of_the_training_file(tmp_path):
     like = json.loads(json.dumps(read(ReadOptions("old.csv"), tmp_path, "y").typing))
     new = read(ReadOptions("new.csv", types={"y": "category"}), tmp_path, None, like).frame
     assert new.iloc[0].tolist() == ["12", 1.234, pd.Timestamp("2024-04-03")]
+
+
+@pytest.mark.parametrize("separator", ["\t", ";"])
+def test_a_list_in_one_column_is_no_evidence_for_another(load, refusal, separator):
+    content = "ph|signs|y\n7.310|2,3|a\n7.402|3|b\n".replace("|", separator)
+    assert "'7.310' (line 2 " in refusal(content)
+    loaded = load(content, decimal=".", types={"signs": "category"})
+    assert loaded.iloc[0].tolist() == [7.31, "2,3", "a"]
+
+
+def test_a_comma_among_decimal_points_may_be_a_list(refusal):
+    assert "`types: {signs: category}`" in refusal('ph,signs,y\n7.3,"2,3",a\n7.4,3,b\n')
+
+
+def test_all_questions_are_asked_at_once(refusal):
+    rows = "03/04/55;1,234;Yes;1;a\n05/06/60;5;yes;2;b\n05/06/61;6;no;2;b\nTotal;;;5;\n"
+    message = refusal("day;sum;sure;n;y\n" + rows)
+    assert all(f"`{key}" in message for key in ("totals", "date_order", "last_year", "decimal"))
+    assert "`spellings" in message
+
+
+@settings(max_examples=25)
+@given(st.lists(st.from_regex(r"[1-9]\d{0,18}(\.[05]{1,2})?(E[0-2])?", fullmatch=True), min_size=2))
+def test_distinct_cells_stay_distinct_or_the_run_asks(tmp_path_factory, cells):
+    cells = [*cells, *(cell + "0" for cell in cells[2:] if "E" not in cell)]
+    folder = tmp_path_factory.mktemp("cells")
+    (folder / "t.tsv").write_text(table(cells), "utf-8")
+    try:
+        outcome = read(ReadOptions("t.tsv"), folder, "y").frame["x"].nunique() == len(set(cells))
+    except bf.DataError as question:
+        outcome = "`types: {x: category}`" in question.fix
+    assert outcome
+
+
+def test_spellings_are_merged_across_files_and_in_new_rows(tmp_path):
+    for name, cells in {"a1": "Yes Yes no", "a2": "yes yes yes", "new": "YES No. maybe"}.items():
+        (tmp_path / f"{name}.tsv").write_text(table(cells.split()))
+    old = read(ReadOptions("a*.tsv", spellings="merge"), tmp_path, "y")
+    assert old.frame["x"].tolist() == ["yes", "yes", "no", "yes", "yes", "yes"]
+    assert old.notes == ["Merged spellings in x: 'Yes' to 'yes'."]
+    new = read(ReadOptions("new.tsv"), tmp_path, None, json.loads(json.dumps(old.typing)))
+    assert new.frame["x"].tolist() == ["yes", "no", "maybe"]
+
+
+def test_labels_may_keep_their_spellings(load):
+    assert load("x,y\n1,AA\n2,Aa\n3,aa\n", spellings="keep")["y"].tolist() == ["AA", "Aa", "aa"]
+
+
+def test_stored_text_is_merged_only_when_asked(load):
+    content = pd.DataFrame({"x": pd.Categorical(["A", "a", "a"]), "y": [0, 1, 0]}).to_parquet()
+    assert load(content, "a.parquet")["x"].tolist() == ["A", "a", "a"]
+    assert load(content, "a.parquet", spellings="merge")["x"].tolist() == ["a"] * 3
+
+
+def sheet(cells, number_format="General"):
+    book = openpyxl.Workbook()
+    for row in [("x", "y"), *zip(cells, "ab", strict=True)]:
+        book.active.append(row)
+    for cell in book.active["A"]:
+        cell.number_format = number_format
+    book.save(saved := io.BytesIO())
+    return saved.getvalue()
+
+
+def test_text_stored_as_text_stays_text(load):
+    records = '[{"x": "12", "n": 1, "y": "a"}, {"x": "1.50", "n": 1.0, "y": "b"}]'
+    for content, name in (records, "a.json"), (sheet(["12", "1.50"]), "a.xlsx"):
+        assert load(content, name)["x"].tolist() == ["12", "1.50"]
+        assert load(content, name, types={"x": "number"})["x"].tolist() == [12, 1.5]
+
+
+SAVED = {
+    "percent": table(["83.70%", "120.5%"]).encode(),
+    "bare": table(["83.7", "120.5"]).encode(),
+    "fractions": table(["0.837", "0.5"]).encode(),
+    "dollars": table(["$83.70", "$120.5"]).encode(),
+    "euros": table(["83.70 €", "120.5 €"]).encode(),
+    "formatted": sheet([0.837, 1.205], "0.00%"),
+    "own format": sheet([0.837, 1.205], "0.0 %"),
+    "literal sign": sheet([83.7, 120.5], '0.0"%"'),
+}
+
+
+def read_like(folder, old, new):
+    for name in old, new:
+        (folder / name).write_bytes(SAVED[name])
+    like = json.loads(json.dumps(read(ReadOptions(old), folder, "y").typing))
+    return read(ReadOptions(new), folder, None, like).frame["x"].tolist()
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "expected"),
+    [
+        *(("percent", new, [83.7, 120.5]) for new in ("formatted", "own format", "literal sign")),
+        ("percent", "bare", [83.7, 120.5]),
+        ("formatted", "percent", [0.837, 1.205]),
+        ("formatted", "fractions", [0.837, 0.5]),
+        ("dollars", "bare", [83.7, 120.5]),
+        ("bare", "dollars", [83.7, 120.5]),
+    ],
+)
+def test_new_rows_come_on_the_scale_of_training(tmp_path, old, new, expected):
+    assert read_like(tmp_path, old, new) == expected
+
+
+@pytest.mark.parametrize(
+    "pair",
+    ["percent fractions", "fractions percent", "bare formatted", "formatted bare", "dollars euros"],
+)
+def test_new_rows_in_a_doubtful_unit_are_refused(tmp_path, pair):
+    with pytest.raises(bf.DataError, match="in training it had"):
+        read_like(tmp_path, *pair.split())
+
+
+@pytest.mark.parametrize("far", ["<row/>" * 9000 + "<row>", "<row r='900000'>"], ids=len)
+def test_a_vast_sheet_is_refused_though_its_cells_name_no_place(refusal, far):
+    stray = far + "<c/>" * 16_000 + "<c><v>1</v></c></row></sheetData>"
+    with zipfile.ZipFile(io.BytesIO(SAVED["formatted"])) as small:
+        members = {name: small.read(name) for name in small.namelist()}
+    with zipfile.ZipFile(packed := io.BytesIO(), "w", zipfile.ZIP_DEFLATED) as vast:
+        for name, content in members.items():
+            vast.writestr(name, content.replace(b"</sheetData>", stray.encode()))
+    assert "but stores only 7" in refusal(packed.getvalue(), "a.xlsx")

@@ -2,244 +2,464 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+import json
+import re
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
+import pandas as pd
 import pyarrow as pa
 
 from balanceflow.errors import DataError
 from balanceflow.io.as_text import kind_of
-from balanceflow.io.infer.column_kind import as_text, meant_kind, stray, whole_type
 from balanceflow.io.infer.dates import NO_ZONE, ORDERS, zone_name
-from balanceflow.io.infer.evidence import Evidence, Like, Survey, wanted_kinds
-from balanceflow.io.infer.numerals import DECIMAL_COMMA, DECIMAL_POINT, FRACTIONS, THOUSANDS_COMMA
-from balanceflow.io.options import ReadOptions
-from balanceflow.io.raw_table import TEXT
-from balanceflow.names import find_column, listing, match_column
+from balanceflow.io.infer.evidence import FEW, NOT_IN_ORDER, NUMERIC, Evidence, Survey, wanted_types
+from balanceflow.io.infer.numerals import CURRENCY, Trait, traits_of
+from balanceflow.io.options import Like, Loaded, ReadOptions
+from balanceflow.io.raw_table import TEXT, shown
+from balanceflow.names import find_column, fold_level, listing, match_column
+
+_MOSTLY = 4
+"""Cells of one kind are the rule where there are this many to each exception."""
+_REPEATED = 3
+"""Values that come this often are levels."""
+_FEW_WORDS = 5
+_RARE = 100
+_MOST_QUESTIONS = 20
+_SHARE = "share"
+"""The unit of a workbook's percentages, which it stores as fractions of one."""
+# Unlike None or -, these are seldom meant as a label.
+_NO_LABEL = r"(?i:n/a|n\.a\.?|null|<na>|\\n|#.+)|NaN|nan"
+_AWKWARD = (Trait.MISSING, Trait.DRESSED, Trait.GROUPED, Trait.COMMA, Trait.COMMA_OR_THOUSANDS)
 
 
-@dataclass(frozen=True)
-class ColumnType:
+class ColumnType(NamedTuple):
     kind: str
     """text, category (text as typed), integer, number, date, boolean, or stored (the file's)."""
     arrow: pa.DataType = TEXT
-    gaps: bool = False
+    nullable: bool = False
     plain: bool = False
     """Whether Arrow can read the numbers as they stand."""
     decimal: str | None = None
-    order: str | None = None
-    levels: tuple[Any, ...] = ()
+    unit: str | None = None
+    shift: int = 0
+    """The power of ten that brings the numbers to the unit that they had in training."""
+    date_order: str | None = None
+    last_year: int | None = None
+    levels: tuple[str, ...] | None = None
+    """The spellings to which the others are merged."""
+    categories: tuple[Any, ...] = ()
+
+    def as_json(self) -> dict[str, Any]:
+        """Counts and amounts are one kind, since new rows may hold either."""
+        kind = kind_of(self.arrow) if self.kind == "stored" else self.kind
+        about = {x: getattr(self, x) for x in ("decimal", "unit", "date_order", "last_year")}
+        about["levels"] = list(self.levels) if self.levels else None
+        if kind in ("integer", "number", "decimal"):
+            kind, about["unit"] = "numeric", self.unit or ""
+        return {"kind": kind} | {key: each for key, each in about.items() if each is not None}
 
 
 @dataclass
 class Typing:
+    wanted: Like
+    notes: list[str]
     columns: dict[str, ColumnType] = field(default_factory=dict)
-    wanted: dict[str, str] = field(default_factory=dict)
     declared: dict[str, str] = field(default_factory=dict)
-    notes: list[str] = field(default_factory=list)
     text_dates: list[str] = field(default_factory=list)
-    """Dates that stay text, since no one time zone could hold their offsets."""
 
-    def as_json(self) -> dict[str, Any]:
-        """What `like` takes. Counts and amounts are one kind, since new rows may hold either."""
-        described = {}
-        for name, column in self.columns.items():
-            kind = kind_of(column.arrow) if column.kind == "stored" else column.kind
-            described[name] = {
-                "kind": "numeric" if kind in ("integer", "number", "decimal") else kind,
-                **({"decimal": column.decimal} if column.decimal else {}),
-                **({"date_order": column.order} if column.order else {}),
-            }
-        return described
+    def loaded(self, frame: pd.DataFrame, inputs: list[Path], row: Callable[[int], str]) -> Loaded:
+        like = {name: column.as_json() for name, column in self.columns.items()}
+        return Loaded(frame, self.declared, inputs, self.notes, row, like, self.text_dates)
 
 
 def decide(
     found: Survey, options: ReadOptions, target: str | None, like: Like | None = None
 ) -> Typing:
-    names = list(found.columns)
-    if not found.rows:
+    names, questions = list(found.columns), list(found.questions)
+    if not found.rows and not questions:
         raise DataError(f"{found.source} has no rows.", "Load a table with rows below its header.")
-    typing = Typing(wanted=wanted_kinds(names, options, like), notes=list(found.notes))
+    typing = Typing(wanted_types(names, options, like), list(found.notes))
     for name, kind in (options.types or {}).items():
         if like is None or match_column(name, names) is not None:
             typing.declared[find_column(name, names, "declared column")] = kind
     labels = match_column(target, names) if target else None
-    kinds = {
-        name: typing.wanted.get(name) or meant_kind(name, evidence, name == labels)
-        for name, evidence in found.columns.items()
-        if evidence.count("filled") or not evidence.stored
-    }
-    numeric = [name for name in kinds if kinds[name] in ("numeric", "integer", "number")]
-    habits = _Habits(found, options, numeric, [name for name in kinds if kinds[name] == "date"])
-    earlier = {match_column(name, names): how for name, how in (like or {}).items()}
-    for name, evidence in found.columns.items():
-        hints = earlier.get(name, {})
-        if name not in kinds:
-            column = _stored(name, evidence)
-        elif evidence.stored and not all(map(pa.types.is_null, evidence.stored)):
-            raise _mixed_files(name, [*evidence.stored, "text"])
-        elif name in habits.numeric:
-            column = _number(name, evidence, kinds[name], habits.decimal(name, hints), typing)
-        elif kinds[name] == "date":
-            column = _date(name, evidence, habits.order(name, hints), typing)
-        elif kinds[name] == "boolean":
-            column = ColumnType("boolean", pa.bool_(), bool(evidence.count("empty", "gap word")))
-        else:
-            column = ColumnType(kinds[name])
+    habits = _Habits(found)
+    missing = []
+    for name, own in found.columns.items():
+        wanted = typing.wanted.get(name, {})
+        try:
+            column = _Column(name, own, wanted, name == labels, options, habits, typing).type()
+        except DataError as question:
+            questions.append(question)
+            continue
         typing.columns[name] = column
-    if spelt := _spelt_gaps(found, typing):
-        typing.notes.append(f"Read as gaps: {listing(spelt, 6)}.")
+        trait = Trait.QUESTION_MARK if column.kind == "text" else Trait.MISSING
+        if trait in own.counts and column.kind != "category":
+            missing.append(f"{own.example(trait)[0]!r} in {name}")
+    if questions:
+        raise _together(questions)
+    if missing:
+        typing.notes.append(f"Read as missing values: {listing(missing, 6)}.")
+    if labels and options.spellings == "keep" and kind_of(typing.columns[labels].arrow) == "text":
+        typing.declared.setdefault(labels, "category")
     return typing
 
 
-def _spelt_gaps(found: Survey, typing: Typing) -> list[str]:
-    traits = {
-        name: "?" if column.kind == "text" else "gap word"
-        for name, column in typing.columns.items()
-    }
-    return [
-        f"{found.columns[name].example(trait).cell!r} in {name}"
-        for name, trait in traits.items()
-        if found.columns[name].count(trait)
-    ]
+def _together(questions: list[DataError]) -> DataError:
+    if len(questions) == 1:
+        return questions[0]
+    listed = list(enumerate(questions[:_MOST_QUESTIONS], 1))
+    more = f", of which these are the first {len(listed)}" * (len(listed) < len(questions))
+    return DataError(
+        f"The table raises {len(questions):,} questions{more}."
+        + "".join(f"\n  {number}. {each.cause}" for number, each in listed),
+        "Settle each." + "".join(f"\n  {number}. {each.fix}" for number, each in listed),
+    )
 
 
-@dataclass
 class _Habits:
     """How the table writes numbers and dates, for columns whose own cells do not show it."""
 
-    found: Survey
+    def __init__(self, found: Survey) -> None:
+        self.semicolons = found.semicolons
+        self.marks: set[Trait] = set()
+        self.grouped: set[Trait] = set()
+        self.orders = set(ORDERS)
+        for own in found.columns.values():
+            if Trait.WORD not in own.counts and Trait.STORED_TEXT not in own.counts:
+                self.marks |= (marks := own.counts.keys() & {Trait.POINT, Trait.COMMA})
+                self.grouped |= marks if Trait.GROUPED in own.counts else set()
+            elif Trait.NOT_DATE not in own.counts:
+                self.orders -= {order for order in ORDERS if own.count(NOT_IN_ORDER[order])}
+
+    def decimal(self, comma: bool) -> str | None:
+        """For a column with only 1,234 or only 1.234. Another's 2,3 may be a list, not a number."""
+        if self.marks == {Trait.COMMA}:
+            return "," if self.grouped or (comma and self.semicolons) else None
+        if Trait.COMMA in self.marks:
+            return None
+        return "." if (self.grouped if comma else self.marks or not self.semicolons) else None
+
+
+@dataclass
+class _Column:
+    """The judgement of one column. A question is raised as a DataError."""
+
+    name: str
+    own: Evidence
+    wanted: Mapping[str, Any]
+    is_target: bool
     options: ReadOptions
-    numeric: list[str]
-    dated: list[str]
+    habits: _Habits
+    typing: Typing
 
-    def __post_init__(self) -> None:
-        self.numbers, self.dates = Evidence(), Evidence()
-        for whole, names in ((self.numbers, self.numeric), (self.dates, self.dated)):
-            for name in names:
-                whole.counts.update(self.found.columns[name].counts)
+    def type(self) -> ColumnType:
+        own = self.own
+        if own.stored and own.counts.keys() <= {Trait.EMPTY}:
+            return self.stored()
+        if not all(map(pa.types.is_null, own.stored)):
+            raise self.mixed_files([*own.stored, "text"])
+        kind = self.wanted.get("kind") or self.kind()
+        if kind in NUMERIC:
+            return self.number(kind)
+        if kind == "date":
+            return self.date()
+        if kind == "boolean":
+            self.refuse("true or false", Trait.NOT_BOOLEAN)
+            return ColumnType(kind, pa.bool_(), bool(own.count(Trait.EMPTY, Trait.MISSING)))
+        return ColumnType(kind, levels=self.spellings())
 
-    def decimal(self, name: str, hints: Mapping[str, Any]) -> str | None:
+    def kind(self) -> str:
+        own, counts = self.own, self.own.counts
+        numbers, words = counts.get(Trait.NUMBER, 0), counts.get(Trait.WORD, 0)
+        if not numbers and not words:
+            return (
+                "text" if own.count(Trait.MISSING) > own.count(Trait.QUESTION_MARK) else "numeric"
+            )
+        if self.is_target and (words or counts.get(Trait.STORED_TEXT) == numbers):
+            self.refuse_missing_labels()
+            return "text"
+        if counts.get(Trait.DATE, 0) >= _MOSTLY * counts.get(Trait.NOT_DATE, 0):
+            return "date"
+        if counts.get(Trait.STORED_TEXT) == numbers:
+            if not words:
+                self.typing.notes.append(
+                    f"The file stores the numbers in {self.name} as text, and they stay so. "
+                    f"{self.declare('number')} would make them numbers."
+                )
+            return "text"
+        if self.has_numbers_for_levels():
+            return "text"
+        if words:
+            return "numeric" if self.words_are_strays() else "text"
+        fractions = own.count(Trait.FRACTION, Trait.POINT_OR_THOUSANDS)
+        if Trait.CODE in counts:
+            if _MOSTLY * counts[Trait.CODE] > fractions:
+                return "text"
+            raise self.number_or_text(f"decimals, but {self.cell(Trait.CODE)} looks like a code")
+        if Trait.ROUNDED in counts and fractions and 2 * counts[Trait.LONG] <= numbers:
+            raise self.number_or_text(f"{self.cell(Trait.ROUNDED)}, which a float would round")
+        if Trait.ROUNDED in counts if fractions else self.whole_type() is None:
+            return "text"
+        versions = Trait.TENTH_VERSION in counts and Trait.NOT_VERSION not in counts
+        if versions and Trait.ONE_PLACE in counts:
+            if self.is_target:
+                return "text"
+            odd = self.cell(Trait.TENTH_VERSION)
+            raise self.number_or_text(f"decimals, but {odd} looks like a code or a version")
+        if Trait.TWIN in counts:
+            raise self.number_or_text(
+                f"cells that differ but would be one number, such as {self.cell(Trait.TWIN)}"
+            )
+        if Trait.COMMA in counts and Trait.POINT not in counts and not self.options.decimal:
+            habits = self.habits
+            if (
+                Trait.POINT in habits.marks
+                and not habits.semicolons
+                and not own.count(Trait.GROUPED)
+            ):
+                raise self.number_or_text(
+                    f"{self.cell(Trait.COMMA)}, but others have decimal points"
+                )
+        return "numeric"
+
+    def has_numbers_for_levels(self) -> bool:
+        """Labels such as +1 or 1.00, grades such as 2- or (2), and tiers such as $5 or 10%."""
+        own = self.own
+        if not own.levels or not 0 < len(own.numbers) <= FEW:
+            return False
+        cells, whole = own.count(Trait.NUMBER), not own.count(Trait.NOT_WHOLE)
+        levels = {level for level in own.levels if Trait.NUMBER in traits_of(level)}
+        if own.count(Trait.UNIT) == cells:
+            tiers = not own.count(
+                Trait.FRACTION, Trait.POINT_OR_THOUSANDS, Trait.COMMA_OR_THOUSANDS
+            )
+            return self.is_target or (tiers and cells >= _REPEATED * len(levels))
+        if self.is_target and whole and all(re.fullmatch(r"[+-]?\d+(\.0+)?", x) for x in levels):
+            usual = [{f"{each:.{places}f}" for each in own.numbers} for places in (0, 1)]
+            return levels not in usual and len(levels) == len(own.numbers)
+        grades = all(re.fullmatch(r"[(（]\d[)）]|\d-?", level) for level in levels)
+        return grades and bool(own.count(Trait.DRESSED))
+
+    def words_are_strays(self) -> bool:
+        """Tells a number column with a few words from a category such as 2, 3, 4, 5more."""
+        own = self.own
+        numbers, words, distinct = own.count(Trait.NUMBER), own.count(Trait.WORD), len(own.numbers)
+        if own.count(Trait.CODE) or 2 * own.count(Trait.LONG) > numbers:
+            return False
+        spellings = sum(Trait.WORD in traits_of(x) for x in own.levels or ()) if numbers else 0
+        if distinct > FEW:
+            strays = numbers >= _MOSTLY * words or 0 < spellings <= _FEW_WORDS
+        else:
+            levels = numbers >= _REPEATED * distinct and words >= _REPEATED
+            strays = numbers >= (_RARE if levels else 2) * words
+        measured = own.count(Trait.MEASURE) == words and len(own.units) == 1
+        if measured and (own.levels is None or len(own.levels) - distinct > FEW):
+            raise self.number_or_text(f"numbers with a unit, such as {self.cell(Trait.MEASURE)}")
+        return strays
+
+    def refuse_missing_labels(self) -> None:
+        """R's NA would be balanced as a class. Among EU and APAC it is one."""
+        levels = list(self.own.levels or ())
+        labels = [level for level in levels if Trait.MISSING not in traits_of(level)]
+        codes = all(re.fullmatch(r"(?!YES|TRUE)[A-Z]{2,5}", label) for label in labels)
+        for level in levels if len(labels) > 1 else ():
+            if level not in labels and re.fullmatch(_NO_LABEL + "|NA" * (not codes), level):
+                first, place = self.own.example(Trait.MISSING)
+                raise DataError(
+                    f"In the target {self.name!r}, {level!r}{f' ({place})' * (first == level)} "
+                    "could be a missing value or a class.",
+                    f"Make it missing with `missing: [{json.dumps(level)}]`, "
+                    f"or a class with {self.declare('category')}.",
+                )
+
+    def spellings(self) -> tuple[str, ...] | None:
+        """The levels to merge the cells to, if any."""
+        if self.wanted or self.options.spellings == "keep":
+            return tuple(self.wanted.get("levels", ())) or None
+        counts, usual, rarer = dict(self.own.levels or {}), dict[str, str](), []
+        for level in sorted(counts, key=lambda level: (-counts[level], level)):
+            if usual.setdefault(fold_level(level), level) != level:
+                rarer.append((level, usual[fold_level(level)]))
+        # Ids and free text have no levels.
+        repeated = self.is_target or len(usual) <= max(FEW, sum(counts.values()) / 2)
+        if self.options.spellings == "merge":
+            if rarer:
+                merged = listing((f"{shown(a)} to {shown(b)}" for a, b in rarer), 4)
+                self.typing.notes.append(f"Merged spellings in {self.name}: {merged}.")
+            return tuple(sorted(usual.values())) if rarer or repeated else None
+        if rarer and repeated:
+            pair = " and ".join(f"{shown(level)} ({counts[level]:,})" for level in rarer[0][::-1])
+            raise DataError(
+                f"In the column {self.name!r}, {pair} differ only in letter case, width or a "
+                "full stop.",
+                "Add `spellings: merge` if they are one level, or `spellings: keep` if they are "
+                f"two. {self.declare('category')} keeps those of this column alone.",
+            )
+        return None
+
+    def number(self, kind: str) -> ColumnType:
+        own = self.own
+        self.refuse("numbers", Trait.WORD)
+        decimal, whole = self.decimal(), self.whole_type()
+        unit, shift = self.unit()
+        doubtful = Trait.COMMA_OR_THOUSANDS if decimal == "," else Trait.POINT_OR_THOUSANDS
+        fractions = own.count(Trait.FRACTION, doubtful) or shift
+        plain = decimal != "," and own.counts.keys().isdisjoint(_AWKWARD) and not shift
+        if kind == "integer":
+            self.refuse("whole numbers", *[Trait.NOT_WHOLE] * bool(fractions))
+            self.refuse("64-bit whole numbers", *[Trait.NOT_INT64] * (whole is None))
+        elif kind == "number" or fractions or whole is None or Trait.NUMBER not in own.counts:
+            return ColumnType("number", pa.float64(), False, plain, decimal, unit, shift)
+        nullable = bool(own.count(Trait.EMPTY, Trait.MISSING))
+        return ColumnType("integer", whole, nullable, plain and not fractions, decimal, unit)
+
+    def whole_type(self) -> pa.DataType | None:
+        if Trait.NOT_INT64 not in self.own.counts:
+            return pa.int64()
+        return None if self.own.count(Trait.NOT_UINT64, Trait.NEGATIVE) else pa.uint64()
+
+    def decimal(self) -> str | None:
+        counts = self.own.counts
+        fix = 'Say which mark is the decimal one, with `decimal: "."` or `decimal: ","`.'
+        point, comma = Trait.POINT in counts, Trait.COMMA in counts
+        doubtful = Trait.COMMA_OR_THOUSANDS in counts
         if self.options.decimal:
             return self.options.decimal
-        own = self.found.columns[name]
-        fix = 'Say which mark is the decimal one, with `decimal: "."` or `decimal: ","`.'
-        if own.count(*DECIMAL_POINT) and own.count(*DECIMAL_COMMA):
-            raise DataError(
-                f"The column {name!r} has both {own.example(*DECIMAL_POINT)} "
-                f"and {own.example(*DECIMAL_COMMA)}.",
-                fix,
-            )
-        if own.count(*DECIMAL_COMMA):
-            return ","
-        if not own.count("comma?") and own.count(*DECIMAL_POINT):
-            return "."
-        if not own.count("comma?", "point?"):
+        if point and comma:
+            both = f"{self.cell(Trait.POINT)} and {self.cell(Trait.COMMA)}"
+            raise DataError(f"The column {self.name!r} has both {both}.", fix)
+        if comma or (point and (not doubtful or Trait.GROUPED in counts)):
+            return "," if comma else "."
+        if not doubtful and Trait.POINT_OR_THOUSANDS not in counts:
             return None
-        point, comma = self.numbers.count(*DECIMAL_POINT), self.numbers.count(*DECIMAL_COMMA)
-        if comma and not point:
-            return ","
-        if own.count("comma?"):
-            if own.count(*THOUSANDS_COMMA) or (self.numbers.count(*THOUSANDS_COMMA) and not comma):
-                return "."
-        elif not comma and (point or not self.found.semicolons):
-            return hints.get("decimal", ".") if not point else "."
-        if "decimal" in hints:
-            return str(hints["decimal"])
+        habit, earlier = self.habits.decimal(doubtful), self.wanted.get("decimal")
+        if mark := (habit if self.habits.marks else None) or earlier or habit:
+            return str(mark)
+        cell = self.cell(Trait.COMMA_OR_THOUSANDS, Trait.POINT_OR_THOUSANDS)
         raise DataError(
-            f"In the column {name!r}, the mark in {own.example('comma?', 'point?')} "
-            "could be a decimal mark or a thousands mark.",
+            f"In the column {self.name!r}, the mark in {cell} could be a decimal mark or a "
+            "thousands mark.",
             fix,
         )
 
-    def order(self, name: str, hints: Mapping[str, Any]) -> str | None:
-        """None where every order gives the same dates."""
-        own = self.found.columns[name]
-        if own.count("no date", "number"):
-            raise stray(name, own, "dates", "no date", "number")
-        asked = self.options.date_order
-        fitting = [order for order in ORDERS if not own.count(f"not {order}")]
-        if asked and asked not in fitting:
-            raise stray(name, own, f"dates in the order {asked}", f"not {asked}")
+    def unit(self) -> tuple[str, int]:
+        """The unit, and the power of ten that brings the numbers to training's."""
+        own, trained = self.own, self.wanted.get("unit")
+        units = sorted(own.units | ({_SHARE} if Trait.SHARE in own.counts else set()))
+        unit = units[0] if units else ""
+        # A sum of money needs no sign, but 12 beside 12% or 12k means something else.
+        money = re.fullmatch(CURRENCY, unit) if unit else None
+        bare = units and own.count(Trait.UNIT, Trait.SHARE) < own.count(Trait.NUMBER)
+        if len(units) > 1 or (bare and not money):
+            raise DataError(
+                f"The numbers in the column {self.name!r} are not all in one unit: some have "
+                f"{listing(units)}, such as {self.cell(Trait.UNIT, Trait.SHARE)}.",
+                f"Write them in one unit, or keep them as text with {self.declare('category')}.",
+            )
+        if {unit, trained} == {"%", _SHARE}:
+            self.typing.notes.append(f"Brought the percentages in {self.name} to training's scale.")
+            return str(trained), 2 if unit == _SHARE else -2
+        if own.units:
+            self.typing.notes.append(f"Read the numbers in {self.name} without their unit, {unit}.")
+        if trained in (None, unit) or Trait.NUMBER not in own.counts or (money and not trained):
+            return unit, 0
+        # Bare numbers are in training's unit, unless their size suggests the other percentages.
+        if unit or trained == (_SHARE if Trait.ABOVE_ONE in own.counts else "%"):
+            words = {_SHARE: "a workbook's percentages (0.5 for 50%)", "": "plain numbers"}
+            now, then = (words.get(x, f"numbers in {x}") for x in (unit, str(trained)))
+            raise DataError(
+                f"The column {self.name!r} has {now}, such as {self.cell(Trait.NUMBER)}, "
+                f"but in training it had {then}.",
+                f"Write them as {then}, since the two may be on different scales.",
+            )
+        return unit, 0
+
+    def date(self) -> ColumnType:
+        own, as_text = self.own, f"keep them as text with {self.declare('category')}"
+        self.refuse("dates", Trait.NOT_DATE)
+        last_year = self.options.last_year or self.wanted.get("last_year")
+        asked, offsets = self.options.date_order, own.offsets or {NO_ZONE}
+        if asked:
+            self.refuse(f"dates in the order {asked}", NOT_IN_ORDER[asked])
+        fitting = [order for order in ORDERS if not own.count(NOT_IN_ORDER[order])]
         if not fitting:
             raise DataError(
-                f"The column {name!r} has dates in two orders: {own.example('not mdy')} "
-                f"and {own.example('not dmy')}.",
-                f"Write them in one order, or {as_text(name)}.",
+                f"The column {self.name!r} has dates in two orders: {self.cell(Trait.NOT_MDY)} "
+                f"and {self.cell(Trait.NOT_DMY)}.",
+                f"Write them in one order, or {as_text}.",
             )
-        doubts = [pair for a in fitting for b in fitting if own.count(pair := f"{a} or {b}")]
-        if not doubts:
-            return None if len(fitting) == len(ORDERS) else asked or fitting[0]
-        shared = [order for order in fitting if not self.dates.count(f"not {order}")]
-        order = asked or (shared[0] if len(shared) == 1 else hints.get("date_order"))
-        if order in fitting:
-            return order
-        firsts = {"dmy": "day", "mdy": "month", "ymd": "year"}
-        raise DataError(
-            f"In the column {name!r}, {own.example(*doubts)} could have the "
-            f"{' or the '.join(firsts[order] for order in fitting)} first.",
-            f"Add {' or '.join(f'`date_order: {order}`' for order in fitting)}.",
-        )
-
-
-def _number(
-    name: str, evidence: Evidence, kind: str, decimal: str | None, typing: Typing
-) -> ColumnType:
-    if evidence.count("word"):
-        raise stray(name, evidence, "numbers", "word")
-    if units := sorted(evidence.values("units")):
-        # A sum of money needs no sign, but 12 beside 12% or 12k means something else.
-        scaled = evidence.count("measure") or units == ["%"]
-        if len(units) > 1 or (scaled and evidence.count("unit") < evidence.count("number")):
+        shared = [order for order in fitting if order in self.habits.orders]
+        order = asked or (shared[0] if len(shared) == 1 else self.wanted.get("date_order"))
+        doubts = []
+        if order not in fitting and len(fitting) > 1 and own.count(Trait.TWO_ORDERS):
+            firsts = " or the ".join({"d": "day", "m": "month", "y": "year"}[x[0]] for x in fitting)
+            keys = " or ".join(f"`date_order: {order}`" for order in fitting)
+            doubts += [(f"{self.cell(Trait.TWO_ORDERS)} could have the {firsts} first", keys)]
+        if not last_year and own.count(Trait.TWO_CENTURIES):
+            keys = "the latest year that two digits can mean, such as `last_year: 2029`"
+            doubts += [(f"{self.cell(Trait.TWO_CENTURIES)} could be in either century", keys)]
+        if doubts:
+            causes, fixes = (", and ".join(each) for each in zip(*doubts, strict=True))
+            raise DataError(f"In the column {self.name!r}, {causes}.", f"Add {fixes}.")
+        if len(offsets) > 1 and not self.wanted:
+            self.typing.text_dates.append(self.name)
+            return ColumnType("text")
+        if len(offsets) > 1 and NO_ZONE in offsets:
             raise DataError(
-                f"The numbers in the column {name!r} are not all in one unit: some have "
-                f"{listing(units)}, such as {evidence.example('unit')}.",
-                f"Write them in one unit, or {as_text(name)}.",
+                f"Some times in the column {self.name!r} have a time zone and some have none.",
+                f"Give each a zone, or {as_text}.",
             )
-        typing.notes.append(f"Read the numbers in {name} without their unit, {units[0]}.")
-    gaps = bool(evidence.count("empty", "gap word"))
-    awkward = ("gap word", "dressed", "plus", "code", "comma?", *DECIMAL_COMMA, *THOUSANDS_COMMA)
-    plain = decimal != "," and not evidence.count(*awkward)
-    fractions = evidence.count(*FRACTIONS, "comma?" if decimal == "," else "point?")
-    whole = whole_type(evidence)
-    if kind == "integer" and whole is None:
-        raise stray(name, evidence, "64-bit whole numbers", "over 64 bits", "over int64")
-    counts = kind == "numeric" and evidence.count("number") and not fractions
-    if whole is not None and (kind == "integer" or counts):
-        return ColumnType("integer", whole, gaps, plain and not fractions, decimal)
-    return ColumnType("number", pa.float64(), gaps, plain, decimal)
+        if order not in fitting:
+            order = fitting[0] if len(fitting) < len(ORDERS) else None
+        zone = zone_name(*offsets) if len(offsets) == 1 else "UTC"
+        arrow = pa.timestamp("ns" if own.count(Trait.NANOSECONDS) else "us", zone)
+        return ColumnType("date", arrow, date_order=order, last_year=last_year)
 
+    def stored(self) -> ColumnType:
+        types, categories = self.own.stored, self.own.categories
+        if not all(map(pa.types.is_dictionary, types)):
+            types = [each.value_type if pa.types.is_dictionary(each) else each for each in types]
+        try:
+            schemas = [pa.schema({"column": each}) for each in types]
+            arrow = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
+        except (pa.ArrowTypeError, pa.ArrowInvalid):
+            raise self.mixed_files(types) from None
+        levels = self.spellings() if kind_of(arrow) == "text" else None
+        nullable = bool(self.own.count(Trait.EMPTY))
+        return ColumnType("stored", arrow, nullable, levels=levels, categories=tuple(categories))
 
-def _date(name: str, evidence: Evidence, order: str | None, typing: Typing) -> ColumnType:
-    offsets = evidence.values("offsets") or {NO_ZONE}
-    if len(offsets) > 1 and name not in typing.wanted:
-        typing.text_dates.append(name)
-        return ColumnType("text")
-    if len(offsets) > 1 and NO_ZONE in offsets:
-        raise DataError(
-            f"Some times in the column {name!r} have a time zone and some have none.",
-            f"Give each a zone, or {as_text(name)}.",
+    def cell(self, *traits: Trait) -> str:
+        cell, place = self.own.example(*traits)
+        return f"{shown(cell)} ({place})"
+
+    def declare(self, kind: str) -> str:
+        simple = re.fullmatch(r"\w[\w .-]*", self.name)
+        key = self.name if simple else json.dumps(self.name, ensure_ascii=False)
+        return f"`types: {{{key}: {kind}}}`"
+
+    def refuse(self, what: str, *traits: Trait) -> None:
+        if count := self.own.count(*traits):
+            cell = self.own.example(*traits)[0]
+            word = json.dumps(cell, ensure_ascii=False) if shown(cell) == repr(cell) else "..."
+            raise DataError(
+                f"The column {self.name!r} should hold {what}, but has {self.cell(*traits)}"
+                f"{f' and {count - 1:,} more' * (count > 1)}.",
+                f"Correct the cell, make it a missing value with `missing: [{word}]`, "
+                f"or keep the column as text with {self.declare('category')}.",
+            )
+
+    def number_or_text(self, has: str) -> DataError:
+        return DataError(
+            f"The column {self.name!r} has {has}.",
+            f"Settle it with {self.declare('number')} or {self.declare('category')}.",
         )
-    zone = zone_name(*offsets) if len(offsets) == 1 else "UTC"
-    unit = "ns" if evidence.count("nanoseconds") else "us"
-    return ColumnType("date", pa.timestamp(unit, zone), order=order)
 
-
-def _stored(name: str, evidence: Evidence) -> ColumnType:
-    types = evidence.stored
-    if not all(map(pa.types.is_dictionary, types)):
-        types = [each.value_type if pa.types.is_dictionary(each) else each for each in types]
-    try:
-        schemas = [pa.schema({"column": each}) for each in types]
-        arrow = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
-    except (pa.ArrowTypeError, pa.ArrowInvalid):
-        raise _mixed_files(name, types) from None
-    return ColumnType("stored", arrow, bool(evidence.count("empty")), levels=(*evidence.levels,))
-
-
-def _mixed_files(name: str, types: list[Any]) -> DataError:
-    return DataError(
-        f"The files store the column {name!r} as different types: {listing(types)}.",
-        "Write them again with one type.",
-    )
+    def mixed_files(self, types: list[Any]) -> DataError:
+        return DataError(
+            f"The files store the column {self.name!r} as different types: {listing(types)}.",
+            "Write them again with one type.",
+        )

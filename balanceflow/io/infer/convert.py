@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections import defaultdict
 from decimal import Decimal
+from functools import partial
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -15,91 +17,79 @@ from balanceflow.io.as_text import kind_of
 from balanceflow.io.infer.column_types import ColumnType, Typing
 from balanceflow.io.infer.dates import moments
 from balanceflow.io.infer.evidence import aligned, prepared
-from balanceflow.io.infer.numerals import GAP_WORDS, NAMES, numerals
+from balanceflow.io.infer.numerals import GAP_WORDS, numerals
 from balanceflow.io.options import ReadOptions
-from balanceflow.io.raw_table import TEXT, RawTable, blanked, contiguous, mask, matches, shown
+from balanceflow.io.raw_table import TEXT, RawTable, blanked, in_blocks, mask, matches
+from balanceflow.names import fold_level, listing
 
 
 def convert(cells: RawTable, typing: Typing, options: ReadOptions) -> pd.DataFrame:
     own = aligned(list(typing.columns), cells.table.column_names, cells.place.source)
-    cells = prepared(cells, options, {own[name]: kind for name, kind in typing.wanted.items()})
-    columns = {}
+    raw, _, pointed = prepared(cells, options, {own[x]: how for x, how in typing.wanted.items()})
+    alike: dict[tuple[ColumnType, str], dict[str, pa.Array]] = defaultdict(dict)
     for name, how in typing.columns.items():
+        how = how._replace(decimal=".") if own[name] in pointed and how.decimal == "," else how
+        # Numbers are read together. Any other column may fail alone, and must then be named.
+        alike[how, "" if how.kind == "number" or how.plain else name][name] = raw[own[name]]
+    columns: dict[str, Any] = dict.fromkeys(typing.columns)
+    for (how, _), block in alike.items():
         try:
-            columns[name] = _series(_typed(cells, own[name], how), how)
+            for name, column in in_blocks(partial(_typed, how), block).items():
+                columns[name] = _array(column, how)
         except pa.ArrowInvalid as error:
             raise DataError(
-                f"The column {name!r} of {cells.place.source} cannot be held as {how.arrow}: "
-                f"{error}.",
+                f"The column {listing(map(repr, block))} of {cells.place.source} cannot be held "
+                f"as {how.arrow}: {error}.",
                 "Correct the cell, or give the column one type in every file.",
             ) from None
     return pd.DataFrame(columns, copy=False)
 
 
-def _typed(cells: RawTable, name: str, how: ColumnType) -> pa.Array | pa.ChunkedArray:
-    column = cells.table[name]
-    if how.kind == "stored" and pa.types.is_dictionary(how.arrow):
-        return column.cast(how.arrow.value_type)
-    if how.kind == "stored" or how.plain or column.null_count == len(column):
-        return column.cast(how.arrow)
-    values = contiguous(column)
-
-    def refuse(row: int, what: str) -> DataError:
-        return DataError(
-            f"The column {name!r} should hold {what}, "
-            f"but has {shown(values[row].as_py())} ({cells.place(row)}).",
-            "Correct the cell, or give the column another type in `types`.",
-        )
-
-    if how.kind == "category":
-        return values
+def _typed(how: ColumnType, cells: pa.Array) -> pa.Array:
+    arrow = how.arrow.value_type if pa.types.is_dictionary(how.arrow) else how.arrow
+    if how.kind in ("stored", "category") or how.plain or cells.null_count == len(cells):
+        return _respelt(cells.cast(arrow), how)
     if how.kind == "text":
-        return blanked(values, mask(pc.equal(values, "?")))
-    if how.kind == "date":
-        found = moments(blanked(values, matches(values, GAP_WORDS)), declared=True)
-        return found.timestamps(how.order or "dmy", how.arrow.unit, how.arrow.tz)
-    if how.kind == "boolean":
-        values = blanked(values, matches(values, GAP_WORDS))
-        if (wrong := mask(values.is_valid()) & ~matches(values, "(?i:true|false|0|1)")).any():
-            raise refuse(int(wrong.argmax()), "true or false")
-        return values.cast(how.arrow)
-    # Whatever is shaped like an IP address was found to be a number.
-    numbers = numerals(values, ",")
-    if name in cells.pointed:
-        numbers.shapes[numbers.shaped("point?")] = NAMES.index("point")
-    plain = numbers.plain(how.decimal or ".")
-    return (_whole(plain, refuse) if how.kind == "integer" else plain).cast(how.arrow)
+        return _respelt(blanked(cells, mask(pc.equal(cells, "?"))), how)
+    if how.kind in ("date", "boolean"):
+        cells = blanked(cells, matches(cells, GAP_WORDS))
+        if how.kind == "boolean":
+            return cells.cast(arrow)
+        found = moments(cells, declared=True, last_year=how.last_year)
+        return found.timestamps(how.date_order or "dmy", arrow.unit, arrow.tz)
+    plain = numerals(cells, declared=True).plain(how.decimal == ",")
+    if how.shift or (how.kind == "integer" and not matches(plain.drop_null(), r"-?\d+").all()):
+        # With no float on the way, 0.837 is 83.7% and 1.2e1 is 12 exactly.
+        exact = (x and Decimal(x).scaleb(how.shift).normalize() for x in plain.to_pylist())
+        plain = pa.array([None if x is None else f"{x:f}" for x in exact], TEXT)
+    return plain.cast(arrow)
 
 
-def _whole(plain: pa.Array, refuse: Callable[[int, str], DataError]) -> pa.Array:
-    """12.0 and 1.2e1 as 12, with no float on the way."""
-    others = mask(plain.is_valid()) & ~matches(plain, r"-?\d+")
-    digits = []
-    for row, cell in zip(others.nonzero()[0], plain.filter(others).to_pylist(), strict=True):
-        number = Decimal(cell)
-        if not number.is_finite() or number != number.to_integral_value():
-            raise refuse(int(row), "whole numbers")
-        digits.append(str(int(number)))
-    return pc.replace_with_mask(plain, pa.array(others), pa.array(digits, TEXT))
+def _respelt(cells: pa.Array, how: ColumnType) -> pa.Array:
+    if not how.levels:
+        return cells
+    usual, coded = {fold_level(level): level for level in how.levels}, cells.dictionary_encode()
+    levels = [usual.get(fold_level(level), level) for level in coded.dictionary.to_pylist()]
+    return pa.array(levels, cells.type).take(coded.indices)
 
 
-def _series(column: pa.Array | pa.ChunkedArray, how: ColumnType) -> Any:
+def _array(column: pa.Array, how: ColumnType) -> Any:
     arrow = column.type
     if pa.types.is_dictionary(how.arrow):
-        levels = pa.array(how.levels, arrow).drop_null()
-        codes = contiguous(pc.index_in(column, levels).fill_null(-1)).to_numpy()
+        levels = _respelt(pa.array(how.categories, arrow).drop_null(), how).unique()
+        codes = pc.index_in(column, levels).fill_null(-1).to_numpy()
         return pd.Categorical.from_codes(codes, pd.Index(levels.to_pandas()), how.arrow.ordered)
-    kind = kind_of(arrow)
-    if kind == "text":
-        return pd.array(column.cast(TEXT), dtype="str")
-    if pa.types.is_null(arrow):
-        return column.cast(pa.float64()).to_pandas()
-    if how.gaps and kind in ("integer", "boolean"):
+    kind = kind_of(arrow) if how.kind == "stored" else how.kind
+    if how.nullable and kind in ("integer", "boolean"):
         name = "boolean" if kind == "boolean" else str(arrow).replace("u", "U").replace("i", "I")
         return column.to_pandas(types_mapper={arrow: pd.api.types.pandas_dtype(name)}.get)
-    if kind in ("integer", "number", "boolean") or (
-        pa.types.is_timestamp(arrow) or pa.types.is_duration(arrow)
-    ):
+    if kind in ("integer", "number", "boolean"):
+        return column.to_numpy(zero_copy_only=False, writable=True)
+    if kind in ("text", "category"):
+        return pd.array(column.cast(TEXT), pd.StringDtype("pyarrow", np.nan))
+    if pa.types.is_null(arrow):
+        return np.full(len(column), np.nan)
+    if pa.types.is_timestamp(arrow) or pa.types.is_duration(arrow):
         # A copy, since arrays that share Arrow's memory are read-only.
         return column.to_pandas().copy()
     return pd.arrays.ArrowExtensionArray(column)

@@ -9,11 +9,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from balanceflow.io.infer.numerals import narrowed
-from balanceflow.io.raw_table import TEXT, blanked, contains, joined, mask, matches, text
+from balanceflow.io.raw_table import TEXT, blanked, contains, joined, mask, matches, narrowed, text
 
 ORDERS = ("dmy", "mdy", "ymd")
 NO_ZONE = 10_000
+# Two-digit years end in 2029 for Excel and in 2068 for POSIX. Those between are in doubt.
+_EXCEL_LAST_YEAR, _POSIX_LAST_YEAR = 2029, 2068
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = (
@@ -31,13 +32,13 @@ _DAY = "|".join(
         rf"\d{{4}}[-/ ]{_MONTH}[-/ ]\d\d?",
     ]
 )
-_MOMENT = (
-    rf"(?i)^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<day>{_DAY})"
+MOMENT = (
+    rf"(?i:^(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*,? )?(?P<day>{_DAY})"
     r"(?: ?(?:星期|周)[一二三四五六日天])?"
     r"(?:(?:T|,? +|[日号])(?P<noon>[上下]午|오[전후])? ?"
     r"(?P<hour>\d\d?)[:时時点](?P<minute>\d\d?)分?"
     r"(?::?(?P<second>\d\d?)(?:[.,](?P<fraction>\d{1,9}))?秒?)? ?(?P<half>[ap]m)?"
-    r" ?(?P<utc>z|utc|gmt)?(?:(?P<east>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?$"
+    r" ?(?P<utc>z|utc|gmt)?(?:(?P<east>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?$)"
 )
 _THREE_PARTS = r"^(?P<a>\d+|[a-z]+)\D*?(?P<b>\d+|" + _MONTH + r")\D*(?P<c>\d+)"
 _ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?"
@@ -45,15 +46,16 @@ _ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?"
 
 @dataclass
 class Moments:
-    """RawTable read as dates, in each order that they could be in."""
+    """Cells read as dates, in each order that they could be in."""
 
-    shaped: np.ndarray
     days: dict[str, np.ndarray]
     """By order; NaT where the cell is no date in that order."""
     nanoseconds: np.ndarray
     """Since that day's midnight."""
     offsets: np.ndarray
     """Minutes east of UTC, or `NO_ZONE`."""
+    two_centuries: np.ndarray
+    """Whether the year has two digits that programs put in different centuries."""
 
     def timestamps(self, order: str, unit: str, zone: str | None) -> pa.Array:
         days = self.days[order]
@@ -63,33 +65,31 @@ class Moments:
         return pc.add_checked(start, pa.array(clock)).cast(pa.timestamp(unit, zone))
 
 
-def moments(values: pa.Array, declared: bool = False) -> Moments:
+def moments(values: pa.Array, declared: bool = False, last_year: int | None = None) -> Moments:
     """Where a column is `declared` to hold dates, 20240131 and 2024-01 are dates too."""
     if declared:
         values = pc.replace_substring_regex(values, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
         values = pc.replace_substring_regex(values, r"^(\d{4})[-/年](\d\d?)月?$", r"\1-\2-01")
     count = len(values)
+    days = {order: np.full(count, "NaT", "M8[D]") for order in ORDERS}
+    found = Moments(days, np.zeros(count, np.int64), np.full(count, NO_ZONE), np.zeros(count, bool))
     if (iso := _iso(values)) is not None:
-        days = iso.astype("M8[D]")
-        shaped = ~np.isnat(iso)
-        clock = np.where(shaped, (iso - days).astype(np.int64), 0) * 1000
-        return Moments(shaped, dict.fromkeys(ORDERS, days), clock, np.full(count, NO_ZONE))
+        found.days = dict.fromkeys(ORDERS, day := iso.astype("M8[D]"))
+        found.nanoseconds = np.where(np.isnat(iso), 0, (iso - day).astype(np.int64)) * 1000
+        return found
     values = narrowed(values)
-    shaped = contains(values, r"\d\d")
-    shaped[shaped] = contains(values.filter(shaped), _MOMENT)
-    found = Moments(
-        shaped,
-        {order: np.full(count, "NaT", "M8[D]") for order in ORDERS},
-        np.zeros(count, np.int64),
-        np.full(count, NO_ZONE),
-    )
+    shaped = contains(values, MOMENT)
     if shaped.any():
-        parts = pc.extract_regex(pc.utf8_lower(values.filter(shaped)), _MOMENT)
+        parts = pc.extract_regex(pc.utf8_lower(values.filter(shaped)), MOMENT)
         found.nanoseconds[shaped], found.offsets[shaped], on_clock = _clock(parts)
         distinct = parts.field("day").dictionary_encode()
-        for order, days in _days(distinct.dictionary).items():
-            each = days[distinct.indices.to_numpy()]
-            found.days[order][shaped] = np.where(on_clock, each, np.datetime64("NaT", "D"))
+        rows = distinct.indices.to_numpy()
+        readings, two_centuries = _days(distinct.dictionary, last_year or _POSIX_LAST_YEAR)
+        found.two_centuries[shaped] = two_centuries[rows]
+        for order in ORDERS:
+            days[order][shaped] = np.where(
+                on_clock, readings[order][rows], np.datetime64("NaT", "D")
+            )
     return found
 
 
@@ -130,21 +130,25 @@ def _clock(parts: pa.StructArray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return nanoseconds, np.where((zoned | utc) & valid, east, NO_ZONE), valid
 
 
-def _days(spellings: pa.Array) -> dict[str, np.ndarray]:
+def _days(spellings: pa.Array, last_year: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
     parts = pc.extract_regex(spellings, _THREE_PARTS)
     a, b, c = (parts.field(name).fill_null(text("")) for name in "abc")
     named_a, named_b = (_month_number(part) for part in (a, b))
     first, second, third = _whole(a) + named_a, _whole(b) + named_b, _whole(c)
     year_first, year_last = (mask(pc.equal(pc.binary_length(part), 4)) for part in (a, c))
+    ends, starts = (last_year - (last_year - year) % 100 for year in (third, first))
     readings = {
-        "dmy": _day(third, year_last, second, first),
-        "mdy": _day(third, year_last, first, second),
-        "ymd": _day(first, year_first, second, third),
+        "dmy": _day(np.where(year_last, third, ends), second, first),
+        "mdy": _day(np.where(year_last, third, ends), first, second),
+        "ymd": _day(np.where(year_first, first, starts), second, third),
     }
     readings["ymd"][year_last] = np.datetime64("NaT", "D")
     settled = [year_first, named_a > 0, named_b > 0]
     only = [readings["ymd"], readings["mdy"], readings["dmy"]]
-    return {order: np.select(settled, only, readings[order]) for order in ORDERS}
+    # The year is last, unless the first part is too large for a day.
+    year = 2000 + np.where(first > 31, first, third)
+    doubt = (year > _EXCEL_LAST_YEAR) & (year <= _POSIX_LAST_YEAR) & ~year_first & ~year_last
+    return {order: np.select(settled, only, readings[order]) for order in ORDERS}, doubt
 
 
 def _month_number(words: pa.Array) -> np.ndarray:
@@ -152,8 +156,7 @@ def _month_number(words: pa.Array) -> np.ndarray:
     return position.fill_null(-1).to_numpy() + 1
 
 
-def _day(year: np.ndarray, in_full: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
-    year = np.where(in_full, year, year + np.where(year < 69, 2000, 1900))
+def _day(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
     months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
     days = months.astype("M8[D]") + (day - 1).astype("m8[D]")
     valid = (year > 0) & (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)

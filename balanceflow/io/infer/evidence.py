@@ -7,77 +7,68 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from balanceflow.errors import DataError
-from balanceflow.io.as_text import kind_of, spelt
+from balanceflow.io.as_text import decoded, kind_of, spelt
 from balanceflow.io.infer.dates import ORDERS, moments
-from balanceflow.io.infer.numerals import GAP_WORDS, NAMES, numerals
-from balanceflow.io.options import ReadOptions
-from balanceflow.io.raw_table import (
-    TEXT,
-    RawTable,
-    blanked,
-    contiguous,
-    mask,
-    matches,
-    shown,
-    trimmed,
-)
+from balanceflow.io.infer.numerals import FLOAT_DIGITS, Numerals, Trait, numerals, unit_of
+from balanceflow.io.options import Like, ReadOptions
+from balanceflow.io.raw_table import TEXT, RawTable, blanked, blocks, mask, matches, trimmed
 from balanceflow.names import listing, match_column
 
 FEW = 12
 """Up to this many distinct values could be the levels of a category."""
-
-# Unlike None or -, these are seldom meant as a level.
-_NO_LABEL = r"(?i:n/a|n\.a\.?|null|<na>|\\n|#.+)|NaN|nan"
-_VERSION = r"\d{1,3}(?:\.[12]?\d)?"
-
-Like = Mapping[str, Mapping[str, Any]]
-
-
-class Example(NamedTuple):
-    cell: str
-    place: str
-
-    def __str__(self) -> str:
-        return f"{shown(self.cell)} ({self.place})"
+NUMERIC = ("numeric", "integer", "number")
+NOT_IN_ORDER = dict(zip(ORDERS, (Trait.NOT_DMY, Trait.NOT_MDY, Trait.NOT_YMD), strict=True))
+_MOST_LEVELS = 10_000
+"""Text with more distinct cells is not searched for spellings, unless they are to be merged."""
+_UNUSUAL = int(Trait.UNIT | Trait.MEASURE | Trait.DATE_SHAPED)
+_NEVER_SHOWN = Trait.EMPTY | Trait.NEGATIVE | Trait.FRACTION | Trait.NOT_VERSION
+_NEVER_SHOWN |= Trait.ABOVE_ONE | Trait.ONE_PLACE | Trait.TWO_PLACES
 
 
 @dataclass
 class Evidence:
-    """Of one column. Sets stop growing just past `FEW`."""
+    """Of one column."""
 
+    counts: dict[Trait, int] = field(default_factory=dict)
+    first: dict[Trait, tuple[str, str]] = field(default_factory=dict)
+    """The first cell with each trait, and its place."""
+    numbers: set[float] = field(default_factory=set)
+    """Distinct ones, until there are more than `FEW`."""
+    levels: Counter[str] | None = field(default_factory=Counter)
+    """Of a target, or where not all cells are plain numbers. None if there are too many."""
+    units: set[str] = field(default_factory=set)
+    offsets: set[int] = field(default_factory=set)
     stored: list[pa.DataType] = field(default_factory=list)
     """The types that the files give it, if they do."""
-    levels: list[Any] = field(default_factory=list)
-    """The categories that they store."""
-    counts: Counter[str] = field(default_factory=Counter)
-    """RawTable with each trait."""
-    first: dict[str, Example] = field(default_factory=dict)
-    distinct: dict[str, set[Any]] = field(default_factory=dict)
+    categories: list[Any] = field(default_factory=list)
 
     def add(self, other: Evidence) -> None:
-        self.stored = list(dict.fromkeys(self.stored + other.stored))
-        self.levels = list(dict.fromkeys(self.levels + other.levels))
-        self.counts.update(other.counts)
+        self.counts |= {trait: self.count(trait) + count for trait, count in other.counts.items()}
         self.first = other.first | self.first
-        for name, values in other.distinct.items():
-            self.distinct[name] = set(sorted(self.values(name) | values)[: FEW + 1])
+        self.numbers |= other.numbers if len(self.numbers) <= FEW else set()
+        self.units |= other.units
+        self.offsets |= other.offsets
+        self.stored = list(dict.fromkeys(self.stored + other.stored))
+        self.categories = list(dict.fromkeys(self.categories + other.categories))
+        if self.levels is None or other.levels is None:
+            self.levels = None
+        else:
+            self.levels.update(other.levels)
 
-    def count(self, *traits: str) -> int:
-        return sum(self.counts[trait] for trait in traits)
+    def count(self, *traits: Trait) -> int:
+        return sum(self.counts.get(trait, 0) for trait in traits)
 
-    def example(self, *traits: str) -> Example:
+    def example(self, *traits: Trait) -> tuple[str, str]:
         return next(self.first[trait] for trait in traits if trait in self.first)
-
-    def values(self, name: str) -> set[Any]:
-        return self.distinct.get(name, set())
 
 
 @dataclass
@@ -87,30 +78,45 @@ class Survey:
     columns: dict[str, Evidence]
     semicolons: bool
     notes: list[str]
+    questions: list[DataError]
 
 
-def survey(cells: RawTable, options: ReadOptions, like: Like | None = None) -> Survey:
-    wanted = wanted_kinds(cells.table.column_names, options, like)
-    cells = prepared(cells, options, wanted)
-    columns = {
-        name: _read(cells, name, wanted.get(name), options.decimal)
-        if name in cells.untyped
-        else _stored(cells.table[name])
-        for name in cells.table.column_names
-    }
-    return Survey(cells.place.source, len(cells.table), columns, cells.semicolons, cells.notes)
+def survey(
+    cells: RawTable, options: ReadOptions, target: str | None, like: Like | None = None
+) -> Survey:
+    names = cells.table.column_names
+    wanted = wanted_types(names, options, like)
+    columns, untyped, pointed = prepared(cells, options, wanted)
+    found = {name: Evidence() if name in untyped else _stored(columns[name]) for name in names}
+    labels = match_column(target, names) if target else None
+    merging = options.spellings == "merge" or any("levels" in how for how in wanted.values())
+    for block, flat in blocks({name: columns[name] for name in names if name in untyped}):
+        kinds = [wanted.get(name, {}).get("kind") for name in block]
+        read = numerals(flat, np.repeat([kind in NUMERIC for kind in kinds], len(cells.table)))
+        _survey_block(read, {name: found[name] for name in block}, kinds, cells, pointed, options)
+    for name, evidence in found.items():
+        listed = name == labels or evidence.count(Trait.WORD, Trait.MISSING, Trait.DRESSED)
+        if (name in untyped and listed) or (merging and kind_of(columns[name].type) == "text"):
+            counted = decoded(columns[name]).drop_null().value_counts()
+            evidence.levels = None
+            if merging or len(counted) <= _MOST_LEVELS:
+                pairs = zip(*(each.to_pylist() for each in counted.flatten()), strict=True)
+                evidence.levels = Counter(dict(pairs))
+    rows = len(cells.table)
+    return Survey(cells.place.source, rows, found, cells.semicolons, cells.notes, cells.questions)
 
 
 def merge(surveys: Iterable[Survey]) -> Survey:
-    """The survey of all the files, given in order. The first names and orders the columns."""
-    each = list(surveys)
-    whole = Survey(each[0].source, 0, {name: Evidence() for name in each[0].columns}, False, [])
-    for one in each:
+    """The first survey, with the others added to it. Its file names and orders the columns."""
+    others = iter(surveys)
+    whole = next(others)
+    for one in others:
         for name, own in aligned(list(whole.columns), list(one.columns), one.source).items():
             whole.columns[name].add(one.columns[own])
         whole.rows += one.rows
         whole.semicolons |= one.semicolons
-        whole.notes += one.notes
+        whole.notes = whole.notes + one.notes
+        whole.questions = whole.questions or one.questions
     if len(whole.notes) > FEW:
         whole.notes[FEW:] = [f"There are {len(whole.notes) - FEW:,} more such notes."]
     return whole
@@ -133,163 +139,144 @@ def aligned(names: Sequence[str], own: Sequence[str], source: str) -> dict[str, 
     return found
 
 
-def wanted_kinds(names: Sequence[str], options: ReadOptions, like: Like | None) -> dict[str, str]:
-    asked = {name: how["kind"] for name, how in (like or {}).items()} | dict(options.types or {})
+def wanted_types(names: Sequence[str], options: ReadOptions, like: Like | None) -> Like:
+    """What `types` and an earlier typing say, by the names that the columns really have."""
+    asked = {**(like or {}), **{name: {"kind": x} for name, x in (options.types or {}).items()}}
+    exact = set(names)
     return {
-        column: kind
-        for name, kind in asked.items()
-        if (column := match_column(name, names)) is not None and kind != "other"
+        column: how
+        for name, how in asked.items()
+        if how["kind"] != "other"
+        and (column := name if name in exact else match_column(name, names)) is not None
     }
 
 
-def prepared(cells: RawTable, options: ReadOptions, wanted: Mapping[str, str]) -> RawTable:
-    """With the recipe's gaps made null, and stored types that it overrules taken back to text."""
-    untyped, pointed, columns = set(cells.untyped), set(cells.pointed), {}
-    gaps = [gap.strip() for gap in options.missing or ()]
-    for name in cells.table.column_names:
-        column = cells.table[name]
-        stored = kind_of(column.type)
-        if name not in untyped and not _satisfies(stored, wanted.get(name)):
-            column = trimmed(spelt(column))
+def prepared(
+    cells: RawTable, options: ReadOptions, wanted: Like
+) -> tuple[dict[str, pa.ChunkedArray], set[str], set[str]]:
+    """The columns with `missing` made null, and which are now untyped and pointed.
+
+    A stored type that the recipe overrules is taken back to text.
+    """
+    columns = dict(zip(cells.table.column_names, cells.table.columns, strict=True))
+    untyped, pointed = set(cells.untyped), set(cells.pointed)
+    for name in wanted.keys() - untyped:
+        stored, kind = kind_of(columns[name].type), wanted[name]["kind"]
+        numbers = kind == "numeric" and stored in ("integer", "number", "decimal")
+        if wanted[name].get("unit") or not (numbers or kind in ("category", stored)):
+            columns[name] = trimmed(spelt(columns[name]))
             untyped.add(name)
             pointed |= {name} if stored != "text" else set()
-        if gaps and not pa.types.is_nested(column.type):
-            column = pa.chunked_array([_without(contiguous(column), gaps, name in untyped)])
-        columns[name] = column
-    return replace(cells, table=pa.table(columns), untyped=untyped, pointed=pointed)
-
-
-def _satisfies(stored: str, wanted: str | None) -> bool:
-    loose = {None, "category", stored}
-    return wanted in loose or (wanted == "numeric" and stored in ("integer", "number", "decimal"))
-
-
-def _without(column: pa.Array, gaps: list[str], untyped: bool) -> pa.Array:
-    cells = column if untyped else trimmed(spelt(column))
+    words = [word.strip() for word in options.missing or ()]
     # -999 also stands for -999.0.
-    figures = [gap for gap in gaps if gap.removeprefix("-").isdigit()]
-    spellings = gaps + [gap + mark + "0" * n for gap in figures for mark in ".," for n in (1, 2)]
-    return blanked(column, mask(pc.is_in(cells, pa.array(spellings, TEXT))))
+    figures = [word for word in words if word.removeprefix("-").isdigit()]
+    words += [figure + end for figure in figures for end in (".0", ".00", ",0", ",00")]
+    for name, column in columns.items() if words else ():
+        if not pa.types.is_nested(column.type):
+            written = column if name in untyped else trimmed(spelt(column))
+            columns[name] = blanked(column, mask(pc.is_in(written, pa.array(words, TEXT))))
+    return columns, untyped, pointed
 
 
 def _stored(column: pa.ChunkedArray) -> Evidence:
-    evidence = Evidence([column.type], counts=Counter(empty=column.null_count))
+    evidence = Evidence({Trait.EMPTY: column.null_count}, stored=[column.type])
     if pa.types.is_dictionary(column.type):
         levels = (level for chunk in column.chunks for level in chunk.dictionary.to_pylist())
-        evidence.levels = list(dict.fromkeys(levels))
+        evidence.categories = list(dict.fromkeys(levels))
     return evidence
 
 
-class _Tally:
-    """Counts a column's cells by trait, looking at a repeated value once."""
+def _survey_block(
+    read: Numerals,
+    found: Mapping[str, Evidence],
+    kinds: Sequence[str | None],
+    cells: RawTable,
+    pointed: set[str],
+    options: ReadOptions,
+) -> None:
+    """`read` holds the columns end to end."""
+    evidence, height = list(found.values()), len(cells.table)
+    traits = read.traits.reshape(len(found), height)
 
-    def __init__(self, cells: RawTable, name: str) -> None:
-        self.column = contiguous(cells.table[name])
-        self.place = cells.place
-        self.evidence = Evidence(counts=Counter(empty=self.column.null_count))
-        self.values = self.column.drop_null()
-        self.evidence.counts["filled"] = len(self.values)
-        self.weights = np.ones(len(self.values), np.int64)
-        if len(self.values[:2000].unique()) < 1000:
-            counted = self.values.value_counts()
-            self.values, self.weights = counted.field(0), counted.field(1).to_numpy()
+    def among(names: set[str]) -> np.ndarray:
+        return np.repeat([name in names for name in found], height)
 
-    def count(self, trait: str, where: np.ndarray) -> None:
-        if where.any():
-            cell = self.values[int(where.argmax())]
-            row = pc.index(self.column, cell).as_py()
-            self.evidence.counts[trait] += int(self.weights[where].sum())
-            self.evidence.first.setdefault(trait, Example(cell.as_py(), self.place(row)))
-
-    def collect(self, name: str, values: pa.Array) -> None:
-        some = values[:200].unique()
-        distinct = some if len(some) > FEW else values.unique()
-        self.evidence.distinct[name] = set(distinct[: FEW + 1].to_pylist())
-
-    def keep(self, where: np.ndarray) -> None:
-        self.values, self.weights = self.values.filter(where), self.weights[where]
-
-
-def _read(cells: RawTable, name: str, wanted: str | None, decimal: str | None) -> Evidence:
-    tally = _Tally(cells, name)
-    if wanted in ("category", "text"):
-        return tally.evidence
-    if wanted != "date":
-        _count_numbers(tally, name in cells.pointed, wanted is not None, decimal)
-    if len(tally.values):
-        gaps = matches(tally.values, GAP_WORDS)
-        tally.count("gap word", gaps)
-        for spelling in ("?", "NA"):
-            tally.count(spelling, mask(pc.equal(tally.values, spelling)))
-        if gaps.any():
-            tally.count("no label", gaps & matches(tally.values, _NO_LABEL))
-        tally.keep(~gaps)
-        tally.count("word", np.ones(len(tally.values), bool))
-        tally.collect("words", tally.values)
-        _count_dates(tally, wanted == "date")
-    return tally.evidence
+    settled = read.has(Trait.POINT_OR_THOUSANDS) & among(pointed)
+    read.traits[settled] ^= int(Trait.POINT_OR_THOUSANDS | Trait.POINT | Trait.FRACTION)
+    read.mark(Trait.STORED_TEXT, among(cells.textual) & read.has(Trait.NUMBER))
+    read.mark(Trait.SHARE, among(cells.shares) & read.has(Trait.NUMBER))
+    if read.has(Trait.NUMBER).any():
+        commas = read.has(Trait.COMMA).reshape(traits.shape).any(axis=1) | (options.decimal == ",")
+        _weigh_numbers(read, read.plain(np.repeat(commas, height)), evidence)
+        # What is stored as a number is no code, however it is written.
+        short = pc.binary_length(read.cells).fill_null(0).to_numpy() <= FLOAT_DIGITS
+        read.traits[among(pointed) & short] &= ~int(Trait.TWIN)
+    for at, seen in enumerate(np.bitwise_or.reduce(traits, axis=1).tolist()):
+        if seen & _UNUSUAL or kinds[at] in ("date", "boolean"):
+            part = slice(at * height, (at + 1) * height)
+            column = Numerals(read.cells[part], read.forms[part], traits[at])
+            _weigh_words(column, evidence[at], kinds[at])
+    read.mark(Trait.NOT_DATE, read.has(Trait.NUMBER | Trait.WORD) & ~read.has(Trait.DATE))
+    for trait in Trait(int(np.bitwise_or.reduce(read.traits))):
+        holds = read.has(trait).reshape(traits.shape)
+        having = np.flatnonzero(counts := np.count_nonzero(holds, axis=1))
+        for at, count in zip(having.tolist(), counts[having].tolist(), strict=True):
+            evidence[at].counts[trait] = count
+        if not trait & _NEVER_SHOWN:
+            rows = holds.argmax(axis=1)[having]
+            firsts = read.cells.take(having * height + rows).to_pylist()
+            for at, row, cell in zip(having.tolist(), rows.tolist(), firsts, strict=True):
+                evidence[at].first[trait] = cell, cells.place(row)
 
 
-def _count_numbers(tally: _Tally, pointed: bool, declared: bool, decimal: str | None) -> None:
-    found = numerals(tally.values, decimal)
-    if pointed:
-        found.shapes[found.shaped("point?")] = NAMES.index("point")
-    if found.units.null_count < len(found.units):
-        measures = (found.shapes >= 0) & ~matches(found.units, r".*\p{Sc}|%")
-        measures &= mask(found.units.is_valid())
-        tally.count("measure", measures)
-        tally.collect("measures", found.units.filter(measures))
-        if not declared:
-            found.shapes[measures] = -1
-        with_unit = (found.shapes >= 0) & mask(found.units.is_valid())
-        tally.count("unit", with_unit)
-        tally.collect("units", found.units.filter(with_unit))
-    numbers = found.shapes >= 0
-    tally.count("number", numbers)
-    for shape in np.flatnonzero(np.bincount(found.shapes[numbers])):
-        tally.count(NAMES[shape], found.shapes == shape)
-    if found.bare is not tally.values:
-        tally.count("dressed", numbers & ~mask(pc.equal(found.bare, tally.values)))
-    tally.count("negative", numbers & mask(pc.starts_with(found.bare, "-")))
-    tally.collect("numbers", tally.values.filter(numbers))
-    _count_long(tally, found.bare, numbers)
-    if numbers.any() and matches(tally.values[:50].filter(numbers[:50]), _VERSION).all():
-        tally.count("version", matches(tally.values, _VERSION))
-        tally.count("3.9", matches(tally.values, r"\d+\.[1-9]"))
-        tally.count("3.10", matches(tally.values, r"\d+\.[12]0"))
-    tally.keep(~numbers)
+def _weigh_numbers(read: Numerals, plain: pa.Array, evidence: Sequence[Evidence]) -> None:
+    values = plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
+    size = np.abs(values)
+    places = np.rint(100 * np.modf(size)[0])
+    read.mark(Trait.ABOVE_ONE, size > 1)
+    read.mark(Trait.NOT_WHOLE, size > np.floor(size))
+    second = read.has(Trait.TWO_PLACES) & (places >= 10) & (places < 30)
+    read.mark(Trait.TENTH_VERSION, second & ((places == 10) | (places == 20)))
+    unlike = read.has(Trait.FRACTION | Trait.POINT_OR_THOUSANDS) & ~read.has(Trait.ONE_PLACE)
+    read.mark(Trait.NOT_VERSION, (unlike & ~second) | (size >= 1000) | (values < 0))
+    long = np.flatnonzero(read.has(Trait.LONG) & (size >= 2**53))
+    for at, cell in zip(long.tolist(), plain.take(long).to_pylist(), strict=True):
+        exact, held = Decimal(cell), float(cell)
+        read.traits[at] |= (
+            int(Trait.NOT_INT64) * (not -(2**63) <= exact < 2**63)
+            | int(Trait.NOT_UINT64) * (exact >= 2**64)
+            | int(Trait.ROUNDED) * (exact not in (Decimal(held), Decimal(repr(held))))
+        )
+    values = values.reshape(len(evidence), -1)
+    ordered = np.sort(values, axis=1)
+    repeats = ordered[:, 1:] == ordered[:, :-1]
+    new = np.insert(~repeats, 0, True, axis=1) & ~np.isnan(ordered)
+    for each, numbers, distinct in zip(evidence, ordered, new, strict=True):
+        each.numbers = set(numbers[distinct][: FEW + 1].tolist())
+    # Whole numbers are held exactly. No code is told from another by 0 and 0.00, or .5 and 0.5.
+    repeats &= ordered[:, 1:] != 0
+    fractions = read.has(Trait.FRACTION | Trait.POINT_OR_THOUSANDS).reshape(values.shape)
+    suspects = np.flatnonzero(repeats.any(axis=1) & fractions.any(axis=1))
+    order = np.argsort(values[suspects], axis=1) + suspects[:, None] * values.shape[1]
+    left, right = order[:, :-1][repeats[suspects]], order[:, 1:][repeats[suspects]]
+    differ = mask(pc.not_equal(*(pc.ascii_ltrim(plain.take(x), "-0") for x in (left, right))))
+    read.traits[np.append(left[differ], right[differ])] |= int(Trait.TWIN)
 
 
-def _count_long(tally: _Tally, bare: pa.Array, numbers: np.ndarray) -> None:
-    """Whole numbers with more digits than a float, or a 64-bit integer, holds."""
-    long = numbers & (pc.binary_length(bare).fill_null(0).to_numpy() > 15)
-    # Few floats lack a point in their first places, and this test is much faster than a pattern.
-    point = pc.find_substring(bare, ".").fill_null(0).to_numpy()
-    long &= (point < 0) | (point > 16)
-    long[long] = matches(bare.filter(long), r"[+-]?\d[\d,]{15,}(?:\.0+)?")
-    tally.count("long", long)
-    digits = [cell.partition(".")[0].replace(",", "") for cell in bare.filter(long).to_pylist()]
-    sizes = [int(cell[:40]) for cell in digits]
-    for trait, flags in {
-        "over int64": [size >= 2**63 for size in sizes],
-        "over 64 bits": [not -(2**63) <= size < 2**64 for size in sizes],
-    }.items():
-        where = long.copy()
-        where[long] = flags
-        tally.count(trait, where)
-
-
-def _count_dates(tally: _Tally, declared: bool) -> None:
-    found = moments(tally.values, declared)
-    valid = {order: ~np.isnat(found.days[order]) for order in ORDERS}
-    dates = np.logical_or.reduce(list(valid.values()))
-    tally.count("date", dates)
-    tally.count("no date", ~dates)
-    if not dates.any():
-        return
-    for order, other in zip(ORDERS, (*ORDERS[1:], ORDERS[0]), strict=True):
-        tally.count(f"not {order}", dates & ~valid[order])
-        differ = valid[order] & valid[other] & (found.days[order] != found.days[other])
-        tally.count(" or ".join(sorted((order, other))), differ)
-    tally.count("nanoseconds", dates & (found.nanoseconds % 1000 != 0))
-    tally.collect("offsets", pa.array(found.offsets[dates]))
+def _weigh_words(column: Numerals, evidence: Evidence, kind: str | None) -> None:
+    forms = column.forms.filter(column.has(Trait.UNIT | Trait.MEASURE)).unique()
+    evidence.units = set(map(unit_of, forms[:_MOST_LEVELS].dictionary_decode().to_pylist()))
+    filled = column.has(Trait.NUMBER | Trait.WORD)
+    if kind == "boolean":
+        column.mark(Trait.NOT_BOOLEAN, filled & ~matches(column.cells, "(?i:true|false|0|1)"))
+    if kind == "date" or (kind is None and column.has(Trait.DATE_SHAPED).any()):
+        found = moments(blanked(column.cells, ~filled), declared=kind == "date")
+        days = np.array([found.days[order] for order in ORDERS])
+        dates = ~np.isnat(days).all(axis=0)
+        column.mark(Trait.DATE, dates)
+        for order, trait in NOT_IN_ORDER.items():
+            column.mark(trait, dates & np.isnat(found.days[order]))
+        column.mark(Trait.TWO_ORDERS, np.fmin.reduce(days) < np.fmax.reduce(days))
+        column.mark(Trait.TWO_CENTURIES, dates & found.two_centuries)
+        column.mark(Trait.NANOSECONDS, dates & (found.nanoseconds % 1000 != 0))
+        evidence.offsets = set(np.unique(found.offsets[dates]).tolist())

@@ -1,148 +1,199 @@
-"""The ways in which people write numbers."""
+"""What a cell of text could be, and the ways in which people write numbers.
+
+Cells that differ only in their digits have one form, such as 9,999.99, which is judged once.
+"""
 
 from __future__ import annotations
 
 import re
-from collections import Counter
 from dataclasses import dataclass
+from enum import IntFlag, auto
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from balanceflow.io.raw_table import TEXT, blanked, contains, joined, mask, matches, text
+from balanceflow.io.infer.dates import MOMENT
+from balanceflow.io.raw_table import NARROW, TEXT, WIDE, blanked, joined, matches, narrowed, text
+
+
+class Trait(IntFlag):
+    # A cell is one of these four.
+    EMPTY = auto()
+    MISSING = auto()  # such as N/A
+    NUMBER = auto()
+    WORD = auto()
+    # What its form shows.
+    QUESTION_MARK = auto()
+    DATE_SHAPED = auto()
+    MEASURE = auto()  # 12 kg
+    UNIT = auto()  # $12 or 12%
+    DRESSED = auto()  # not as a program would write it
+    NEGATIVE = auto()
+    CODE = auto()  # 007, or a phone number
+    LONG = auto()  # may have more whole digits than a float holds
+    FRACTION = auto()
+    POINT = auto()  # the point is its decimal mark
+    COMMA = auto()
+    GROUPED = auto()  # the other mark surely parts thousands
+    POINT_OR_THOUSANDS = auto()  # 1.234
+    COMMA_OR_THOUSANDS = auto()
+    ONE_PLACE = auto()
+    TWO_PLACES = auto()
+    # What its file says.
+    STORED_TEXT = auto()
+    SHARE = auto()  # 0.12, which a workbook shows as 12%
+    # What its value shows.
+    ABOVE_ONE = auto()
+    NOT_WHOLE = auto()
+    NOT_INT64 = auto()
+    NOT_UINT64 = auto()
+    ROUNDED = auto()  # a float would change its whole digits
+    TWIN = auto()  # other digits in its column give the same number
+    NOT_VERSION = auto()
+    TENTH_VERSION = auto()  # 3.10
+    NOT_BOOLEAN = auto()
+    DATE = auto()
+    NOT_DATE = auto()
+    NOT_DMY = auto()
+    NOT_MDY = auto()
+    NOT_YMD = auto()
+    TWO_ORDERS = auto()
+    TWO_CENTURIES = auto()
+    NANOSECONDS = auto()
+
 
 GAP_WORDS = (
     r"(?i:\?+|n/?a|n\.a\.?|nan|nat|null|none|nil|<na>|\\n|\.|-+|[–—−－？]+"
     r"|#(?:n/a|div/0!|value!|ref!|name\?|num!|null!|spill!|calc!))"
 )
-"""These are gaps among numbers or dates, and text anywhere else."""
+"""These are missing values among numbers or dates, and text anywhere else."""
+SHAPES = {"code": r"[+-]?0\d+(?:[.,]\d+)?|\+[1-9]\d{7,}"}
+CURRENCY = r"[A-Z]{0,2}[$¢-¥֏؋৳฿៛₠-₿﷼￠￡￥￦]"
 
 _LEAD = r"[1-9]\d{0,2}"
-_EXPONENT = r"[eE](?:-\d{1,3}|\+?0*(?:[12]?\d?\d|30[0-8]))"
-_COMMA_GROUPS = rf"{_LEAD}(?:,\d\d)*(?:,\d{{3}})"
-
-
-def _fraction(mark: str) -> str:
-    """With `mark` where it cannot be marking thousands."""
-    return (
-        rf"(?:0|[1-9]\d{{3,}}){mark}\d+|{mark}\d+|{_LEAD}{mark}(?:\d\d?|\d{{4,}})"
-        rf"|(?:0|[1-9]\d*)?{mark}\d+{_EXPONENT}"
-    )
-
-
-# No cell fits two of these.
-SHAPES = {
-    "whole": r"-?(?:0|[1-9]\d*)",
-    "plus": r"\+(?:0|[1-9]\d{0,6})",
-    "code": r"[+-]?0\d+(?:[.,]\d+)?|\+[1-9]\d{7,}",
-    "point": r"[+-]?(?:" + _fraction(r"\.") + r")",
-    "float": rf"[+-]?(?:(?:0|[1-9]\d*)(?:\.|\.?{_EXPONENT})|[iI]nf(?:inity)?|INF)",
-    "comma": rf"[+-]?(?:{_fraction(',')})",
-    "point?": rf"[+-]?{_LEAD}\.\d{{3}}",
-    "comma?": rf"[+-]?{_LEAD},\d{{3}}",
-    "1,000.5": rf"[+-]?{_COMMA_GROUPS}+\.\d+",
-    "1.000,5": rf"[+-]?{_LEAD}(?:\.\d{{3}})+,\d+",
-    "1,000,000": rf"[+-]?{_LEAD}(?:(?:,\d{{3}}){{2,}}|(?:,\d\d)+,\d{{3}})",
-    "1.000.000": rf"[+-]?{_LEAD}(?:\.\d{{3}}){{2,}}",
+_EXPONENT = r"[eE][+-]?0?\d{1,3}"
+# The first that fits a number's digits and marks holds.
+_DIGITS = {
+    r"\d+": Trait(0),
+    rf"{_LEAD}\.\d{{3}}": Trait.POINT_OR_THOUSANDS,
+    rf"{_LEAD},\d{{3}}": Trait.COMMA_OR_THOUSANDS,
+    r"\d+\.\d": Trait.POINT | Trait.FRACTION | Trait.ONE_PLACE,
+    r"\d+\.\d\d": Trait.POINT | Trait.FRACTION | Trait.TWO_PLACES,
+    rf"\d*\.\d+(?:{_EXPONENT})?": Trait.POINT | Trait.FRACTION,
+    rf"\d*,\d+(?:{_EXPONENT})?": Trait.COMMA | Trait.FRACTION,
+    rf"(?:0|[1-9]\d*)\.?(?:{_EXPONENT})?": Trait.FRACTION,
+    rf"{_LEAD}(?:,\d\d)*(?:,\d{{3}})+": Trait.POINT | Trait.GROUPED,
+    rf"{_LEAD}(?:,\d\d)*(?:,\d{{3}})+\.\d+": Trait.POINT | Trait.GROUPED | Trait.FRACTION,
+    rf"{_LEAD}(?:\.\d{{3}})+": Trait.COMMA | Trait.GROUPED,
+    rf"{_LEAD}(?:\.\d{{3}})+,\d+": Trait.COMMA | Trait.GROUPED | Trait.FRACTION,
 }
-NAMES = list(SHAPES)
-_ANY_SHAPE = re.compile("|".join(f"({shape})" for shape in SHAPES.values()))
-THOUSANDS_COMMA = ("1,000.5", "1,000,000")
-DECIMAL_POINT = ("point", *THOUSANDS_COMMA)
-DECIMAL_COMMA = ("comma", "1.000,5", "1.000.000")
-FRACTIONS = ("point", "float", "comma", "1,000.5", "1.000,5")
-
-_BYTE = r"(?:25[0-5]|2[0-4]\d|1\d\d)"
-_IP_ADDRESS = rf"\d+(?:\.{_BYTE}){{3}}"
-_CURRENCY = r"(?:[A-Z]{0,2}\p{Sc})"
 _LETTER = "A-Za-z°µ℃À-ÖØ-öø-ӿ㎀-鿿"
-_DRESSED = (
-    rf"(?P<open>\(?)(?P<sign>[+-]?)(?P<before>{_CURRENCY}?) ?(?P<inner>[-(]?)"
-    r"(?P<body>\d{1,3}(?:[ ']\d{3})+(?:[.,]\d+)?|[\d.,]*\d(?:[eE][+-]?\d+)?)"
-    rf" ?(?P<after>(?:{_CURRENCY}|%|[{_LETTER}][{_LETTER}/²³]{{0,7}})?)(?P<close>[)-]?)"
+_BODY = rf"\d{{1,3}}(?:[ ']\d{{3}})+(?:[.,]\d+)?|[\d.,]*\d\.?(?:{_EXPONENT})?"
+_NUMBER = (
+    rf"(?P<sign>\(?[+-]?)(?P<before>(?:{CURRENCY})?) ?(?P<inner>[-(]?)(?P<body>{_BODY})"
+    rf" ?(?P<after>(?:{CURRENCY}|%|[{_LETTER}][{_LETTER}/²³]{{0,7}})?)(?P<close>[)-]?)"
 )
-_NARROW = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans(
-    "−–\u00a0\u202f\u2009’", "--   '"
-)
+_INFINITY = r"[+-]?(?:[iI]nf(?:inity)?|INF)"
+_IP_ADDRESS = r"\d+(?:\.(?:25[0-5]|2[0-4]\d|1\d\d)){3}"
+FLOAT_DIGITS = 15
+_MANY_FORMS = 1000
 
 
 @dataclass
 class Numerals:
-    bare: pa.Array
-    """Each number with no unit, spaces or brackets, and its sign in front."""
-    shapes: np.ndarray
-    """Positions in `NAMES`; -1 for what is no number."""
-    units: pa.Array
+    cells: pa.Array
+    forms: pa.DictionaryArray
+    traits: np.ndarray
 
-    def shaped(self, *names: str) -> np.ndarray:
-        return np.isin(self.shapes, [NAMES.index(name) for name in names])
+    def has(self, traits: Trait) -> np.ndarray:
+        return np.asarray(self.traits & int(traits) != 0)
 
-    def plain(self, decimal: str) -> pa.Array:
-        """As a programming language spells them. `decimal` settles 1,234 and 1.234."""
-        comma = self.shaped(*DECIMAL_COMMA, *(("point?", "comma?") if decimal == "," else ()))
-        plain = pc.replace_substring(self.bare, ",", "")
-        if comma.any():
-            swapped = pc.replace_substring(pc.replace_substring(self.bare, ".", ""), ",", ".")
-            plain = pc.if_else(comma, swapped, plain)
-        return blanked(pc.utf8_ltrim(plain, "+"), self.shapes < 0)
+    def mark(self, trait: Trait, where: np.ndarray) -> None:
+        if where.any():
+            np.bitwise_or(self.traits, int(trait), out=self.traits, where=where.ravel())
+
+    @property
+    def shapes(self) -> np.ndarray:
+        """Negative for what is no number."""
+        return self.has(Trait.NUMBER).astype(np.int8) - 1
+
+    def plain(self, comma: bool | np.ndarray = False) -> pa.Array:
+        """As a program spells them, or null. Where `comma` holds, 1,234 is below two."""
+        cells = blanked(self.cells, ~self.has(Trait.NUMBER))
+        if self.has(Trait.DRESSED).any():
+            body = pc.replace_substring_regex(narrowed(cells), rf"^\D*?({_BODY})\D*$", r"\1")
+            body = pc.replace_substring_regex(body, "^[+-]|[ ']", "")
+            cells = joined(pc.if_else(self.has(Trait.NEGATIVE), text("-"), text("")), body)
+        doubtful = self.has(Trait.POINT_OR_THOUSANDS | Trait.COMMA_OR_THOUSANDS)
+        if (commas := self.has(Trait.COMMA) | (doubtful & comma)).any():
+            swapped = pc.replace_substring(pc.replace_substring(cells, ".", ""), ",", ".")
+            cells = pc.if_else(commas, swapped, cells)
+        grouped = self.has(Trait.GROUPED | Trait.COMMA_OR_THOUSANDS).any()
+        return pc.replace_substring(cells, ",", "") if grouped else cells
 
 
-def numerals(values: pa.Array, decimal: str | None = None) -> Numerals:
-    shapes = _shapes(values)
-    found = Numerals(values, shapes, pa.nulls(len(values), TEXT))
-    if decimal != "," and (dotted := found.shaped("1.000.000")).any():
-        dotted[dotted] = matches(values.filter(dotted), _IP_ADDRESS)
-    else:
-        dotted = np.zeros(len(values), bool)
-    rest = (shapes < 0) & mask(values.is_valid())
-    shapes[dotted] = -1
-    rest[rest] = contains(values.filter(rest), r"^\D{0,8}[\d０-９]")
-    others = narrowed(values.filter(rest))
-    dressed = matches(others, _DRESSED)
-    if dressed.any():
-        rest[rest] = dressed
-        bare, units = _undressed(others.filter(dressed))
-        shapes[rest] = _shapes(bare)
-        found.bare = pc.replace_with_mask(values, pa.array(rest), bare)
-        found.units = pc.replace_with_mask(found.units, pa.array(rest), units)
+def numerals(cells: pa.Array, declared: bool | np.ndarray = False) -> Numerals:
+    """Where they are `declared` to be numbers, 12 kg and 10.100.200.250 are too."""
+    forms = _forms(cells).dictionary_encode()
+    distinct = forms.dictionary
+    known = np.full(len(distinct) + 1, int(Trait.WORD))
+    known[-1] = Trait.EMPTY
+    judged = np.arange(len(distinct))
+    if len(distinct) > _MANY_FORMS:
+        # Arrow sets free text and ids aside faster.
+        judged = judged[matches(distinct, f"{_NUMBER}|{_INFINITY}|{GAP_WORDS}|{MOMENT}|.*{WIDE}.*")]
+    known[judged] = [traits_of(form) for form in distinct.take(judged).to_pylist()]
+    found = Numerals(cells, forms, known[forms.indices.fill_null(len(distinct)).to_numpy()])
+    undeclared = np.logical_not(declared)
+    found.traits[found.has(Trait.MEASURE) & undeclared] = Trait.WORD | Trait.MEASURE
+    if (dotted := found.has(Trait.GROUPED) & found.has(Trait.COMMA) & undeclared).any():
+        found.traits[dotted & matches(cells, _IP_ADDRESS)] = Trait.WORD
     return found
 
 
-def narrowed(values: pa.Array) -> pa.Array:
-    """With full-width and typographic digits, signs and spaces as their ASCII twins."""
-    wide = contains(values, "[！-～−–\u00a0\u202f\u2009’]")
-    if not wide.any():
-        return values
-    twins = [cell.translate(_NARROW) for cell in values.filter(wide).to_pylist()]
-    return pc.replace_with_mask(values, pa.array(wide), pa.array(twins, TEXT))
+def _forms(cells: pa.Array) -> pa.Array:
+    """With 9 for every digit but a leading 0."""
+    ends = np.frombuffer(cells.buffers()[1], np.int64)[cells.offset :][: len(cells) + 1]
+    data = np.frombuffer(cells.buffers()[2] or b"", np.uint8)[ends[0] : ends[-1]]
+    ends = ends - ends[0]
+    digit = data - np.uint8(ord("0")) < 10
+    inner = np.concatenate([[False], digit])
+    inner[ends] = False
+    digit &= inner[:-1] | (data != ord("0"))
+    nines = np.maximum(data, digit * np.uint8(ord("9")))
+    valid = cells.is_valid().buffers()[1] if cells.null_count else None
+    return pa.Array.from_buffers(TEXT, len(cells), [valid, *map(pa.py_buffer, (ends, nines))])
 
 
-def _shapes(values: pa.Array) -> np.ndarray:
-    shapes = np.full(len(values), -1, np.int8)
-    rows = np.flatnonzero(mask(values.is_valid()))
-    values = values.drop_null()
-    sample = [cell[:40] for cell in values[:8].to_pylist()]
-    # The likeliest shape goes first, so that most columns take one pass.
-    found = filter(None, map(_ANY_SHAPE.fullmatch, sample))
-    hits = Counter(NAMES[match.lastindex - 1] for match in found if match.lastindex)
-    for tried, name in enumerate(sorted(SHAPES, key=lambda name: -hits[name])):
-        if tried == 1:
-            possible = matches(values, r"[-+\d.,eE]+|[+-]?(?i:inf\w*)")
-            rows, values = rows[possible], values.filter(possible)
-        if not len(rows):
-            break
-        fits = matches(values, SHAPES[name])
-        shapes[rows[fits]] = NAMES.index(name)
-        rows, values = rows[~fits], values.filter(~fits)
-    return shapes
+@lru_cache(_MANY_FORMS)
+def traits_of(form: str) -> Trait:
+    if re.fullmatch(GAP_WORDS, form):
+        return Trait.MISSING | (Trait.QUESTION_MARK if form == "?" else 0)
+    narrow = form.translate(NARROW)
+    if re.fullmatch(_INFINITY, form):
+        return Trait.NUMBER | Trait.FRACTION | (Trait.NEGATIVE if form[0] == "-" else 0)
+    other = Trait.WORD | (Trait.DATE_SHAPED if re.fullmatch(MOMENT, narrow, re.ASCII) else 0)
+    if not (parts := re.fullmatch(_NUMBER, narrow, re.ASCII)):
+        return other
+    body, unit = re.sub("[ ']", "", parts["body"]), unit_of(form)
+    signs = f"{parts['sign']}{parts['inner']}n{parts['close']}"
+    traits = next((each for shape, each in _DIGITS.items() if re.fullmatch(shape, body)), None)
+    masked = re.fullmatch("[xX]+", unit)
+    if traits is None or masked or signs not in ("n", "+n", "-n", "n-", "(n)"):
+        return other
+    shown = {
+        Trait.UNIT: unit,
+        Trait.MEASURE: not re.fullmatch(f"{CURRENCY}|%|", unit),
+        Trait.DRESSED: form.removeprefix("-") != body,
+        Trait.NEGATIVE: signs not in ("n", "+n"),
+        Trait.CODE: re.fullmatch(SHAPES["code"], signs[0].strip("n(") + body),
+        Trait.LONG: re.match(rf"(?:\d,?){{{FLOAT_DIGITS + 1}}}|.*[eE]\+?[1-9]\d\d", body),
+    }
+    return Trait.NUMBER | traits | sum(trait for trait, holds in shown.items() if holds)
 
 
-def _undressed(values: pa.Array) -> tuple[pa.Array, pa.Array]:
-    part = pc.extract_regex(values, f"^{_DRESSED}$").field
-    signs = joined(part("open"), part("sign"), part("inner"), "n", part("close"))
-    sign = pc.if_else(matches(signs, r"-n|n-|\(n\)"), text("-"), part("sign"))
-    bare = joined(sign, pc.replace_substring_regex(part("body"), "[ ']", ""))
-    units = joined(part("before"), part("after"))
-    bare = blanked(bare, ~matches(signs, r"[+-]?n|n-|\(n\)"))
-    return bare, blanked(units, mask(pc.equal(units, "")))
+def unit_of(form: str) -> str:
+    parts = re.fullmatch(_NUMBER, form.translate(NARROW), re.ASCII)
+    return parts["before"] + parts["after"] if parts else ""

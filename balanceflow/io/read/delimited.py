@@ -26,16 +26,18 @@ from balanceflow.io.raw_table import (
     Places,
     RawTable,
     as_one_cell,
+    in_blocks,
     mask,
     matches,
     trimmed,
 )
 from balanceflow.io.read.dialect import Dialect, find_dialect, line_start
 from balanceflow.io.read.header import Header, Row, find_header
-from balanceflow.io.read.layout import MOST_CLOSING_ROWS, Grid, tidy
+from balanceflow.io.read.layout import Grid, tidy
 
 MOST_COLUMNS = 100_000
 MOST_BLANK_LINES = 5_000_000
+_MOST_TITLES = 1000
 
 
 def read_delimited(
@@ -54,7 +56,8 @@ def read_delimited(
             f"{name} has a line of {widest:,} cells; the limit is {MOST_COLUMNS:,}.",
             "Check `separator` and the file's line ends.",
         )
-    if options.quote is None:
+    single_quotes = options.quote is None and b"'" in data
+    if single_quotes:
         head = [Row(row.number, [_unquoted_cell(cell) for cell in row.cells]) for row in head]
     header = find_header(head, place, options, expected)
     below = (number for number, _ in dialect.rows(data) if number > header.number)
@@ -79,11 +82,18 @@ def read_delimited(
         with contextlib.suppress(pa.ArrowInvalid):
             grid = _split_regular(body, dialect, start, width, lines - start + 1)
     grid = grid or _split_uneven(bytes(body), dialect, start, width, header, place)
-    if options.quote is None:
-        if len(grid.numbers) < lines - start + 1:
-            _refuse_swallowed_rows(grid, dialect.separator, place)
+    # A line that lost its separators must not pass for a row.
+    if (
+        options.totals == "keep"
+        and grid.lone
+        and grid.lone != list(grid.numbers[-len(grid.lone) :])
+    ):
+        raise _uneven(grid.lone[0], 1, width, place)
+    if options.quote is None and len(grid.numbers) < lines - start + 1:
+        _refuse_swallowed_rows(grid, dialect.separator, place)
+    if single_quotes:
         grid.columns = [_unquoted(column) for column in grid.columns]
-    cells = tidy(grid, header, place, options)
+    cells, _ = tidy(grid, header, place, options, expected)
     cells.semicolons = dialect.separator == ";"
     return cells
 
@@ -143,9 +153,11 @@ def _refuse_swallowed_rows(grid: Grid, separator: str, place: Places) -> None:
 
 def _split_regular(data: memoryview, dialect: Dialect, start: int, width: int, lines: int) -> Grid:
     names = [str(column) for column in range(width)]
+    # Each block costs a call for each column.
+    block = max(1 << 22, width << 12)
     table = pyarrow.csv.read_csv(
         pa.BufferReader(data),
-        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=1 << 22),
+        pyarrow.csv.ReadOptions(column_names=names, use_threads=False, block_size=block),
         pyarrow.csv.ParseOptions(
             delimiter=dialect.separator,
             quote_char=dialect.quote or False,
@@ -155,28 +167,25 @@ def _split_regular(data: memoryview, dialect: Dialect, start: int, width: int, l
         pyarrow.csv.ConvertOptions(column_types=dict.fromkeys(names, TEXT), check_utf8=False),
     )
     numbers = np.arange(start, start + len(table))
-    raw = table.columns
-    del table
     if len(numbers) != lines:
-        breaks = sum(pc.count_substring_regex(column, r"\r\n?|\n").to_numpy() for column in raw)
+        breaks = sum(pc.count_substring_regex(x, r"\r\n?|\n").to_numpy() for x in table.columns)
         numbers += np.cumsum(breaks) - breaks
-    # Popped, so that each raw column is freed once it is trimmed.
-    return Grid([trimmed(raw.pop()) for _ in names][::-1], numbers)
+    return Grid(list(in_blocks(trimmed, dict(enumerate(table.columns))).values()), numbers)
 
 
 def _split_uneven(
     data: bytes, dialect: Dialect, start: int, width: int, header: Header, place: Places
 ) -> Grid:
     numbers: list[int] = []
-    footnotes: list[int] = []
+    lone: list[int] = []
     pieces: list[list[pa.Array]] = [[] for _ in range(width)]
-    rows = _even_rows(data, dialect, start, width, header, place, footnotes)
+    rows = _even_rows(data, dialect, start, width, header, place, lone)
     while batch := list(islice(rows, 20_000)):
         numbers += [number for number, _ in batch]
         for column, cells in zip(pieces, zip(*(row for _, row in batch), strict=True), strict=True):
             column.append(pa.array(cells, TEXT))
     columns = [trimmed(pa.chunked_array(column, TEXT)) for column in pieces]
-    return Grid(columns, np.array(numbers, np.int64), footnotes=len(footnotes))
+    return Grid(columns, np.array(numbers, np.int64), lone)
 
 
 def _even_rows(
@@ -186,12 +195,12 @@ def _even_rows(
     width: int,
     header: Header,
     place: Places,
-    footnotes: list[int],
+    lone: list[int],
 ) -> Iterator[tuple[int, list[str]]]:
-    """Only empty cells may be added to a row or cut from it, but for footnotes at the end."""
+    """Only empty cells may be added to a row or cut from it, but for titles and footnotes."""
     named = max((count for count, name in enumerate(header.names, 1) if name), default=0)
     if width == 1:
-        # Here "" is a row with a gap, which must not be confused with a line of spaces.
+        # Here "" is a row with a missing value, which must not be confused with a line of spaces.
         data = re.sub(rb"(?m)^[ \t]+(?=\r?$)", b"", data)
     for number, cells in dialect.rows(data, start - 1):
         if not cells or (width > 1 and len(cells) != width and not "".join(cells).strip(PADDING)):
@@ -200,10 +209,8 @@ def _even_rows(
             continue  # the rule under a header
         short = len(cells) < min(named, width)
         prose = len(cells) == 1 and re.search(r"[^\d\s.,+-]", cells[0])
-        if short and prose and number > start and len(footnotes) < MOST_CLOSING_ROWS:
-            footnotes.append(number)
-        elif footnotes:
-            raise _uneven(footnotes[0], 1, width, place)
+        if short and prose and len(lone) < _MOST_TITLES:
+            lone.append(number)
         elif short or "".join(cells[width:]).strip():
             raise _uneven(number, len(cells), width, place)
         yield number, (cells + [""] * (width - len(cells)))[:width]
@@ -225,7 +232,7 @@ def _unquoted_cell(cell: str) -> str:
 
 def _unquoted(column: pa.Array) -> pa.Array:
     """Without single quotes, if they are around every cell, as in 'yes'."""
-    parts = (column[:20], column)
-    if all(matches(part.drop_null(), r"'[^']*'|\?").all() for part in parts):
+    filled = column.drop_null()
+    if len(filled) and filled[0].as_py()[0] in "'?" and matches(filled, r"'[^']*'|\?").all():
         return trimmed(pc.utf8_trim(column, "'"))
     return column

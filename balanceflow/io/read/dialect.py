@@ -18,6 +18,8 @@ _QUOTES = {None: '"', "double": '"', "single": "'", "none": ""}
 _SEPARATORS = "\t;,|"
 _SPACES = (rb"[ \t]+", rb"[ \t]{2,}|\t")
 _SAMPLE_BYTES = 2_000_000
+_HEAD_CELLS = 100_000
+_FEWEST_HEAD_ROWS = 5
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
 
 
@@ -47,7 +49,7 @@ class Dialect:
         for number, cells in self.rows(data):
             if number >= start and any(cells) and (row := Row.of(number, cells)).filled:
                 head.append(row)
-                if len(head) == HEAD_ROWS or len(head) * len(cells) > _SAMPLE_BYTES // 4:
+                if len(head) >= max(_FEWEST_HEAD_ROWS, min(HEAD_ROWS, _HEAD_CELLS // len(cells))):
                     break
         return head
 
@@ -83,12 +85,14 @@ def _likeliest_separator(
             return width == len(options.names), rows
         return any(len(row.cells) > 1 and names_any(row.cells, expected) for row in head[:20]), rows
 
-    heads = {mark: Dialect(mark, quote).head(sample, start) for mark in _SEPARATORS}
+    marks = [mark for mark in _SEPARATORS if mark == "," or mark.encode() in sample]
+    heads = {mark: Dialect(mark, quote).head(sample, start) for mark in marks}
     merits = {mark: merit(head) for mark, head in heads.items()}
-    best = max(_SEPARATORS, key=merits.__getitem__)
+    best = max(marks, key=merits.__getitem__)
     lone = [row.cells[0] for row in heads[","][:1] if len(row.cells) == 1]
-    aligned = Dialect("\t", quote).head(_tabbed(sample, quote, options), start)
     unmarked = not heads[best] or len(heads[best][0].cells) == 1 or best == "\t"
+    tabbed = _tabbed(sample, quote, options) if unmarked or lone else b""
+    aligned = Dialect("\t", quote).head(tabbed, start)
     spaced = merit(aligned)
     if names_any(lone, expected) and not merits[best][0] and not spaced[0]:
         return "\t" if format == "tsv" else ","  # the target is the only column

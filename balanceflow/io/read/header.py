@@ -5,16 +5,15 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
-from itertools import compress, pairwise
+from itertools import compress, islice, pairwise, zip_longest
 from typing import NamedTuple
 
 import numpy as np
 
 from balanceflow.errors import DataError
-from balanceflow.io.infer.dates import moments
-from balanceflow.io.infer.numerals import GAP_WORDS, numerals
+from balanceflow.io.infer.numerals import Trait, numerals
 from balanceflow.io.options import ReadOptions
-from balanceflow.io.raw_table import PADDING, Places, mask, matches, shown, trimmed
+from balanceflow.io.raw_table import PADDING, Places, shown, trimmed
 from balanceflow.names import fold_name, listing
 
 HEAD_ROWS = 100
@@ -45,11 +44,8 @@ class Header(NamedTuple):
 
 def natures(rows: Sequence[Sequence[str | None]], width: int) -> np.ndarray:
     """For each cell: EMPTY, FIGURE (a number or date), MISSING (such as N/A) or WORD."""
-    cells = trimmed([cell for row in rows for cell in [*row, *[None] * width][:width]])
-    numbers = numerals(cells)
-    figures = (numbers.shapes >= 0) & ~matches(numbers.units, r"[^\p{Sc}%]+")
-    figures |= moments(cells).shaped
-    tests = [mask(cells.is_null()), figures, matches(cells, GAP_WORDS)]
+    found = numerals(trimmed([cell for row in rows for cell in [*row, *[None] * width][:width]]))
+    tests = [found.has(x) for x in (Trait.EMPTY, Trait.NUMBER | Trait.DATE_SHAPED, Trait.MISSING)]
     return np.select(tests, [EMPTY, FIGURE, MISSING], WORD).reshape(len(rows), width)
 
 
@@ -150,12 +146,8 @@ def _refuse_unsplit(row: Row, place: Places, expected: Sequence[str]) -> None:
 
 def _recurring(row: Row, others: list[list[str]]) -> np.ndarray:
     """Which of the row's cells come again in their column."""
-    return np.array(
-        [
-            any(cell == cells[column] for cells in others if column < len(cells))
-            for column, cell in enumerate(row.cells)
-        ]
-    )
+    columns = zip_longest(row.cells, *others)
+    return np.array([cell in below for cell, *below in islice(columns, len(row.cells))], bool)
 
 
 def _refuse_data_as_header(

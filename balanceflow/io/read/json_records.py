@@ -113,6 +113,8 @@ def _cells(records: list[Any], place: Places) -> RawTable:
         cells.untyped.add(key)
         if _Number in types:
             cells.pointed.add(key)
+        elif types == {str}:
+            cells.textual.add(key)
     cells.table = pa.table(arrays)
     return cells
 

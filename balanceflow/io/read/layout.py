@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from itertools import count
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from balanceflow.errors import DataError
-from balanceflow.io.infer.numerals import DECIMAL_COMMA, numerals
+from balanceflow.io.infer.numerals import Trait, numerals
 from balanceflow.io.options import ReadOptions
 from balanceflow.io.raw_table import (
     Places,
@@ -19,10 +21,9 @@ from balanceflow.io.raw_table import (
     contains,
     mask,
     matches,
-    require_unique,
     shown,
 )
-from balanceflow.io.read.header import FIGURE, WORD, Header, natures, of_figures
+from balanceflow.io.read.header import FIGURE, WORD, Header, names_any, natures, of_figures
 from balanceflow.names import fold_name, listing
 
 _TOTAL = (
@@ -33,7 +34,9 @@ _TOTAL = (
 _SUMMARY = re.compile(r"(average|avg|mean|median|count|min|max|std|平均值?|(grand )?total\b.*)\W*")
 # Such as "Source: ..." or "制表人：...".
 _REMARK = r"^[^:：]{1,20}(?:: |：)"
-MOST_CLOSING_ROWS = 10
+_MOST_CLOSING_ROWS = 10
+_JUDGED_COLUMNS = 200
+"""The first columns of a wide table are enough to show its layout."""
 
 
 @dataclass
@@ -43,10 +46,8 @@ class Grid:
     columns: list[pa.Array]
     numbers: np.ndarray
     """Of each row's line."""
-    pointed: Sequence[int] = ()
-    """Positions of the columns that the file stores as numbers."""
-    footnotes: int = 0
-    """How many of the last rows were a lone cell."""
+    lone: list[int] = field(default_factory=list)
+    """The lines that held one cell of prose and no separator."""
 
     def keep(self, rows: np.ndarray) -> None:
         if not rows.all():
@@ -54,27 +55,60 @@ class Grid:
             self.numbers = self.numbers[rows]
 
     def rows(self, start: int, count: int) -> list[tuple[str | None, ...]]:
-        cells = (column.slice(start, count).to_pylist() for column in self.columns)
+        cells = (
+            column.slice(start, count).to_pylist() for column in self.columns[:_JUDGED_COLUMNS]
+        )
         return list(zip(*cells, strict=True))
 
 
-def tidy(grid: Grid, header: Header, place: Places, options: ReadOptions) -> RawTable:
-    notes = list(header.notes)
+def tidy(
+    grid: Grid, header: Header, place: Places, options: ReadOptions, expected: Sequence[str]
+) -> tuple[RawTable, dict[int, str]]:
+    """The table, and the names of its columns by their positions in the grid."""
+    notes, questions = list(header.notes), []
     named = _names(grid, header, place, bool(options.names))
-    names = list(named.values())
-    pointed = {named[position] for position in grid.pointed if position in named}
     grid.columns = [grid.columns[position] for position in named]
-    if len(names) > 1:
-        filled = np.logical_or.reduce([mask(column.is_valid()) for column in grid.columns])
-        grid.keep(np.cumsum(filled[::-1])[::-1] > 0 if options.keep_empty_rows else filled)
-        notes += _drop_repeated_headers(grid, names, place)
+    if len(named) > 1:
+        if all(column.null_count for column in grid.columns):
+            filled = np.logical_or.reduce([mask(column.is_valid()) for column in grid.columns])
+            grid.keep(np.cumsum(filled[::-1])[::-1] > 0 if options.keep_empty_rows else filled)
+        notes += _drop_repeated_headers(grid, list(named.values()), place)
         notes += _drop_units(grid, place) if header.number else []
-        notes += _drop_totals(grid, place, options.totals)
-        notes += _drop_subtotals(grid, place, options.totals)
-    table = pa.table(grid.columns, names=names)
-    return RawTable(
-        table, Places(place.source, place.unit, grid.numbers), set(names), pointed, notes=notes
-    )
+        finders = {"totals or a footnote": _closing, "a title": _titles, "totals": _subtotals}
+        for what, find in finders.items() if options.totals != "keep" else ():
+            if (rows := find(grid)).any():
+                first = int(rows.argmax())
+                cells = listing((shown(cell) for cell in grid.rows(first, 1)[0] if cell), 4)
+                where = f"{place.at(grid.numbers[first])} ({cells})"
+                where += f" and {rows.sum() - 1:,} more" * int(rows.sum() > 1)
+                notes.append(f"Left out {what}: {where}.")
+                fix = "Add `totals: drop` to leave that out, or `totals: keep` if it is data."
+                questions.append(DataError(f"The table seems to have {what} in {where}.", fix))
+                grid.keep(~rows)
+    notes += _number_repeats(named, place.at(header.number), expected)
+    table = pa.table(grid.columns, names=list(named.values()))
+    read = RawTable(table, Places(place.source, place.unit, grid.numbers), {*named.values()})
+    read.notes, read.questions = notes, [] if options.totals else questions
+    return read, named
+
+
+def _number_repeats(named: dict[int, str], where: str, expected: Sequence[str]) -> list[str]:
+    """Gives the second column of one name the ending _2."""
+    taken, seen, renamed = set(named.values()), Counter[str](), []
+    for position, name in named.items():
+        seen[name] += 1
+        if seen[name] > 1 and names_any([name], expected):
+            raise DataError(
+                f"Two columns are named {shown(name)} in {where}, and the recipe uses that name.",
+                "Rename one, or replace all the names with `header` and `names`.",
+            )
+        if seen[name] > 1:
+            named[position] = next(
+                x for n in count(seen[name]) if (x := f"{name}_{n}") not in taken
+            )
+            taken.add(named[position])
+            renamed.append(named[position])
+    return [f"Numbered the names that {where} repeats: {listing(renamed)}."] if renamed else []
 
 
 def _names(grid: Grid, header: Header, place: Places, given: bool) -> dict[int, str]:
@@ -90,13 +124,7 @@ def _names(grid: Grid, header: Header, place: Places, given: bool) -> dict[int, 
         )
     names = names + [""] * (len(used) - len(names))
     kept = [position for position in range(len(used)) if names[position] or used[position]]
-    names = [names[position] or f"column_{count}" for count, position in enumerate(kept, 1)]
-    require_unique(
-        names,
-        place.at(header.number),
-        f"Rename one, or replace them all with `header: {header.number}` and `names`.",
-    )
-    return dict(zip(kept, names, strict=True))
+    return {at: names[at] or f"column_{number}" for number, at in enumerate(kept, 1)}
 
 
 def _drop_repeated_headers(grid: Grid, names: list[str], place: Places) -> list[str]:
@@ -115,7 +143,7 @@ def _drop_units(grid: Grid, place: Places) -> list[str]:
     rows = grid.rows(0, 30)
     if len(rows) < 3:
         return []
-    nature = natures(rows, len(grid.columns))
+    nature = natures(rows, len(rows[0]))
     figures = of_figures(nature[1:])
     elsewhere = [cell or "-" for cell, skip in zip(rows[0], figures, strict=True) if not skip]
     # A - may be a level, as beside +.
@@ -135,30 +163,35 @@ def _drop_units(grid: Grid, place: Places) -> list[str]:
     return [note]
 
 
-def _drop_totals(grid: Grid, place: Places, choice: str | None) -> list[str]:
-    count = len(grid.numbers)
-    if choice == "keep" or (count < 3 and not grid.footnotes):
-        return []
-    start = max(0, count - 40)
+def _closing(grid: Grid) -> np.ndarray:
+    """The totals and footnotes at the end."""
+    end = height = len(grid.numbers)
+    start = max(0, height - 40)
     rows = grid.rows(start, 40)
-    nature = natures(rows, len(grid.columns))
-    end = max(0, count - grid.footnotes)
-    while end > max(2, count - MOST_CLOSING_ROWS):
+    nature = natures(rows, min(len(grid.columns), _JUDGED_COLUMNS))
+    while end > max(0, height - _MOST_CLOSING_ROWS):
         last = end - 1 - start
-        if not _closes(grid, end - 1, rows[last], nature[last], of_figures(nature[:last])):
+        if grid.numbers[end - 1] not in grid.lone and not (
+            end > 2 and _closes(grid, end - 1, rows[last], nature[last], of_figures(nature[:last]))
+        ):
             break
         end -= 1
-    if end == count:
-        return []
-    where = place.at(grid.numbers[end])
-    if choice is None:
-        cells = listing((shown(cell) for cell in rows[end - start] if cell), 4)
-        raise DataError(
-            f"The table ends in what looks like totals or a footnote, from {where} ({cells}).",
-            "Add `totals: drop` to leave that out, or `totals: keep` if it is data.",
-        )
-    grid.keep(np.arange(count) < end)
-    return [f"Left out the totals or footnote from {where} on."]
+    return np.arange(height) >= end
+
+
+def _titles(grid: Grid) -> np.ndarray:
+    """Lines of one cell, and rows that are empty but for a word where others have figures."""
+    first, *others = grid.columns
+    alone = np.zeros(len(first), bool)
+    if len(others) > 1 and all(column.null_count for column in others):
+        found = numerals(first)
+        figures = found.has(Trait.NUMBER | Trait.DATE_SHAPED)
+        alone = ~np.logical_or.reduce([mask(column.is_valid()) for column in others])
+        words = found.has(Trait.WORD) & ~figures
+        # Among words, a title stands out by the empty line above it.
+        apart = np.diff(grid.numbers, prepend=grid.numbers[:1]) > 1
+        alone &= words & (apart | (not words[~alone].any()))
+    return alone | np.isin(grid.numbers, grid.lone)
 
 
 def _closes(
@@ -201,21 +234,11 @@ def _sums_up(grid: Grid, row: int, columns: np.ndarray) -> bool:
     return telling >= 2 or (telling == 1 and len(columns) < len(grid.columns))
 
 
-def _drop_subtotals(grid: Grid, place: Places, choice: str | None) -> list[str]:
+def _subtotals(grid: Grid) -> np.ndarray:
     """Rows that are called totals, and do sum the rows above or below them."""
-    called = np.zeros(len(grid.numbers), bool)
-    for column in grid.columns[:3] if choice != "keep" else ():
-        called |= matches(column, rf"{_TOTAL}|.+ (?:Total|汇总|Ergebnis)")
-    if not called.any() or not any(_sum_their_runs(column, called) for column in grid.columns):
-        return []
-    where = place.at(grid.numbers[called.argmax()])
-    if choice is None:
-        raise DataError(
-            f"The table has totals among its rows, the first in {where}.",
-            "Add `totals: drop` to leave them out, or `totals: keep` if they are data.",
-        )
-    grid.keep(~called)
-    return [f"Left out the totals among the rows, the first in {where}."]
+    labels = matches(pa.chunked_array(grid.columns[:3]), rf"{_TOTAL}|.+ (?:Total|汇总|Ergebnis)")
+    called = labels.reshape(len(grid.columns[:3]), len(grid.numbers)).any(axis=0)
+    return called & (called.any() and any(_sum_their_runs(x, called) for x in grid.columns))
 
 
 def _sum_their_runs(column: pa.Array, called: np.ndarray) -> bool:
@@ -237,6 +260,6 @@ def _sum_their_runs(column: pa.Array, called: np.ndarray) -> bool:
 def _amounts(column: pa.Array) -> np.ndarray:
     """0 for whatever is no finite number."""
     found = numerals(column)
-    plain = found.plain("," if found.shaped(*DECIMAL_COMMA).any() else ".")
+    plain = found.plain(bool(found.has(Trait.COMMA).any()))
     values = plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
     return np.asarray(np.nan_to_num(values, posinf=0, neginf=0))

@@ -11,10 +11,9 @@ from typing import TYPE_CHECKING
 from balanceflow import progress
 from balanceflow.errors import DataError
 from balanceflow.io.files import input_files, named_inputs
-from balanceflow.io.options import Loaded, ReadOptions
+from balanceflow.io.options import Like, Loaded, ReadOptions
 
 if TYPE_CHECKING:
-    from balanceflow.io.infer.evidence import Like
     from balanceflow.io.raw_table import RawTable
 
 __all__ = ["expected_names", "input_files", "read", "row_namer"]
@@ -84,12 +83,11 @@ def _typed(
     from balanceflow.io.infer.convert import convert
     from balanceflow.io.infer.evidence import merge, survey
 
-    typing = decide(merge(survey(each, options, like) for each in files), options, target, like)
+    surveys = (survey(each, options, target, like) for each in files)
+    typing = decide(merge(surveys), options, target, like)
     name_row = row_namer([each.place for each in files], [len(each.table) for each in files])
     # Popped, so that a file's text is freed once it is typed.
     frames = [convert(files.pop(0), typing, options) for _ in range(len(files))]
     frame = frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
     pa.default_memory_pool().release_unused()
-    return Loaded(
-        frame, typing.declared, inputs, typing.notes, name_row, typing.as_json(), typing.text_dates
-    )
+    return typing.loaded(frame, inputs, name_row)

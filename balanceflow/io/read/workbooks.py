@@ -3,9 +3,10 @@
 from __future__ import annotations
 
 import io
+import math
 import re
 import zipfile
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
 
@@ -23,17 +24,22 @@ from balanceflow.threads import interruptible
 
 MOST_EMPTY_CELLS = 20_000_000
 _BYTES_A_CELL = 100
-_FILLED_CELL = re.compile(rb'<(?:\w{1,9}:)?c [^<>]*?\br="([A-Z]{1,3})(\d{1,9})"[^<>]*(?<!/)>')
+_XLSX_TAG = re.compile(
+    rb"<(?:[^\s<>:]+:)?(sheetData|row|c)(\s[^<>]*|/?)>(?:<f[^<]*(?:</f>)?)?(?:<(?:\w+:)?v>([^<]*))?"
+)
+_REFERENCE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,9})0*(\d{1,18})""")
+_PERCENT_FORMATS = (b"9", b"10")
 _ODS_TAG = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)((?:\s[^<>]*)?)/?>")
 
 Sheet = list[list[Any]]
+Cell = tuple[int, int, bytes | None]
+"""Its row and column from 1, and its value if it is a percentage. Row 0 starts a sheet."""
 
 
 def read_workbook(
     data: bytes, name: str, options: ReadOptions, expected: Sequence[str]
 ) -> RawTable:
-    if data.startswith(b"PK"):
-        _refuse_oversized(zipfile.ZipFile(io.BytesIO(data)), len(data), name)
+    percentages = _scan(data, name) if data.startswith(b"PK") else set()
     title, rows = interruptible(lambda: _choose_sheet(data, name, options.sheet))
     place = Places(f"sheet {title!r} of {name}")
     spelt = (Row.of(number, [*map(_spelt, row)]) for number, row in enumerate(rows, 1))
@@ -42,13 +48,18 @@ def read_workbook(
     body = rows[header.number :]
     columns = list(zip(*body, strict=True)) or [()] * len(header.names)
     texts = [trimmed([*map(_spelt, column)]) for column in columns]
-    pointed = [
-        position
-        for position, column in enumerate(columns)
-        if any(type(cell) is float and cell % 1 for cell in column)
-    ]
-    grid = Grid(texts, np.arange(len(body)) + header.number + 1, pointed)
-    return tidy(grid, header, place, options)
+    grid = Grid(texts, np.arange(len(body)) + header.number + 1)
+    cells, named = tidy(grid, header, place, options, expected)
+    numbers = grid.numbers.tolist()
+    for at, column in named.items():
+        values = [rows[number - 1][at] for number in numbers]
+        if any(type(value) is float and value % 1 for value in values):
+            cells.pointed.add(column)
+        if all(isinstance(value, str) for value in values):
+            cells.textual.add(column)
+        if any((row, at + 1, x) in percentages for row, x in zip(numbers, values, strict=True)):
+            cells.shares.add(column)
+    return cells
 
 
 def _spelt(cell: Any) -> str:
@@ -123,49 +134,86 @@ def _rows_with(sheet: Sheet, cells: int) -> int:
     return len(list(islice((row for row in sheet if len(row) - row.count("") >= cells), 2)))
 
 
-def _refuse_oversized(archive: zipfile.ZipFile, packed: int, name: str) -> None:
-    """calamine lays a sheet out in full, and ends the process if that does not fit."""
-    archives.require_sane(sum(each.file_size for each in archive.infolist()), packed, name)
-    for member in archive.namelist():
-        content = archives.unzip(archive, member, packed, name)
-        if member == "content.xml":
-            _refuse_oversized_ods(content, name)
-        elif "worksheets/" in member:
-            _refuse_oversized_sheet(content, name)
+def _scan(data: bytes, name: str) -> set[tuple[int, int, float]]:
+    """The cells that are shown as percentages, which calamine does not tell.
+
+    Refuses a sheet that is too large first: calamine would lay it out in full and end the process.
+    """
+    archive = zipfile.ZipFile(io.BytesIO(data))
+    archives.require_sane(sum(each.file_size for each in archive.infolist()), len(data), name)
+    members = {x: archives.unzip(archive, x, len(data), name) for x in archive.namelist()}
+    styles = _percent_styles(members.get("xl/styles.xml", b""))
+    percentages, stored, sheets = set(), 0, [(0, 0)]
+    for member, content in members.items():
+        cells = _ods_cells(content) if member == "content.xml" else _xlsx_cells(content, styles)
+        for row, column, share in cells:
+            height, width = sheets.pop() if row else (0, 0)
+            sheets.append((max(height, row), max(width, column)))
+            stored += bool(row)
+            if share and re.fullmatch(rb"-?\d+(\.\d*)?([eE][+-]?\d+)?", share):
+                percentages.add((row, column, float(share)))
+    area = sum(map(math.prod, sheets))
+    if area - stored > MOST_EMPTY_CELLS:
+        height, width = max(sheets, key=math.prod)
+        far = f"{_letters(width)}{height}"
+        raise DataError(
+            f"{name} stretches over {area:,} cells, as far as {far}, but stores only {stored:,}.",
+            "Delete the stray cells far from the table, or save the table as CSV.",
+        )
+    memory.require(area * _BYTES_A_CELL, f"Reading {name}", "Save the table as CSV.")
+    return percentages
 
 
-def _refuse_oversized_ods(content: bytes, name: str) -> None:
+def _letters(column: int) -> str:
+    return _letters((column - 1) // 26) + chr(65 + (column - 1) % 26) if column else ""
+
+
+def _percent_styles(styles: bytes) -> set[bytes]:
+    """As the attributes that name them. A % in quotes or after a backslash is only text."""
+    formats = set(_PERCENT_FORMATS)
+    for tag in re.findall(rb"numFmt [^<>]*", styles):
+        if b"%" in re.sub(rb"&quot;.*?&quot;|\\.", b"", tag):
+            formats.update(re.findall(rb'numFmtId="(\d+)', tag))
+    listed = re.findall(
+        rb"[<:]xf\s([^<>]*)", styles.partition(b"cellXfs")[2].partition(b"cellXfs")[0]
+    )
+    ids = (b"".join(re.findall(rb'numFmtId="(\d+)', tag)) for tag in listed)
+    return {b' s="%d"' % style for style, each in enumerate(ids) if each in formats}
+
+
+def _xlsx_cells(content: bytes, percent_styles: set[bytes]) -> Iterator[Cell]:
+    """A row or cell that does not say where it is follows the one before."""
+    row = column = 0
+    for match in _XLSX_TAG.finditer(content) if b"sheetData" in content else ():
+        tag, attributes, value = match.groups()
+        reference = _REFERENCE.search(attributes)
+        if tag == b"sheetData":
+            yield (row := 0), 0, None
+        elif tag == b"row":
+            row, column = int(reference[2]) if reference else row + 1, 0
+        else:
+            column = 0 if reference else column + 1
+            for letter in reference[1].upper() if reference else b"":
+                column = 26 * column + letter - 64
+            if not attributes.endswith(b"/"):
+                share = value if any(style in attributes for style in percent_styles) else None
+                yield max(1, int(reference[2]) if reference else row), column, share
+
+
+def _ods_cells(content: bytes) -> Iterator[Cell]:
     """A few bytes can repeat a cell or a row any number of times."""
-    stored, area, row, column, height, width = 0, 0, 0, 0, 0, 0
+    row = column = 0
     for tag in _ODS_TAG.finditer(content):
         repeated = re.search(rb"(?:rows|columns)-repeated=.(\d{1,18})", tag[2])
         count = int(repeated[1]) if repeated else 1
         if tag[1] == b"table":
-            area, row, height, width = area + height * width, 0, 0, 0
+            yield (row := 0), 0, None
         elif tag[1] == b"table-row":
             row, column = row + count, 0
         else:
             column += count
             if b"value-type" in tag[2]:
-                stored, height, width = stored + 1, row, max(width, column)
-    _require_dense(area + height * width, stored, f"{area + height * width:,} cells", name)
-
-
-def _refuse_oversized_sheet(content: bytes, name: str) -> None:
-    stored, last_row, letters = 0, 0, set()
-    for cell in _FILLED_CELL.finditer(content):
-        stored += 1
-        letters.add(cell[1])
-        last_row = max(last_row, int(cell[2]))
-    last_column = max(letters, key=lambda each: (len(each), each), default=b"")
-    width = sum((letter - 64) * 26**power for power, letter in enumerate(last_column[::-1]))
-    _require_dense(last_row * width, stored, f"{last_column.decode()}{last_row}", name)
-
-
-def _require_dense(area: int, stored: int, extent: str, name: str) -> None:
-    if area - stored > MOST_EMPTY_CELLS:
-        raise DataError(
-            f"{name} stretches to {extent}, but stores only {stored:,} cells.",
-            "Delete the stray cells far from the table, or save the table as CSV.",
-        )
-    memory.require(area * _BYTES_A_CELL, f"Reading {name}", "Save the table as CSV.")
+                value = (
+                    re.search(rb':value="([^"]*)', tag[2]) if b'"percentage"' in tag[2] else None
+                )
+                yield max(1, row), column, value[1] if value else None
