@@ -109,20 +109,20 @@ def narrowed(values: pa.Array) -> pa.Array:
 
 def blocks(columns: Mapping[_Key, pa.Array]) -> Iterator[tuple[list[_Key], pa.Array]]:
     """Short columns end to end, since a call to Arrow costs as much as a thousand cells."""
-    keys, height = iter(columns), len(next(iter(columns.values()), ()))
+    keys, height = iter(list(columns)), len(next(iter(columns.values()), ()))
     while block := list(islice(keys, 1 + _BLOCK_CELLS // (height + 1))):
         parts = [contiguous(columns[key]) for key in block]
         yield block, pa.concat_arrays(parts) if len(parts) > 1 else parts[0]
 
 
 def in_blocks(
-    change: Callable[[pa.Array], pa.Array], columns: Mapping[_Key, pa.Array]
+    change: Callable[[pa.Array], pa.Array], columns: dict[_Key, pa.Array]
 ) -> dict[_Key, pa.Array]:
-    changed = {}
+    """Changes `columns` in place, so that each is freed as the next are read."""
     for block, cells in blocks(columns):
         cells, height = change(cells), len(cells) // len(block)
-        changed |= {key: cells.slice(at * height, height) for at, key in enumerate(block)}
-    return changed
+        columns |= {key: cells.slice(at * height, height) for at, key in enumerate(block)}
+    return columns
 
 
 def shown(cell: str) -> str:

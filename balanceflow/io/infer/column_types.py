@@ -129,7 +129,7 @@ class _Habits:
         self.grouped: set[Trait] = set()
         self.orders = set(ORDERS)
         for own in found.columns.values():
-            if Trait.WORD not in own.counts and Trait.STORED_TEXT not in own.counts:
+            if own.counts.keys().isdisjoint((Trait.WORD, Trait.STORED_TEXT, Trait.ADDRESS)):
                 self.marks |= (marks := own.counts.keys() & {Trait.POINT, Trait.COMMA})
                 self.grouped |= marks if Trait.GROUPED in own.counts else set()
             elif Trait.NOT_DATE not in own.counts:
@@ -191,7 +191,7 @@ class _Column:
                     f"{self.declare('number')} would make them numbers."
                 )
             return "text"
-        if self.has_numbers_for_levels():
+        if counts.get(Trait.ADDRESS) == numbers or self.has_numbers_for_levels():
             return "text"
         if words:
             return "numeric" if self.words_are_strays() else "text"

@@ -17,25 +17,26 @@ from balanceflow.io.as_text import kind_of
 from balanceflow.io.infer.column_types import ColumnType, Typing
 from balanceflow.io.infer.dates import moments
 from balanceflow.io.infer.evidence import aligned, prepared
-from balanceflow.io.infer.numerals import GAP_WORDS, numerals
+from balanceflow.io.infer.numerals import GAP_WORDS, Trait, numerals
 from balanceflow.io.options import ReadOptions
-from balanceflow.io.raw_table import TEXT, RawTable, blanked, in_blocks, mask, matches
+from balanceflow.io.raw_table import TEXT, RawTable, blanked, contiguous, in_blocks, mask, matches
 from balanceflow.names import fold_level, listing
 
 
 def convert(cells: RawTable, typing: Typing, options: ReadOptions) -> pd.DataFrame:
     own = aligned(list(typing.columns), cells.table.column_names, cells.place.source)
     raw, _, pointed = prepared(cells, options, {own[x]: how for x, how in typing.wanted.items()})
-    alike: dict[tuple[ColumnType, str], dict[str, pa.Array]] = defaultdict(dict)
+    alike: dict[tuple[ColumnType, bool, str], dict[str, pa.Array]] = defaultdict(dict)
     for name, how in typing.columns.items():
-        how = how._replace(decimal=".") if own[name] in pointed and how.decimal == "," else how
         # Numbers are read together. Any other column may fail alone, and must then be named.
-        alike[how, "" if how.kind == "number" or how.plain else name][name] = raw[own[name]]
+        alone = "" if how.kind == "number" or how.plain else name
+        alike[how, own[name] in pointed, alone][name] = raw[own[name]]
     columns: dict[str, Any] = dict.fromkeys(typing.columns)
-    for (how, _), block in alike.items():
+    for (how, has_points, _), block in alike.items():
         try:
-            for name, column in in_blocks(partial(_typed, how), block).items():
-                columns[name] = _array(column, how)
+            if how.kind != "stored":
+                in_blocks(partial(_typed, how, has_points), block)
+            columns |= {name: _array(column, how) for name, column in block.items()}
         except pa.ArrowInvalid as error:
             raise DataError(
                 f"The column {listing(map(repr, block))} of {cells.place.source} cannot be held "
@@ -45,19 +46,20 @@ def convert(cells: RawTable, typing: Typing, options: ReadOptions) -> pd.DataFra
     return pd.DataFrame(columns, copy=False)
 
 
-def _typed(how: ColumnType, cells: pa.Array) -> pa.Array:
-    arrow = how.arrow.value_type if pa.types.is_dictionary(how.arrow) else how.arrow
-    if how.kind in ("stored", "category") or how.plain or cells.null_count == len(cells):
-        return _respelt(cells.cast(arrow), how)
+def _typed(how: ColumnType, pointed: bool, cells: pa.Array) -> pa.Array:
+    arrow = how.arrow
+    if how.kind == "category" or how.plain or cells.null_count == len(cells):
+        return cells.cast(arrow)
     if how.kind == "text":
-        return _respelt(blanked(cells, mask(pc.equal(cells, "?"))), how)
+        return blanked(cells, mask(pc.equal(cells, "?")))
     if how.kind in ("date", "boolean"):
         cells = blanked(cells, matches(cells, GAP_WORDS))
         if how.kind == "boolean":
             return cells.cast(arrow)
-        found = moments(cells, declared=True, last_year=how.last_year)
-        return found.timestamps(how.date_order or "dmy", arrow.unit, arrow.tz)
-    plain = numerals(cells, declared=True).plain(how.decimal == ",")
+        dates = moments(cells, declared=True, last_year=how.last_year)
+        return dates.timestamps(how.date_order or "dmy", arrow.unit, arrow.tz)
+    found = numerals(cells, declared=True)
+    plain = found.plain((how.decimal == ",") & ~(found.has(Trait.POINT_OR_THOUSANDS) & pointed))
     if how.shift or (how.kind == "integer" and not matches(plain.drop_null(), r"-?\d+").all()):
         # With no float on the way, 0.837 is 83.7% and 1.2e1 is 12 exactly.
         exact = (x and Decimal(x).scaleb(how.shift).normalize() for x in plain.to_pylist())
@@ -68,13 +70,15 @@ def _typed(how: ColumnType, cells: pa.Array) -> pa.Array:
 def _respelt(cells: pa.Array, how: ColumnType) -> pa.Array:
     if not how.levels:
         return cells
-    usual, coded = {fold_level(level): level for level in how.levels}, cells.dictionary_encode()
+    usual = {fold_level(level): level for level in how.levels}
+    coded = contiguous(cells).dictionary_encode()
     levels = [usual.get(fold_level(level), level) for level in coded.dictionary.to_pylist()]
     return pa.array(levels, cells.type).take(coded.indices)
 
 
 def _array(column: pa.Array, how: ColumnType) -> Any:
-    arrow = column.type
+    arrow = how.arrow.value_type if pa.types.is_dictionary(how.arrow) else how.arrow
+    column = _respelt(column.cast(arrow) if how.kind == "stored" else column, how)
     if pa.types.is_dictionary(how.arrow):
         levels = _respelt(pa.array(how.categories, arrow).drop_null(), how).unique()
         codes = pc.index_in(column, levels).fill_null(-1).to_numpy()
@@ -84,7 +88,7 @@ def _array(column: pa.Array, how: ColumnType) -> Any:
         name = "boolean" if kind == "boolean" else str(arrow).replace("u", "U").replace("i", "I")
         return column.to_pandas(types_mapper={arrow: pd.api.types.pandas_dtype(name)}.get)
     if kind in ("integer", "number", "boolean"):
-        return column.to_numpy(zero_copy_only=False, writable=True)
+        return contiguous(column).to_numpy(zero_copy_only=False, writable=True)
     if kind in ("text", "category"):
         return pd.array(column.cast(TEXT), pd.StringDtype("pyarrow", np.nan))
     if pa.types.is_null(arrow):

@@ -29,6 +29,7 @@ NUMERIC = ("numeric", "integer", "number")
 NOT_IN_ORDER = dict(zip(ORDERS, (Trait.NOT_DMY, Trait.NOT_MDY, Trait.NOT_YMD), strict=True))
 _MOST_LEVELS = 10_000
 """Text with more distinct cells is not searched for spellings, unless they are to be merged."""
+_IP_ADDRESS = r"\d+(?:\.(?:25[0-5]|2[0-4]\d|1\d\d)){3}"
 _UNUSUAL = int(Trait.UNIT | Trait.MEASURE | Trait.DATE_SHAPED)
 _NEVER_SHOWN = Trait.EMPTY | Trait.NEGATIVE | Trait.FRACTION | Trait.NOT_VERSION
 _NEVER_SHOWN |= Trait.ABOVE_ONE | Trait.ONE_PLACE | Trait.TWO_PLACES
@@ -205,6 +206,8 @@ def _survey_block(
     read.traits[settled] ^= int(Trait.POINT_OR_THOUSANDS | Trait.POINT | Trait.FRACTION)
     read.mark(Trait.STORED_TEXT, among(cells.textual) & read.has(Trait.NUMBER))
     read.mark(Trait.SHARE, among(cells.shares) & read.has(Trait.NUMBER))
+    if read.has(Trait.GROUPED).any() and options.decimal != ",":
+        read.mark(Trait.ADDRESS, matches(read.cells, _IP_ADDRESS))
     if read.has(Trait.NUMBER).any():
         commas = read.has(Trait.COMMA).reshape(traits.shape).any(axis=1) | (options.decimal == ",")
         _weigh_numbers(read, read.plain(np.repeat(commas, height)), evidence)

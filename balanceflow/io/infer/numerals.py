@@ -53,6 +53,7 @@ class Trait(IntFlag):
     TWIN = auto()  # other digits in its column give the same number
     NOT_VERSION = auto()
     TENTH_VERSION = auto()  # 3.10
+    ADDRESS = auto()  # 192.168.100.200
     NOT_BOOLEAN = auto()
     DATE = auto()
     NOT_DATE = auto()
@@ -96,7 +97,6 @@ _NUMBER = (
     rf" ?(?P<after>(?:{CURRENCY}|%|[{_LETTER}][{_LETTER}/²³]{{0,7}})?)(?P<close>[)-]?)"
 )
 _INFINITY = r"[+-]?(?:[iI]nf(?:inity)?|INF)"
-_IP_ADDRESS = r"\d+(?:\.(?:25[0-5]|2[0-4]\d|1\d\d)){3}"
 FLOAT_DIGITS = 15
 _MANY_FORMS = 1000
 
@@ -135,7 +135,7 @@ class Numerals:
 
 
 def numerals(cells: pa.Array, declared: bool | np.ndarray = False) -> Numerals:
-    """Where they are `declared` to be numbers, 12 kg and 10.100.200.250 are too."""
+    """Where they are `declared` to be numbers, 12 kg is one."""
     forms = _forms(cells).dictionary_encode()
     distinct = forms.dictionary
     known = np.full(len(distinct) + 1, int(Trait.WORD))
@@ -146,10 +146,7 @@ def numerals(cells: pa.Array, declared: bool | np.ndarray = False) -> Numerals:
         judged = judged[matches(distinct, f"{_NUMBER}|{_INFINITY}|{GAP_WORDS}|{MOMENT}|.*{WIDE}.*")]
     known[judged] = [traits_of(form) for form in distinct.take(judged).to_pylist()]
     found = Numerals(cells, forms, known[forms.indices.fill_null(len(distinct)).to_numpy()])
-    undeclared = np.logical_not(declared)
-    found.traits[found.has(Trait.MEASURE) & undeclared] = Trait.WORD | Trait.MEASURE
-    if (dotted := found.has(Trait.GROUPED) & found.has(Trait.COMMA) & undeclared).any():
-        found.traits[dotted & matches(cells, _IP_ADDRESS)] = Trait.WORD
+    found.traits[found.has(Trait.MEASURE) & np.logical_not(declared)] = Trait.WORD | Trait.MEASURE
     return found
 
 

@@ -170,7 +170,9 @@ def _split_regular(data: memoryview, dialect: Dialect, start: int, width: int, l
     if len(numbers) != lines:
         breaks = sum(pc.count_substring_regex(x, r"\r\n?|\n").to_numpy() for x in table.columns)
         numbers += np.cumsum(breaks) - breaks
-    return Grid(list(in_blocks(trimmed, dict(enumerate(table.columns))).values()), numbers)
+    raw = dict(enumerate(table.columns))
+    del table
+    return Grid(list(in_blocks(trimmed, raw).values()), numbers)
 
 
 def _split_uneven(
