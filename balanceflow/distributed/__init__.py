@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
@@ -22,16 +22,16 @@ TaskMap = Callable[[Callable[[Any, Any], Any], Any, Iterable[Any]], Iterator[Any
 def connect(address: str, plan: Plan) -> Iterator[Engine]:
     """`address` is a scheduler's, or `local` to start a cluster on this machine."""
     with _session(address, plan, comparing=False) as cluster:
-        from balanceflow.distributed.engine import ClusterEngine
+        from balanceflow.distributed.cells import ClusterEngine
 
         yield ClusterEngine(cluster)
 
 
 @contextmanager
 def task_map(address: str, plan: Plan) -> Iterator[TaskMap]:
-    """Gives `spread(function, shared, items)`: each `function(shared, item)`, as it completes."""
+    """Gives `spread(function, shared, items)`: each `function(shared, item)`, in order."""
     with _session(address, plan, comparing=True) as cluster:
-        from balanceflow.distributed.spreading import spread
+        from balanceflow.distributed.shared_jobs import spread
 
         yield partial(spread, cluster)
 
@@ -43,17 +43,12 @@ def _session(address: str, plan: Plan, comparing: bool) -> Iterator[Cluster]:
             "Running on a cluster needs Dask, which is not installed.",
             "Install balanceflow with its `dask` extra.",
         )
-    from balanceflow.distributed.local import local_cluster
+    from balanceflow.distributed.local_cluster import local_cluster
 
-    if address != "local":
-        from balanceflow.distributed.session import session
+    with ExitStack() as stack:
+        started = stack.enter_context(local_cluster()) if address == "local" else None
+        # Imported while a local cluster starts.
+        from balanceflow.distributed.connection import connected
 
-        with session(address, plan, comparing) as cluster:
-            yield cluster
-        return
-    with local_cluster() as started:
-        # Imported while the cluster starts.
-        from balanceflow.distributed.session import session
-
-        with session(started(), plan, comparing) as cluster:
-            yield cluster
+        address, security = started() if started else (address, None)
+        yield stack.enter_context(connected(address, security, plan, comparing))

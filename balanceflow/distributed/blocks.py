@@ -10,13 +10,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from itertools import pairwise
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 from distributed import Future
 
 from balanceflow.distributed.cluster import Cluster
+
+T = TypeVar("T")
 
 TILE_BYTES = 1_500_000
 WORKING_COPIES = 3
@@ -77,7 +79,7 @@ def store(cluster: Cluster, title: str, jobs: Iterable[Job], like: Shape, total:
             spans = cut(job.rows, like.row_bytes, 1.5 * cluster.block_bytes)
             strips = max(1, min(like.columns, int(size / len(spans) / TILE_BYTES)))
             whole = cluster.submit(
-                title.lower().replace(" ", "_"),
+                title.lower(),
                 partial(_tiled, job.make, spans, strips),
                 *job.needs,
                 working=job.working or WORKING_COPIES * size,
@@ -92,6 +94,22 @@ def store(cluster: Cluster, title: str, jobs: Iterable[Job], like: Shape, total:
         _require_alike(empties[0], empty)
     widths = np.sum(sizes, axis=0) / max(1, sum(block.rows for block in blocks))
     return Stored(blocks, empties[0], widths)
+
+
+def each_block(
+    cluster: Cluster, stored: Stored, title: str, functions: Iterable[Callable[[pd.DataFrame], T]]
+) -> Iterator[T]:
+    """Applies the first function to the first block, and so on, and yields the results in order."""
+    tasks = (
+        cluster.submit(
+            title.lower(),
+            partial(then, function, side_by_side),
+            *block.tiles,
+            working=WORKING_COPIES * block.rows * stored.row_bytes,
+        )
+        for function, block in zip(functions, stored.blocks, strict=False)
+    )
+    return cluster.results(tasks, title, len(stored.blocks))
 
 
 class Shape(NamedTuple):
@@ -121,6 +139,10 @@ def bundles(sizes: Sequence[float], most: float) -> list[range]:
             filled = 0
         filled += size
     return [range(*ends) for ends in pairwise([*firsts, len(sizes)])]
+
+
+def then(second: Callable[[Any], T], first: Callable[..., Any], *arguments: Any) -> T:
+    return second(first(*arguments))
 
 
 def side_by_side(*tiles: pd.DataFrame) -> pd.DataFrame:

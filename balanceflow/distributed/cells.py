@@ -1,11 +1,12 @@
-"""A table's cells, held on the workers."""
+"""A table's cells held on the workers, and the engine that puts them there."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
+from itertools import repeat
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,27 +14,32 @@ from dask.sizeof import sizeof
 from distributed import Future
 
 from balanceflow import memory
-from balanceflow.distributed.allocator import reusing_memory
 from balanceflow.distributed.blocks import (
     WORKING_COPIES,
     Job,
     Shape,
     Stored,
     cut,
+    each_block,
     side_by_side,
     stacked,
     store,
+    then,
 )
 from balanceflow.distributed.cluster import GATHER_FIX, Cluster
-from balanceflow.distributed.exporting import STREAMED, write_parts, write_stream
-from balanceflow.distributed.picking import in_blocks, picked
+from balanceflow.distributed.exporting import STREAMED, text_pieces, write_parts
+from balanceflow.distributed.loading import read_on_workers
+from balanceflow.distributed.row_selection import in_blocks, picked
 from balanceflow.distributed.search import ClusterSearch
 from balanceflow.errors import ClusterError
+from balanceflow.io.options import ReadOptions
 from balanceflow.io.urls import Url
-from balanceflow.io.write.staging import Staging
-from balanceflow.io.write.table import Columns
+from balanceflow.io.write.staging import Staging, writing
+from balanceflow.io.write.table import Columns, opened, time_style
 from balanceflow.neighbors import Points, Search
 from balanceflow.table.cells import Cells, Derivation, Edit, LocalCells
+from balanceflow.table.engine import Engine, Origin, origin_of
+from balanceflow.table.ledger import Lines
 
 T = TypeVar("T")
 
@@ -41,6 +47,45 @@ KEPT_BYTES = 100_000_000
 """Results up to this size are fetched before the cluster is let go."""
 
 _COLUMN_COPIES = 4
+_GATHERED_COPIES = 4
+_DECISION_BYTES = 64
+
+
+class ClusterEngine(Engine):
+    def __init__(self, cluster: Cluster) -> None:
+        self._cluster = cluster
+
+    def read(self, options: ReadOptions, folder: Path, target: str) -> Origin:
+        if options.query:
+            return super().read(options, folder, target)
+        stored, loaded = read_on_workers(self._cluster, options, folder, target)
+        return origin_of(ClusterCells(self._cluster, stored), loaded)
+
+    def hold(self, frame: pd.DataFrame) -> Cells:
+        return self._sent(len(frame), Shape.of(frame), lambda x: partial(stacked, frame.iloc[x]))
+
+    def hold_provenance(self, lines: Lines) -> Cells:
+        like = Shape.of(lines.take(slice(0, 1)).frame())
+        return self._sent(len(lines), like, lambda span: lines.take(span).frame)
+
+    def require_room(self, cells: Cells, rows: int) -> None:
+        fix = "Ask for fewer rows."
+        cells.require_room(int(rows * cells.row_bytes()), f"A table of {rows:,} rows", fix)
+        memory.require(rows * _DECISION_BYTES, f"Keeping track of {rows:,} rows", fix)
+
+    def require_gathering(self, cells: Cells, features: int) -> None:
+        memory.require(
+            len(cells) * (_GATHERED_COPIES * 8 * features + _DECISION_BYTES),
+            f"This sampler works on all {len(cells):,} rows on this machine, which",
+            GATHER_FIX,
+        )
+
+    def _sent(
+        self, rows: int, like: Shape, maker: Callable[[slice], Callable[[], pd.DataFrame]]
+    ) -> Cells:
+        spans = cut(rows, like.row_bytes, self._cluster.block_bytes)
+        jobs = (Job(maker(span), span.stop - span.start) for span in spans)
+        return ClusterCells(self._cluster, store(self._cluster, "Sending", jobs, like, len(spans)))
 
 
 class ClusterCells(Cells):
@@ -83,33 +128,18 @@ class ClusterCells(Cells):
         return {name: found[name] for name in summaries}
 
     def collect(self, measure: Callable[[pd.DataFrame], T]) -> list[T]:
-        measures = self.each_block("Rows", lambda index: measure)
+        measures = each_block(self._cluster, self._stored, "Rows", repeat(measure))
         first = next(measures)
         size = sizeof(first) * len(self) // max(1, self._stored.blocks[0].rows)
         # Callers join the stretches, which doubles them.
         memory.require(2 * size, f"Bringing {len(self):,} rows to this machine", GATHER_FIX)
         return [first, *measures]
 
-    def each_block(
-        self, title: str, function: Callable[[int], Callable[[pd.DataFrame], T]]
-    ) -> Iterator[T]:
-        """Applies `function(index)` to the block at each index, and yields the results in order."""
-        tasks = (
-            self._cluster.submit(
-                title.lower(),
-                partial(_measure_block, function(index)),
-                *block.tiles,
-                working=WORKING_COPIES * block.rows * self._stored.row_bytes,
-            )
-            for index, block in enumerate(self._stored.blocks)
-        )
-        return self._cluster.results(tasks, title, len(self._stored.blocks))
-
     def map(self, edit: Edit) -> Cells:
         cluster, blocks = self._cluster, self._stored.blocks
         # An edit may widen the rows a lot, and the blocks must then be shorter.
-        trial = partial(_on_block, partial(_then, Shape.of, edit), slice(100))
-        like = cluster.result(cluster.submit("try", trial, *blocks[0].tiles))
+        trial = partial(_on_block, partial(then, Shape.of, edit), slice(100))
+        [like] = cluster.results([cluster.submit("try", trial, *blocks[0].tiles)])
         jobs = [
             Job(partial(_on_block, edit, span), span.stop - span.start, block.tiles)
             for block in blocks
@@ -135,7 +165,7 @@ class ClusterCells(Cells):
             wanted = [np.searchsorted(parents, positions) for positions in wanted]
         jobs = (
             Job(
-                partial(_then, piece.make, job.make),
+                partial(then, piece.make, job.make),
                 piece.rows,
                 job.needs,
                 WORKING_COPIES * (job.rows + piece.rows) * source.row_bytes,
@@ -156,7 +186,7 @@ class ClusterCells(Cells):
             )
         size = int(2 * len(self) * self._stored.row_bytes)
         memory.require(size, f"Bringing {len(self):,} rows to this machine", GATHER_FIX)
-        return stacked(*self.each_block("Fetching", lambda index: stacked))
+        return stacked(*each_block(self._cluster, self._stored, "Fetching", repeat(stacked)))
 
     def keep(self) -> None:
         if len(self) * self._stored.row_bytes <= KEPT_BYTES:
@@ -180,9 +210,12 @@ class ClusterCells(Cells):
         # The type of a column of Python objects shows only in all its values together.
         in_pieces = not (self._stored.empty.dtypes == np.dtype(object)).any()
         if in_pieces and format == "parquet":
-            write_parts(self, len(self._stored.blocks), path, staging)
+            write_parts(self._cluster, self._stored, path, staging)
         elif in_pieces and format in STREAMED:
-            write_stream(self, path, format, staging)
+            times = [name for name, dtype in self.empty.dtypes.items() if dtype.kind == "M"]
+            styles = self.summarise(dict.fromkeys(times, time_style))
+            with writing(path), opened(staging.file(path), format) as stream:
+                stream.writelines(text_pieces(self._cluster, self._stored, format, styles))
         else:
             size = int(3 * len(self) * self._stored.row_bytes)
             memory.require(
@@ -197,15 +230,6 @@ class ClusterCells(Cells):
 
 def _on_block(function: Callable[[pd.DataFrame], T], span: slice, *tiles: pd.DataFrame) -> T:
     return function(side_by_side(*tiles).iloc[span].reset_index(drop=True))
-
-
-@reusing_memory()
-def _measure_block(measure: Callable[[pd.DataFrame], T], *tiles: pd.DataFrame) -> T:
-    return measure(side_by_side(*tiles))
-
-
-def _then(second: Callable[[Any], T], first: Callable[..., Any], *arguments: Any) -> T:
-    return second(first(*arguments))
 
 
 def _summarise(

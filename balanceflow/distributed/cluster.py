@@ -11,12 +11,14 @@ import queue
 import threading
 import time
 import uuid
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, nullcontext
 from functools import partial
+from itertools import islice
 from operator import getitem
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 import cloudpickle
 import dask
@@ -26,7 +28,7 @@ from distributed.comm import CommClosedError
 
 from balanceflow import memory, progress
 from balanceflow.distributed import worker
-from balanceflow.distributed.environment import Environment
+from balanceflow.distributed.compatibility import Environment, Resources
 from balanceflow.errors import ClusterError
 
 T = TypeVar("T")
@@ -35,13 +37,6 @@ GATHER_FIX = "Remove rows first, as with `random_under`, or run on a machine wit
 
 _BLOCK_BYTES = 64_000_000
 _KEPT = "Earlier outputs are unchanged."
-
-
-class Resources(NamedTuple):
-    address: str
-    threads: int
-    memory: int
-    disk: int
 
 
 class Cluster:
@@ -78,36 +73,35 @@ class Cluster:
 
     def items(self, whole: Future, count: int) -> list[Future]:
         """The items of a list, each held and spilled on its own."""
-        # Under this name, Dask leaves each task on the worker that has the list.
-        keys = [_key("split-taskshuffle") for _ in range(count)]
+        keys = [_key("item") for _ in range(count)]
         with self._connected():
             return list(
                 self.client.map(getitem, [whole] * count, range(count), key=keys, priority=1)
             )
 
-    def result(self, future: Future) -> Any:
-        [value] = self.results([future])
-        return value
-
     def results(
         self, futures: Iterable[Future], title: str = "", total: int = 0, ahead: int = 2
     ) -> Iterator[Any]:
         """The values in order. Draws on `futures` only to keep `ahead` tasks a thread going."""
-        waiting: dict[int, Future] = {}
-        wanted = 0
-
-        def may_start(number: int) -> bool:
-            return number - wanted < 4 * ahead * self.threads
-
-        for number, future in self._completed(futures, title, total, ahead, may_start):
-            waiting[number] = future
-            while wanted in waiting:
-                yield self._value(waiting.pop(wanted))
-                wanted += 1
-
-    def as_completed(self, futures: Iterable[Future]) -> Iterator[Any]:
-        for _, future in self._completed(futures, "", 0, 2, lambda number: True):
-            yield self._value(future)
+        finished: queue.SimpleQueue[Future] = queue.SimpleQueue()
+        unread: deque[Future] = deque()
+        source, running = iter(futures), 0
+        shown = progress.task(title, total) if total > 1 else nullcontext(lambda done: None)
+        with shown as advance:
+            while True:
+                most = ahead * self.threads
+                # Only so many results may pile up behind a slow task.
+                for future in islice(source, min(most - running, 4 * most - len(unread))):
+                    future.add_done_callback(finished.put)
+                    unread.append(future)
+                    running += 1
+                if not running:
+                    return
+                self._next(finished)
+                running -= 1
+                advance(1)
+                while unread and (unread[0].done() or not running):
+                    yield self._value(unread.popleft())
 
     def addresses(self) -> list[str]:
         """Of the workers that are there now; or while all are restarting, of those last seen."""
@@ -132,32 +126,6 @@ class Cluster:
             # What a client that is closed or reconnecting raises varies with Dask's version.
             if self.client.status != "running":
                 raise _scheduler_lost()
-
-    def _completed(
-        self,
-        futures: Iterable[Future],
-        title: str,
-        total: int,
-        ahead: int,
-        may_start: Callable[[int], bool],
-    ) -> Iterator[tuple[int, Future]]:
-        done: queue.SimpleQueue[int] = queue.SimpleQueue()
-        running: dict[int, Future] = {}
-        source, started = iter(futures), 0
-        shown = progress.task(title, total) if total > 1 else nullcontext(lambda done: None)
-        with shown as advance:
-            while True:
-                while len(running) < ahead * self.threads and may_start(started):
-                    if (future := next(source, None)) is None:
-                        break
-                    running[started] = future
-                    future.add_done_callback(lambda _, number=started: done.put(number))
-                    started += 1
-                if not running:
-                    return
-                number = self._next(done)
-                advance(1)
-                yield number, running.pop(number)
 
     def _next(self, done: queue.SimpleQueue[T]) -> T:
         """Dask would wait for ever on a cluster in which no worker can work."""

@@ -4,52 +4,54 @@ from __future__ import annotations
 
 import io
 import uuid
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import partial
+from itertools import count
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 from distributed import get_worker
 
+from balanceflow.distributed.blocks import Stored, each_block
+from balanceflow.distributed.cluster import Cluster
 from balanceflow.errors import ClusterError
 from balanceflow.io.as_text import arrow_table
 from balanceflow.io.urls import Url
 from balanceflow.io.write.binary_writers import write_parquet
 from balanceflow.io.write.staging import Staging, writing
-from balanceflow.io.write.table import opened, time_style, write, write_piece
+from balanceflow.io.write.table import write, write_piece
 from balanceflow.io.write.uploads import files_in
-
-if TYPE_CHECKING:
-    from balanceflow.distributed.cells import ClusterCells
 
 STREAMED = ("csv", "csv.gz", "tsv", "tsv.gz", "jsonl")
 
 
-def write_parts(cells: ClusterCells, parts: int, path: Path | Url, staging: Staging) -> None:
+def write_parts(cluster: Cluster, stored: Stored, path: Path | Url, staging: Staging) -> None:
+    parts = len(stored.blocks)
     # Of one width, since other programs read the parts in alphabetical order.
     names = [f"part-{index:0{max(5, len(str(parts)))}}.parquet" for index in range(parts)]
     if isinstance(path, Url):
         staged = staging.uploads.beside(path)
-        list(cells.each_block("Writing", lambda index: partial(_upload, staged, names[index])))
+        list(each_block(cluster, stored, "Writing", (partial(_upload, staged, x) for x in names)))
         if sorted(files_in(staged)) != names:
             raise _not_shared("A worker", path)
         return
     folder = staging.folder(path)
     with writing(path):
-        list(cells.each_block("Writing", lambda index: partial(_part, folder / names[index], path)))
+        list(
+            each_block(
+                cluster, stored, "Writing", (partial(_part, folder / x, path) for x in names)
+            )
+        )
         for unfinished in folder.glob(".*"):  # left by a worker that died
             unfinished.unlink(missing_ok=True)
 
 
-def write_stream(cells: ClusterCells, path: Path | Url, format: str, staging: Staging) -> None:
-    times = [name for name, dtype in cells.empty.dtypes.items() if dtype.kind == "M"]
-    spell = partial(
-        _spelt, format.removesuffix(".gz"), cells.summarise(dict.fromkeys(times, time_style))
-    )
-    with writing(path), opened(staging.file(path), format) as stream:
-        for piece in cells.each_block("Writing", lambda index: partial(spell, index == 0)):
-            stream.write(piece)
+def text_pieces(
+    cluster: Cluster, stored: Stored, format: str, time_styles: Mapping[str, Any]
+) -> Iterator[bytes]:
+    spell = partial(_spelt, format.removesuffix(".gz"), time_styles)
+    return each_block(cluster, stored, "Writing", (partial(spell, index == 0) for index in count()))
 
 
 def _part(file: Path, destination: Path, frame: pd.DataFrame) -> None:

@@ -17,20 +17,21 @@ from typing import Any, NamedTuple
 import dask
 import numpy as np
 import pandas as pd
+from dask.sizeof import sizeof
 from dask.utils import parse_bytes
 from distributed import Future
 
 from balanceflow import memory
-from balanceflow.distributed.blocks import WORKING_COPIES, Stored, cut
+from balanceflow.distributed.blocks import WORKING_COPIES, Stored, cut, then
 from balanceflow.distributed.cluster import GATHER_FIX, Cluster
-from balanceflow.distributed.picking import in_blocks, picked
-from balanceflow.distributed.shards import INDEX_COPIES, Shard, joined_points
+from balanceflow.distributed.row_selection import in_blocks, picked
 from balanceflow.distributed.worker import USABLE
-from balanceflow.neighbors import LocalSearch, Points, Search
+from balanceflow.neighbors import Candidates, LocalSearch, Points, Search
 from balanceflow.neighbors.search import Rule, places
 
 Found = tuple[np.ndarray, np.ndarray]
 
+_INDEX_COPIES = 3  # points and their index, as a multiple of the points
 _SHORTEST_CHUNK = 2000
 # Queries that lie close together share their way through the tree, so long chunks cost less.
 _EFFICIENT_CHUNK = 300_000
@@ -42,8 +43,47 @@ _FEW_SMALL_SEARCHES = 30
 _WORTH_FETCHING = 200_000_000
 
 
+class Shard:
+    """Some candidates on a worker. The index is built on first use, and again after a move."""
+
+    def __init__(self, *pieces: Points) -> None:
+        self._points = _joined_points(*pieces)
+        self._candidates = Candidates(self._points)
+        self._search = LocalSearch(self._points)
+
+    def __reduce__(self) -> tuple[type, tuple[Points]]:
+        return Shard, (self._points,)
+
+    def __sizeof__(self) -> int:
+        return 2 * _size_of_points(self._points)
+
+    def best(
+        self,
+        queries: Points | None = None,
+        *,
+        own: np.ndarray,
+        k: int,
+        bound: np.ndarray | None,
+        farthest: bool,
+    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The queries that find anything here, the places that they find, and their keys.
+
+        `own` is each query's own place here, or -1. Without `queries`, those rows are the queries.
+        """
+        queries = self._points.take(own) if queries is None else queries
+        if farthest:
+            at, squared = self._candidates.farthest(queries, k, own)
+        else:
+            at, squared = self._candidates.nearest(queries, k, own, bound)
+        asked = np.flatnonzero(at[:, 0] >= 0)
+        return asked, at[asked].astype(np.int32), -squared[asked] if farthest else squared[asked]
+
+    def outvoted(self, y: np.ndarray, *, own: np.ndarray, k: int, rule: Rule) -> np.ndarray:
+        return self._search.outvoted(own.astype(np.int64), k, np.arange(len(y)), y, rule)
+
+
 @dataclass
-class _Shard:
+class _ShardCopies:
     """The client's view of a shard, which has a copy on each worker that serves it."""
 
     rows: np.ndarray
@@ -70,20 +110,22 @@ class ClusterSearch(Search):
         none = to_points(stored.empty)
         self._row_bytes = 8 * (1 + none.numbers.shape[1]) + 4 * none.codes.shape[1]
         free = max(USABLE * cluster.worker_memory - _IDLE_WORKER, cluster.worker_memory / 10)
-        fitting = free / (INDEX_COPIES + 2)
+        fitting = free / (_INDEX_COPIES + 2)
         self._shard_bytes = parse_bytes(dask.config.get("balanceflow.shard-size", fitting))
         self._chunk_bytes = min(2 * cluster.block_bytes, fitting / 3)
         self._among = np.empty(0, np.int64)
         self._small_searches = 0
         self._fetched: LocalSearch | None = None
-        self._latest: list[_Shard] = []
+        self._latest: list[_ShardCopies] = []
         self._sent: defaultdict[str, list[Future]] = defaultdict(list)
 
     def points(self, rows: np.ndarray) -> Points:
         size = 3 * len(rows) * self._row_bytes
         memory.require(size, f"Bringing the features of {len(rows):,} rows here", GATHER_FIX)
         wanted = in_blocks(self._cluster, self._stored, rows)
-        return joined_points(*self._cluster.results(self._located(wanted), "Fetching", len(wanted)))
+        return _joined_points(
+            *self._cluster.results(self._located(wanted), "Fetching", len(wanted))
+        )
 
     def nearest(self, rows: np.ndarray, k: int, among: np.ndarray) -> Found:
         if here := self._here(rows, among):
@@ -151,7 +193,7 @@ class ClusterSearch(Search):
         # Kept only if several shards will want them.
         queries = list(located) if len(shards) > 1 else []
 
-        def started(meetings: list[tuple[int, _Shard]]) -> Iterator[Future]:
+        def started(meetings: list[tuple[int, _ShardCopies]]) -> Iterator[Future]:
             for chunk, shard in meetings:
                 at = chunks[chunk].places
                 # Whatever has been merged by now only spares work: the answer is the same.
@@ -175,7 +217,7 @@ class ClusterSearch(Search):
                 shard.in_use.clear()
         return found, keys
 
-    def _chunks_by_home(self, rows: np.ndarray, k: int, shards: list[_Shard]) -> list[_Chunk]:
+    def _chunks_by_home(self, rows: np.ndarray, k: int, shards: list[_ShardCopies]) -> list[_Chunk]:
         homes = np.searchsorted([shard.rows[0] for shard in shards[1:]], rows, side="right")
         chunks = []
         for home in np.flatnonzero(np.bincount(homes)):
@@ -186,7 +228,7 @@ class ClusterSearch(Search):
         return chunks
 
     def _ask(
-        self, shard: _Shard, question: Callable[..., Any], rows: int, *needs: Future
+        self, shard: _ShardCopies, question: Callable[..., Any], rows: int, *needs: Future
     ) -> Future:
         """Of the least busy of its workers. Left alone, Dask would use only the first of them."""
         for worker in shard.workers:
@@ -195,13 +237,13 @@ class ClusterSearch(Search):
         # A large shard takes long to bring together, so all its workers begin at once.
         for each in shard.workers if len(shard.rows) >= _LARGE_SHARD else [worker]:
             if each not in shard.copies:
-                working = INDEX_COPIES * len(shard.rows) * self._row_bytes
+                working = _INDEX_COPIES * len(shard.rows) * self._row_bytes
                 shard.copies[each] = self._cluster.submit(
                     "shard", Shard, *shard.pieces, working=working, on=each
                 )
         needs = (shard.copies[worker], *needs)
         # The first question builds the index.
-        indexed = 0 if worker in shard.in_use else (INDEX_COPIES - 1) * len(shard.rows)
+        indexed = 0 if worker in shard.in_use else (_INDEX_COPIES - 1) * len(shard.rows)
         shard.in_use.add(worker)
         working = (indexed + WORKING_COPIES * rows) * self._row_bytes
         task = self._cluster.submit("search", question, *needs, working=working, on=worker)
@@ -213,7 +255,7 @@ class ClusterSearch(Search):
         even = max(math.ceil(rows / (threads * turns)), _SHORTEST_CHUNK)
         return cut(rows, 1, min(even, self._chunk_bytes / (self._row_bytes + 16 * k)))
 
-    def _shards(self, among: np.ndarray) -> list[_Shard]:
+    def _shards(self, among: np.ndarray) -> list[_ShardCopies]:
         if not np.array_equal(among, self._among):
             self._among, self._latest = among.copy(), []
             spans = cut(len(among), self._row_bytes, self._shard_bytes)
@@ -224,19 +266,19 @@ class ClusterSearch(Search):
                 for index, span in enumerate(together):
                     rows = self._among[span]
                     pieces = list(self._located(in_blocks(self._cluster, self._stored, rows)))
-                    self._latest.append(_Shard(rows, pieces, workers[index :: len(together)]))
+                    self._latest.append(_ShardCopies(rows, pieces, workers[index :: len(together)]))
         return self._latest
 
     def _located(self, wanted: Sequence[np.ndarray]) -> Iterator[Future]:
         for job in picked(self._cluster, self._stored, wanted):
             working = WORKING_COPIES * job.rows * max(self._stored.row_bytes, self._row_bytes)
-            to_points = partial(_points, self._to_points, job.make)
+            to_points = partial(then, self._to_points, job.make)
             yield self._cluster.submit("to_points", to_points, *job.needs, working=working)
 
 
 def _meetings(
-    chunks: Sequence[_Chunk], shards: Sequence[_Shard], workers: int
-) -> Iterator[list[tuple[int, _Shard]]]:
+    chunks: Sequence[_Chunk], shards: Sequence[_ShardCopies], workers: int
+) -> Iterator[list[tuple[int, _ShardCopies]]]:
     """Every pair of a chunk and a shard, in two phases, with a shard for each worker at a time.
 
     Each chunk meets its home first. New rows have their nearest there, and so do the rows of a
@@ -253,10 +295,18 @@ def _meetings(
         yield [(chunk, shards[shard]) for *_, shard, chunk in phase]
 
 
-def _points(
-    to_points: Callable[[pd.DataFrame], Points], make: Callable[..., pd.DataFrame], *needs: Any
-) -> Points:
-    return to_points(make(*needs))
+def _joined_points(*pieces: Points) -> Points:
+    first = pieces[0]
+    if len(pieces) == 1:
+        return first
+    numbers = np.concatenate([each.numbers for each in pieces])
+    return Points(numbers, first.scale, np.concatenate([each.codes for each in pieces]), first.unit)
+
+
+@sizeof.register(Points)
+def _size_of_points(points: Points) -> int:
+    """Dask spills by this figure."""
+    return points.numbers.nbytes + points.codes.nbytes
 
 
 def _merge(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import asyncio
 import pickle
-import shutil
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,7 +14,7 @@ from distributed import Worker, get_worker
 from distributed.utils import sync
 
 from balanceflow import memory, threads
-from balanceflow.distributed.environment import Environment, require_same
+from balanceflow.distributed.compatibility import Environment, require_same
 from balanceflow.errors import ClusterError
 
 USABLE = 0.7
@@ -45,22 +44,13 @@ def perform(environment: Environment, function: bytes, working: int, *needs: Any
             pa.default_memory_pool().release_unused()
 
 
-def inspect(environment: Environment, dask_worker: Worker) -> tuple[str, int, int, int]:
-    """Checks a worker, and gives its address, threads and memory, and the space for spilling."""
-    require_same(environment, dask_worker.address)
-    return (
-        dask_worker.address,
-        dask_worker.state.nthreads,
-        dask_worker.memory_manager.memory_limit or memory.capacity(),
-        shutil.disk_usage(dask_worker.local_directory).free,
-    )
-
-
 @contextmanager
 def _room(worker: Worker, size: int) -> Iterator[None]:
     """Waits until `size` bytes can be had beside the other tasks, and spills cells to free them.
 
-    Dask spills only once memory is short, which is too late for a task that fills it at once.
+    Dask spills only once memory is short, which is too late for a task that fills it at once:
+    the worker then passes the mark at which Dask pauses it. No public call spills on demand, so
+    this uses `fast` and `evict`, as Dask does with any store that has them.
     """
     global _reserved
     usable = USABLE * (worker.memory_manager.memory_limit or float("inf"))

@@ -3,6 +3,7 @@
 import os
 import signal
 import socket
+import ssl
 import subprocess
 import sys
 import time
@@ -281,7 +282,18 @@ def test_jobs_are_spread_and_share_one_copy(project, address):
     assert len(set(copies)) == len({pid for pid, _ in copies}) == 2
 
 
-def test_local_is_on_loopback_is_quiet_and_ends_on_ctrl_c(project, earlier):
+def answer_without_credentials(address):
+    """What a port says to a TLS client that trusts it, but has no certificate of its own."""
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
+    context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+    try:
+        with context.wrap_socket(socket.create_connection(address, timeout=20)) as stream:
+            return stream.recv(1)
+    except OSError as error:
+        return getattr(error, "reason", error)
+
+
+def test_local_admits_only_its_client_is_quiet_and_ends_on_ctrl_c(project, earlier):
     flag = project.folder / "busy"
     file = plugin(project.folder, on_worker=f"Path({str(flag)!r}).touch(); time.sleep(600)")
     recipe = project.write(mixed_table(), [earlier, "mine.edit", {"export": "out/b.csv"}])
@@ -299,9 +311,13 @@ def test_local_is_on_loopback_is_quiet_and_ends_on_ctrl_c(project, earlier):
             time.sleep(0.05)
         children = psutil.Process(process.pid).children(recursive=True)
         sockets = [each for child in children for each in child.net_connections()]
+        ports = [each.laddr for each in sockets if each.status == psutil.CONN_LISTEN]
+        answers = [answer_without_credentials(port) for port in ports]
         os.killpg(process.pid, signal.SIGINT)
         said = process.communicate()[1]
     assert {each.laddr.ip for each in sockets} == {"127.0.0.1"}
+    # The scheduler, the worker and its nanny, and no HTTP server.
+    assert answers == 3 * ["TLSV13_ALERT_CERTIFICATE_REQUIRED"]
     assert (process.returncode, said.strip()) == (130, "Interrupted.")
     _, left = psutil.wait_procs(children, timeout=2)
     assert all(each.status() == psutil.STATUS_ZOMBIE for each in left)

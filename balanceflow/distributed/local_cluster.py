@@ -1,4 +1,4 @@
-"""The cluster behind `--dask local`, on loopback.
+"""The cluster behind `--dask local`, on loopback and behind temporary TLS credentials.
 
 It lives in a process of its own, so that its logs and Ctrl-C stay apart from the user's, a script
 needs no `__main__` guard, and it ends whenever the client does: it waits on the client's pipe.
@@ -7,22 +7,27 @@ needs no `__main__` guard, and it ends whenever the client does: it waits on the
 from __future__ import annotations
 
 import os
+import pickle
 import shutil
 import subprocess
 import sys
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING
 
 from balanceflow import memory, threads
 from balanceflow.errors import ClusterError
+
+if TYPE_CHECKING:
+    from distributed import Scheduler, Security, Worker
 
 _LEAST_WORKER_MEMORY = 10**9
 
 
 @contextmanager
-def local_cluster() -> Iterator[Callable[[], str]]:
-    """Starts a worker for each core. Gives a function that waits for the scheduler's address."""
+def local_cluster() -> Iterator[Callable[[], tuple[str, Security]]]:
+    """Starts a worker for each core. Gives a function that waits for the address and the keys."""
     # The client gets as much memory as a worker.
     workers = max(1, min(threads.jobs(), memory.capacity() // _LEAST_WORKER_MEMORY - 1))
     limit = memory.capacity() // (workers + 1)
@@ -33,16 +38,15 @@ def local_cluster() -> Iterator[Callable[[], str]]:
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             stderr=log,
-            text=True,
             env={**os.environ, "PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
             start_new_session=True,
         ) as process,
     ):
 
-        def address() -> str:
+        def started() -> tuple[str, Security]:
             assert process.stdout is not None
-            if line := process.stdout.readline().strip():
-                return str(line)
+            with suppress(EOFError):
+                return pickle.load(process.stdout)
             log.seek(0)
             last = log.read().strip().rpartition("\n")[2]
             raise ClusterError(
@@ -50,7 +54,12 @@ def local_cluster() -> Iterator[Callable[[], str]]:
                 "Check Dask's configuration, or start a cluster yourself and give its address.",
             )
 
-        yield address
+        yield started
+
+
+def dask_setup(server: Scheduler | Worker) -> None:
+    """Dask's preload hook. Each server opens an HTTP port, which cannot ask for credentials."""
+    server.http_server.stop()
 
 
 def _serve(workers: int, memory_limit: int) -> None:
@@ -59,22 +68,31 @@ def _serve(workers: int, memory_limit: int) -> None:
     import dask
     from distributed import LocalCluster
 
-    announce = os.fdopen(os.dup(1), "w")
+    announce = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # nobody reads the pipe later, so a step that prints would block on it
     scratch = tempfile.mkdtemp(prefix="balanceflow-", dir=dask.config.get("temporary-directory"))
-    # The profiler serves only the dashboard.
-    dask.config.set({"temporary-directory": scratch, "distributed.worker.profile.enabled": False})
+    settings = {
+        "temporary-directory": scratch,
+        "distributed.worker.profile.enabled": False,  # it serves only the dashboard
+        # With Dask's value, glibc maps fresh pages for every array, which slows searches.
+        "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    }
+    for role in ("distributed.scheduler", "distributed.worker"):
+        settings[f"{role}.http.routes"] = []
+        settings[f"{role}.preload"] = [__spec__.name, *dask.config.get(f"{role}.preload")]
+    dask.config.set(settings)
     try:
         cluster = LocalCluster(
             n_workers=workers,
             threads_per_worker=1,
             memory_limit=memory_limit,
             host="127.0.0.1",
+            security=True,
             dashboard_address=None,
             scheduler_kwargs={"dashboard": False, "dashboard_address": "127.0.0.1:0"},
         )
         with announce:
-            announce.write(f"{cluster.scheduler_address}\n")
+            pickle.dump((cluster.scheduler_address, cluster.security), announce)
         sys.stdin.read()
     finally:
         # Nothing on the workers is worth the wait for their tasks to end.

@@ -13,6 +13,7 @@ import cloudpickle
 from balanceflow.distributed.cluster import Cluster
 
 _WORKING_COPIES = 4
+_JOBS_A_THREAD = 8  # some take far longer than others
 
 
 class _Shared:
@@ -44,10 +45,10 @@ def spread(
     )
     held = cluster.submit("share", partial(_Shared, pickled))
     del pickled
-    yield from cluster.as_completed(
-        cluster.submit("job", partial(_call, function, item), held, working=working)
-        for item in items
+    tasks = (
+        cluster.submit("job", partial(_call, function, x), held, working=working) for x in items
     )
+    yield from cluster.results(tasks, ahead=_JOBS_A_THREAD)
 
 
 def _call(function: Callable[[Any, Any], Any], item: Any, shared: _Shared) -> Any:
