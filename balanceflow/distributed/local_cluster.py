@@ -71,12 +71,8 @@ def _serve(workers: int, memory_limit: int) -> None:
     announce = os.fdopen(os.dup(1), "wb")
     os.dup2(2, 1)  # nobody reads the pipe later, so a step that prints would block on it
     scratch = tempfile.mkdtemp(prefix="balanceflow-", dir=dask.config.get("temporary-directory"))
-    settings = {
-        "temporary-directory": scratch,
-        "distributed.worker.profile.enabled": False,  # it serves only the dashboard
-        # With Dask's value, glibc maps fresh pages for every array, which slows searches.
-        "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
-    }
+    # The profiler serves only the dashboard.
+    settings = {"temporary-directory": scratch, "distributed.worker.profile.enabled": False}
     for role in ("distributed.scheduler", "distributed.worker"):
         settings[f"{role}.http.routes"] = []
         settings[f"{role}.preload"] = [__spec__.name, *dask.config.get(f"{role}.preload")]

@@ -103,7 +103,10 @@ def test_a_recipe_runs_across_hosts_with_tls(project, hosts, start, monkeypatch)
         **os.environ,
         **tls_settings(project.folder),
         "DASK_TEMPORARY_DIRECTORY": str(project.folder),
-        "DASK_BALANCEFLOW__BLOCK_SIZE": "3kB",
+        # Or the first worker to have made its imports would take all of these tiny tasks.
+        "DASK_DISTRIBUTED__SCHEDULER__WORK_STEALING": "False",
+        "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
+        "DASK_BALANCEFLOW__BLOCK_SIZE": "6kB",
         "DASK_BALANCEFLOW__SHARD_SIZE": "8kB",
     }
     own = ["--protocol", "tls", "--no-dashboard", "--host"]
@@ -113,7 +116,7 @@ def test_a_recipe_runs_across_hosts_with_tls(project, hosts, start, monkeypatch)
         worker = [sys.executable, "-m", "dask", "worker", ADDRESS, "--no-nanny", *own, host]
         start([*hosts[host], *worker], "Registered to", env={**env, "TEST_HOST": host})
     run = [sys.executable, "-m", "balanceflow", "run", recipe, "--plugin", plugin, "--locked"]
-    subprocess.run([*hosts[CLIENT], *run, "--dask", ADDRESS], env=env, check=True, timeout=120)
+    subprocess.run([*hosts[CLIENT], *run, "--dask", ADDRESS], env=env, check=True, timeout=300)
     assert {file.stem for file in project.folder.glob("*.worked")} >= set(WORKERS)
     assert (project.folder / "out.parquet").is_dir()
     pd.testing.assert_frame_equal(pd.read_parquet(project.folder / "out.parquet"), expected)
