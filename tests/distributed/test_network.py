@@ -1,10 +1,12 @@
 """A cluster whose members each have a network namespace, as if on machines of their own."""
 
+import json
 import os
 import shutil
 import subprocess
 import sys
 from contextlib import ExitStack
+from urllib.parse import urlsplit
 
 import pandas as pd
 import pytest
@@ -22,22 +24,11 @@ NEW_NETWORK = ["unshare", "--user", "--map-root-user", "--net"]
 DASK_ALONE = (
     "import sys; sys.modules['balanceflow'] = None; import dask.__main__; dask.__main__.main()"
 )
-PLUGIN = """
-import os
-from pathlib import Path
-import balanceflow as bf
-
-def sign(frame, learned):
-    Path(os.environ.get("TEST_HOST", "here") + ".worked").touch()
-    return frame
-
-@bf.step("columns", apply=sign)
-def edit(table: bf.Table) -> None:
-    pass
-
-@bf.hookimpl
-def balanceflow_steps():
-    return [edit]
+RUN = f"""
+import balanceflow, distributed, json, sys
+balanceflow.run(sys.argv[1], dask="{ADDRESS}", locked=True)
+with distributed.Client("{ADDRESS}") as client:
+    print(json.dumps(client.run(lambda dask_worker: dask_worker.transfer_outgoing_bytes_total)))
 """
 
 
@@ -91,19 +82,17 @@ def tls_settings(folder):
     return {f"DASK_DISTRIBUTED__COMM__TLS__{name}": str(pem) for name in names}
 
 
-def test_a_recipe_runs_across_hosts_with_tls(project, hosts, start, monkeypatch):
-    monkeypatch.chdir(project.folder)
-    (plugin := project.folder / "mine.py").write_text(PLUGIN)
-    steps = ["mine.edit", "impute", "smote", "tomek", {"export": "out.parquet"}]
+def test_a_recipe_runs_across_hosts_with_tls(project, hosts, start):
+    steps = ["impute", "smote", "tomek", {"export": "out.parquet"}]
     for part, rows in mixed_table().groupby(lambda row: row // 25):
         rows.to_parquet(project.folder / f"in-{part}.parquet", index=False)
     recipe = project.write({"path": "in-*.parquet"}, steps)
-    expected = bf.run(recipe, plugins=[plugin]).train
+    expected = bf.run(recipe).train
     env = {
         **os.environ,
         **tls_settings(project.folder),
         "DASK_TEMPORARY_DIRECTORY": str(project.folder),
-        # Or the first worker to have made its imports would take all of these tiny tasks.
+        # Tasks then stay where they are sent, and each worker holds a shard.
         "DASK_DISTRIBUTED__SCHEDULER__WORK_STEALING": "False",
         "DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED": "False",
         "DASK_BALANCEFLOW__BLOCK_SIZE": "6kB",
@@ -114,9 +103,10 @@ def test_a_recipe_runs_across_hosts_with_tls(project, hosts, start, monkeypatch)
     start([*hosts[SCHEDULER], *scheduler], ADDRESS, env=env)
     for host in WORKERS:
         worker = [sys.executable, "-m", "dask", "worker", ADDRESS, "--no-nanny", *own, host]
-        start([*hosts[host], *worker], "Registered to", env={**env, "TEST_HOST": host})
-    run = [sys.executable, "-m", "balanceflow", "run", recipe, "--plugin", plugin, "--locked"]
-    subprocess.run([*hosts[CLIENT], *run, "--dask", ADDRESS], env=env, check=True, timeout=300)
-    assert {file.stem for file in project.folder.glob("*.worked")} >= set(WORKERS)
+        start([*hosts[host], *worker], "Registered to", env=env)
+    run = [*hosts[CLIENT], sys.executable, "-c", RUN, recipe]
+    transfers = json.loads(subprocess.check_output(run, env=env, timeout=300))
+    assert sorted(urlsplit(worker).hostname for worker in transfers) == WORKERS
+    assert any(transfers.values()), "no rows went from one worker to the other"
     assert (project.folder / "out.parquet").is_dir()
     pd.testing.assert_frame_equal(pd.read_parquet(project.folder / "out.parquet"), expected)
