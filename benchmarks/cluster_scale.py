@@ -36,7 +36,7 @@ SPEED_STEPS = """
 
 
 def memory_data(folder, rows):
-    """Two normal clouds: 1% of the rows are rare, and 2% of the cells are gaps."""
+    """Two normal clouds: 1% of the rows are rare, and 2% of the cells are missing."""
     import numpy as np
 
     rng = np.random.default_rng(0)

@@ -8,12 +8,21 @@ from distributed import Client, LocalCluster
 
 import balanceflow as bf
 
+# These tables are tiny, and the cluster idles through all the other tests.
+THRIFTY = {
+    "distributed.worker.profile.enabled": False,
+    "distributed.nanny.pre-spawn-environ.MALLOC_TRIM_THRESHOLD_": None,
+    "distributed.admin.tick.interval": "1s",
+    "distributed.admin.system-monitor.interval": "10s",
+    "distributed.worker.memory.monitor-interval": "1s",
+}
+
 
 @pytest.fixture(scope="session")
 def cluster(tmp_path_factory):
     """Two worker processes on loopback, which all the tests here share."""
     with (
-        dask.config.set({"distributed.worker.profile.enabled": False}),
+        dask.config.set(THRIFTY),
         LocalCluster(
             n_workers=2,
             threads_per_worker=2,

@@ -26,15 +26,15 @@ def test_types_are_decided_over_all_files(project, both, settings):
     settings(block_size=50)
     load = folder_of(
         project,
-        "n,zip,when,gappy,y\n1,123,03/04/2024,1,a\n2,456,05/06/2024,2,b\n",
-        "n,zip,when,gappy,y\n",
-        "y,n,zip,when,gappy\na,2.5,00789,25/06/2024,\na,3,111,01/01/2024,4\n",
+        "n,zip,when,partial,y\n1,123,03/04/2024,1,a\n2,456,05/06/2024,2,b\n",
+        "n,zip,when,partial,y\n",
+        "y,n,zip,when,partial\na,2.5,00789,25/06/2024,\na,3,111,01/01/2024,4\n",
     )
     train = both(project.write(load, [])).train
     assert train["n"].tolist() == [1, 2, 2.5, 3]
     assert train["zip"].tolist() == ["123", "456", "00789", "111"]
     assert train["when"][0] == pd.Timestamp("2024-04-03")
-    assert train["gappy"].dtype == "Int64"
+    assert train["partial"].dtype == "Int64"
 
 
 def test_a_glob_of_uneven_parquet_files(project, both):

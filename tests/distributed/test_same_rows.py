@@ -135,7 +135,7 @@ def test_stored_types_survive(project, both):
         region=pd.Categorical(table["region"], ["south", "north", "east", "unused"], ordered=True),
         seen=table["seen"].dt.tz_localize("Europe/Paris"),
         small=(rows % 9).astype("uint8"),
-        late_gap=pd.Series(rows % 7, dtype="Int32").mask(rows > 195),
+        late_missing=pd.Series(rows % 7, dtype="Int32").mask(rows > 195),
         money=[decimal.Decimal(int(each) * 7 % 50) / 4 for each in rows],
         tags=[["a"] * (each % 3) for each in rows],
         truth=rows % 3 == 0,
