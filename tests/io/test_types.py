@@ -328,6 +328,13 @@ def test_text_stored_as_text_stays_text(load):
         assert load(content, name, types={"x": "number"})["x"].tolist() == [12, 1.5]
 
 
+def test_amounts_stored_as_text_are_asked_about_but_codes_are_not(load, refusal):
+    rows = [{"zip": str(10115 + n), "price": f"{n}.25", "y": n % 2} for n in range(20)]
+    assert "numbers stored as text, such as '0.25'" in refusal(json.dumps(rows), "a.json")
+    loaded = load(None, "a.json", types={"price": "number"})
+    assert loaded.iloc[0].tolist() == ["10115", 0.25, 0]
+
+
 SAVED = {
     "percent": table(["83.70%", "120.5%"]).encode(),
     "bare": table(["83.7", "120.5"]).encode(),

@@ -27,6 +27,8 @@ _REPEATED = 3
 """Values that come this often are levels."""
 _FEW_WORDS = 5
 _RARE = 100
+"""Among a few repeated numbers, a word is a stray below one cell in this many."""
+_SHORTEST_CODE = 3
 _MOST_QUESTIONS = 20
 _SHARE = "share"
 """The unit of a workbook's percentages, which it stores as fractions of one."""
@@ -129,7 +131,7 @@ class _Habits:
         self.grouped: set[Trait] = set()
         self.orders = set(ORDERS)
         for own in found.columns.values():
-            if own.counts.keys().isdisjoint((Trait.WORD, Trait.STORED_TEXT, Trait.ADDRESS)):
+            if own.counts.keys().isdisjoint((Trait.WORD, Trait.ADDRESS)):
                 self.marks |= (marks := own.counts.keys() & {Trait.POINT, Trait.COMMA})
                 self.grouped |= marks if Trait.GROUPED in own.counts else set()
             elif Trait.NOT_DATE not in own.counts:
@@ -186,10 +188,7 @@ class _Column:
             return "date"
         if counts.get(Trait.STORED_TEXT) == numbers:
             if not words:
-                self.typing.notes.append(
-                    f"The file stores the numbers in {self.name} as text, and they stay so. "
-                    f"{self.declare('number')} would make them numbers."
-                )
+                self.refuse_amounts_as_text()
             return "text"
         if counts.get(Trait.ADDRESS) == numbers or self.has_numbers_for_levels():
             return "text"
@@ -261,6 +260,16 @@ class _Column:
             raise self.number_or_text(f"numbers with a unit, such as {self.cell(Trait.MEASURE)}")
         return strays
 
+    def refuse_amounts_as_text(self) -> None:
+        """Stored text stays so where it has few levels, or the one width of a code."""
+        own = self.own
+        widths = {len(level) for level in own.levels or () if level.isdigit()}
+        digits = not own.count(Trait.FRACTION, Trait.POINT_OR_THOUSANDS, *_AWKWARD)
+        codes = digits and len(widths) <= 1 and all(width >= _SHORTEST_CODE for width in widths)
+        if not codes and len(own.numbers) > FEW and not own.count(Trait.CODE, Trait.LONG):
+            raise self.number_or_text(f"numbers stored as text, such as {self.cell(Trait.NUMBER)}")
+        self.typing.notes.append(f"Kept the numbers in {self.name} as text, as they are stored.")
+
     def refuse_missing_labels(self) -> None:
         """R's NA would be balanced as a class. Among EU and APAC it is one."""
         levels = list(self.own.levels or ())
@@ -294,8 +303,8 @@ class _Column:
         if rarer and repeated:
             pair = " and ".join(f"{shown(level)} ({counts[level]:,})" for level in rarer[0][::-1])
             raise DataError(
-                f"In the column {self.name!r}, {pair} differ only in letter case, width or a "
-                "full stop.",
+                f"In the column {self.name!r}, {pair} differ only in letter case, width, a "
+                "full stop or the encoding of an accent.",
                 "Add `spellings: merge` if they are one level, or `spellings: keep` if they are "
                 f"two. {self.declare('category')} keeps those of this column alone.",
             )

@@ -67,9 +67,6 @@ class Moments:
 
 def moments(values: pa.Array, declared: bool = False, last_year: int | None = None) -> Moments:
     """Where a column is `declared` to hold dates, 20240131 and 2024-01 are dates too."""
-    if declared:
-        values = pc.replace_substring_regex(values, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
-        values = pc.replace_substring_regex(values, r"^(\d{4})[-/年](\d\d?)月?$", r"\1-\2-01")
     count = len(values)
     days = {order: np.full(count, "NaT", "M8[D]") for order in ORDERS}
     found = Moments(days, np.zeros(count, np.int64), np.full(count, NO_ZONE), np.zeros(count, bool))
@@ -78,6 +75,9 @@ def moments(values: pa.Array, declared: bool = False, last_year: int | None = No
         found.nanoseconds = np.where(np.isnat(iso), 0, (iso - day).astype(np.int64)) * 1000
         return found
     values = narrowed(values)
+    if declared:
+        values = pc.replace_substring_regex(values, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
+        values = pc.replace_substring_regex(values, r"^(\d{4})[-/年](\d\d?)月?$", r"\1-\2-01")
     shaped = contains(values, MOMENT)
     if shaped.any():
         parts = pc.extract_regex(pc.utf8_lower(values.filter(shaped)), MOMENT)
@@ -102,7 +102,7 @@ def zone_name(offset: int) -> str | None:
 
 def _iso(values: pa.Array) -> np.ndarray | None:
     """The commonest spelling, at Arrow's speed."""
-    if all(matches(part.drop_null(), _ISO).all() for part in (values[:20], values)):
+    if matches(values.drop_null(), _ISO).all():
         with contextlib.suppress(pa.ArrowInvalid):
             return values.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
     return None

@@ -30,6 +30,7 @@ NOT_IN_ORDER = dict(zip(ORDERS, (Trait.NOT_DMY, Trait.NOT_MDY, Trait.NOT_YMD), s
 _MOST_LEVELS = 10_000
 """Text with more distinct cells is not searched for spellings, unless they are to be merged."""
 _IP_ADDRESS = r"\d+(?:\.(?:25[0-5]|2[0-4]\d|1\d\d)){3}"
+_LISTED = (Trait.WORD, Trait.MISSING, Trait.DRESSED, Trait.STORED_TEXT)
 _UNUSUAL = int(Trait.UNIT | Trait.MEASURE | Trait.DATE_SHAPED)
 _NEVER_SHOWN = Trait.EMPTY | Trait.NEGATIVE | Trait.FRACTION | Trait.NOT_VERSION
 _NEVER_SHOWN |= Trait.ABOVE_ONE | Trait.ONE_PLACE | Trait.TWO_PLACES
@@ -96,7 +97,7 @@ def survey(
         read = numerals(flat, np.repeat([kind in NUMERIC for kind in kinds], len(cells.table)))
         _survey_block(read, {name: found[name] for name in block}, kinds, cells, pointed, options)
     for name, evidence in found.items():
-        listed = name == labels or evidence.count(Trait.WORD, Trait.MISSING, Trait.DRESSED)
+        listed = name == labels or not evidence.counts.keys().isdisjoint(_LISTED)
         if (name in untyped and listed) or (merging and kind_of(columns[name].type) == "text"):
             counted = decoded(columns[name]).drop_null().value_counts()
             evidence.levels = None

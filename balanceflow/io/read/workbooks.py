@@ -28,6 +28,7 @@ _XLSX_TAG = re.compile(
     rb"<(?:[^\s<>:]+:)?(sheetData|row|c)(\s[^<>]*|/?)>(?:<f[^<]*(?:</f>)?)?(?:<(?:\w+:)?v>([^<]*))?"
 )
 _REFERENCE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,9})0*(\d{1,18})""")
+_LONG_WHOLE = re.compile(r"-?\d{16,20}")
 _PERCENT_FORMATS = (b"9", b"10")
 _ODS_TAG = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)((?:\s[^<>]*)?)/?>")
 
@@ -55,7 +56,8 @@ def read_workbook(
         values = [rows[number - 1][at] for number in numbers]
         if any(type(value) is float and value % 1 for value in values):
             cells.pointed.add(column)
-        if all(isinstance(value, str) for value in values):
+        # A workbook can hold long whole numbers only as text.
+        if all(isinstance(value, str) and not _LONG_WHOLE.fullmatch(value) for value in values):
             cells.textual.add(column)
         if any((row, at + 1, x) in percentages for row, x in zip(numbers, values, strict=True)):
             cells.shares.add(column)
