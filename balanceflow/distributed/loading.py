@@ -6,12 +6,10 @@ A file is read twice, which costs less than holding its text until every other h
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 import pandas as pd
 
 from balanceflow.distributed.blocks import Job, Shape, Stored, bundles, stacked, store
@@ -27,22 +25,9 @@ from balanceflow.io.read.archives import WORKING_COPIES
 from balanceflow.io.read.table import expected_names, row_namer
 
 
-class _Jumps(NamedTuple):
-    """A file's `Places`, with numbers only for the rows that do not follow on from the last."""
-
-    places: Places
-    rows: np.ndarray
-
-    def __call__(self, row: int) -> str:
-        if self.places.numbers is None:
-            return self.places(row)
-        jump = np.searchsorted(self.rows, row, side="right") - 1
-        return self.places.at(int(self.places.numbers[jump] + row - self.rows[jump]))
-
-
 class _Surveyed(NamedTuple):
     survey: Survey
-    place: _Jumps
+    place: Places
     size: int
 
 
@@ -81,14 +66,7 @@ def read_on_workers(
 
 def _survey(pieces: Sequence[Piece], options: ReadOptions, target: str) -> list[_Surveyed]:
     tables = (piece.cells(options, expected_names(options, target)) for piece in pieces)
-    return [_Surveyed(survey(x, options, target), _jumps(x.place), x.table.nbytes) for x in tables]
-
-
-def _jumps(places: Places) -> _Jumps:
-    if places.numbers is None:
-        return _Jumps(places, np.empty(0, np.int64))
-    rows = np.flatnonzero(np.diff(places.numbers, prepend=-1) != 1)
-    return _Jumps(replace(places, numbers=places.numbers[rows]), rows)
+    return [_Surveyed(survey(x, options, target), x.place, x.table.nbytes) for x in tables]
 
 
 def _convert(

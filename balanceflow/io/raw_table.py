@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
@@ -23,18 +24,22 @@ _BLOCK_CELLS = 100_000
 _Key = TypeVar("_Key")
 
 
-@dataclass(frozen=True)
 class Places:
     """Where a file's rows are, in the terms of whoever opens it."""
 
-    source: str
-    unit: str = "row"
-    numbers: np.ndarray | None = None
-    skipped: int = 0
-    """Without `numbers`: the rows that come before these in the file."""
+    def __init__(
+        self, source: str, unit: str = "row", numbers: np.ndarray | None = None, skipped: int = 0
+    ) -> None:
+        """Without their `numbers`, the rows follow the `skipped` ones."""
+        self.source, self.unit = source, unit
+        numbers = np.array([skipped + 1]) if numbers is None else numbers
+        # Only the rows that do not follow on from the last are kept, since workers send these.
+        jumps = np.flatnonzero(np.diff(numbers, prepend=-1) != 1)
+        self._jumps, self._numbers = jumps.tolist(), numbers[jumps].tolist()
 
     def __call__(self, row: int) -> str:
-        return self.at(self.skipped + row + 1 if self.numbers is None else int(self.numbers[row]))
+        jump = bisect_right(self._jumps, row) - 1
+        return self.at(self._numbers[jump] + row - self._jumps[jump])
 
     def at(self, number: int) -> str:
         return f"{self.unit} {number} of {self.source}"

@@ -165,7 +165,7 @@ DAYS = ["03/04/2024", "05/06/2024"]
         (["9007199254740993", "0.5", "1.5"], "round", {"types": {"x": "number"}}, 2**53),
         (["15/03/55"] * 2, "`last_year", {"last_year": 2010}, pd.Timestamp("1955-03-15")),
         (["15-Mar-35"] * 2, "either century", {"last_year": 2060}, pd.Timestamp("2035-03-15")),
-        (["Aa", "AA", "AA"], "'AA' (2) and 'Aa' (1)", {"spellings": "keep"}, "Aa"),
+        (["Aa", "AA", "AA"], "and 'Aa' (line 2 ", {"spellings": "keep"}, "Aa"),
         (["ｎｏ.", "no", "no"], "`spellings: merge`", {"spellings": "merge"}, "no"),
         (["Aa", "AA"], "`types: {x: category}`", {"types": {"x": "category"}}, "Aa"),
         (["$1", "€2"], "one unit", {"types": {"x": "category"}}, "$1"),

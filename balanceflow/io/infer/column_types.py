@@ -277,10 +277,9 @@ class _Column:
         codes = all(re.fullmatch(r"(?!YES|TRUE)[A-Z]{2,5}", label) for label in labels)
         for level in levels if len(labels) > 1 else ():
             if level not in labels and re.fullmatch(_NO_LABEL + "|NA" * (not codes), level):
-                first, place = self.own.example(Trait.MISSING)
                 raise DataError(
-                    f"In the target {self.name!r}, {level!r}{f' ({place})' * (first == level)} "
-                    "could be a missing value or a class.",
+                    f"In the target {self.name!r}, {self.level(level)} could be a missing value "
+                    "or a class.",
                     f"Make it missing with `missing: [{json.dumps(level)}]`, "
                     f"or a class with {self.declare('category')}.",
                 )
@@ -301,7 +300,7 @@ class _Column:
                 self.typing.notes.append(f"Merged spellings in {self.name}: {merged}.")
             return tuple(sorted(usual.values())) if rarer or repeated else None
         if rarer and repeated:
-            pair = " and ".join(f"{shown(level)} ({counts[level]:,})" for level in rarer[0][::-1])
+            pair = " and ".join(map(self.level, reversed(rarer[0])))
             raise DataError(
                 f"In the column {self.name!r}, {pair} differ only in letter case, width, a "
                 "full stop or the encoding of an accent.",
@@ -444,6 +443,10 @@ class _Column:
     def cell(self, *traits: Trait) -> str:
         cell, place = self.own.example(*traits)
         return f"{shown(cell)} ({place})"
+
+    def level(self, level: str) -> str:
+        place, row = self.own.level_rows[level]
+        return f"{shown(level)} ({place(row)})"
 
     def declare(self, kind: str) -> str:
         simple = re.fullmatch(r"\w[\w .-]*", self.name)

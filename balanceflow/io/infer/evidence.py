@@ -20,7 +20,7 @@ from balanceflow.io.as_text import decoded, kind_of, spelt
 from balanceflow.io.infer.dates import ORDERS, moments
 from balanceflow.io.infer.numerals import FLOAT_DIGITS, Numerals, Trait, numerals, unit_of
 from balanceflow.io.options import Like, ReadOptions
-from balanceflow.io.raw_table import TEXT, RawTable, blanked, blocks, mask, matches, trimmed
+from balanceflow.io.raw_table import TEXT, Places, RawTable, blanked, blocks, mask, matches, trimmed
 from balanceflow.names import listing, match_column
 
 FEW = 12
@@ -47,6 +47,7 @@ class Evidence:
     """Distinct ones, until there are more than `FEW`."""
     levels: Counter[str] | None = field(default_factory=Counter)
     """Of a target, or where not all cells are plain numbers. None if there are too many."""
+    level_rows: dict[str, tuple[Places, int]] = field(default_factory=dict)
     units: set[str] = field(default_factory=set)
     offsets: set[int] = field(default_factory=set)
     stored: list[pa.DataType] = field(default_factory=list)
@@ -64,6 +65,7 @@ class Evidence:
         if self.levels is None or other.levels is None:
             self.levels = None
         else:
+            self.level_rows |= {x: at for x, at in other.level_rows.items() if x not in self.levels}
             self.levels.update(other.levels)
 
     def count(self, *traits: Trait) -> int:
@@ -99,11 +101,7 @@ def survey(
     for name, evidence in found.items():
         listed = name == labels or not evidence.counts.keys().isdisjoint(_LISTED)
         if (name in untyped and listed) or (merging and kind_of(columns[name].type) == "text"):
-            counted = decoded(columns[name]).drop_null().value_counts()
-            evidence.levels = None
-            if merging or len(counted) <= _MOST_LEVELS:
-                pairs = zip(*(each.to_pylist() for each in counted.flatten()), strict=True)
-                evidence.levels = Counter(dict(pairs))
+            _list_levels(decoded(columns[name]), evidence, cells.place, merging)
     rows = len(cells.table)
     return Survey(cells.place.source, rows, found, cells.semicolons, cells.notes, cells.questions)
 
@@ -178,6 +176,15 @@ def prepared(
             written = column if name in untyped else trimmed(spelt(column))
             columns[name] = blanked(column, mask(pc.is_in(written, pa.array(words, TEXT))))
     return columns, untyped, pointed
+
+
+def _list_levels(column: pa.Array, evidence: Evidence, place: Places, every: bool) -> None:
+    distinct, counts = column.drop_null().value_counts().flatten()
+    evidence.levels = None
+    if every or len(distinct) <= _MOST_LEVELS:
+        levels, rows = distinct.to_pylist(), pc.index_in(distinct, column).to_pylist()
+        evidence.levels = Counter(dict(zip(levels, counts.to_pylist(), strict=True)))
+        evidence.level_rows = {level: (place, row) for level, row in zip(levels, rows, strict=True)}
 
 
 def _stored(column: pa.ChunkedArray) -> Evidence:

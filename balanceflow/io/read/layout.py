@@ -237,7 +237,7 @@ def _sums_up(grid: Grid, row: int, columns: np.ndarray) -> bool:
 def _subtotals(grid: Grid) -> np.ndarray:
     """Rows that are called totals, and do sum the rows above or below them."""
     labels = matches(pa.chunked_array(grid.columns[:3]), rf"{_TOTAL}|.+ (?:Total|汇总|Ergebnis)")
-    called = labels.reshape(len(grid.columns[:3]), len(grid.numbers)).any(axis=0)
+    called: np.ndarray = np.logical_or.reduce(np.split(labels, len(grid.columns[:3])))
     return called & (called.any() and any(_sum_their_runs(x, called) for x in grid.columns))
 
 
