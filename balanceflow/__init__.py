@@ -5,9 +5,9 @@ Names are imported on first use, so that checking a recipe never pays for pandas
 
 from __future__ import annotations
 
-import importlib
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
+from balanceflow.lazy import lazy_names
 from balanceflow.version import __version__ as __version__
 
 if TYPE_CHECKING:
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from balanceflow.api.hooks import hookimpl as hookimpl
     from balanceflow.api.sink import Sink as Sink
     from balanceflow.api.source import Source as Source
+    from balanceflow.api.step import Changes as Changes
     from balanceflow.api.step import Param as Param
     from balanceflow.api.step import Step as Step
     from balanceflow.api.step import sampler as sampler
@@ -40,38 +41,25 @@ if TYPE_CHECKING:
     from balanceflow.table.decisions import Mean as Mean
     from balanceflow.table.decisions import Resample as Resample
 
-_NAMES_BY_MODULE = {
-    "api.data": ["Data"],
-    "api.hooks": ["hookimpl"],
-    "api.sink": ["Sink"],
-    "api.source": ["Source"],
-    "api.step": ["Param", "Step", "sampler", "step"],
-    "api.table": ["Split", "Table"],
-    "errors": [
-        "BalanceflowError",
-        "ClusterError",
-        "DataError",
-        "LockMismatch",
-        "ParameterError",
-        "PluginError",
-        "RecipeError",
-    ],
-    "estimators": ["Resampler", "ResamplerNote"],
-    "compare.judge": ["judge"],
-    "estimators.probabilities": ["correct_probabilities"],
-    "run_recipe": ["run"],
-    "runner.result": ["Result"],
-    "table.decisions": ["Blend", "Copy", "Given", "Mean", "Resample"],
-}
-_MODULE_OF = {name: module for module, names in _NAMES_BY_MODULE.items() for name in names}
-
-__all__ = sorted(_MODULE_OF)
-
-
-def __getattr__(name: str) -> Any:
-    if name not in _MODULE_OF:
-        raise AttributeError(f"module 'balanceflow' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"balanceflow.{_MODULE_OF[name]}"), name)
+__all__, __getattr__ = lazy_names(
+    __name__,
+    {
+        "api.data": "Data",
+        "api.hooks": "hookimpl",
+        "api.sink": "Sink",
+        "api.source": "Source",
+        "api.step": "Changes Param Step sampler step",
+        "api.table": "Split Table",
+        "compare.judge": "judge",
+        "errors": "BalanceflowError ClusterError DataError LockMismatch ParameterError "
+        "PluginError RecipeError",
+        "estimators": "Resampler ResamplerNote",
+        "estimators.probabilities": "correct_probabilities",
+        "run_recipe": "run",
+        "runner.result": "Result",
+        "table.decisions": "Blend Copy Given Mean Resample",
+    },
+)
 
 
 def __dir__() -> list[str]:

@@ -48,3 +48,11 @@ def find_column(name: str, columns: Sequence[str], role: str = "column") -> str:
     raise DataError(
         f"The {role} {name!r} is not in the table.", f"{hint}The columns are {listing(columns)}."
     )
+
+
+def unused_name(wanted: str, taken: set[str]) -> str:
+    """A name for a new column, which is then taken too."""
+    while wanted in taken:
+        wanted += "_"
+    taken.add(wanted)
+    return wanted

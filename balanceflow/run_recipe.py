@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING
 
 from balanceflow import threads
 from balanceflow.io.write.staging import Staging, writing
-from balanceflow.lock import Recorder, RecordStaging
+from balanceflow.lock import Recorder
+from balanceflow.output_guard import guard_files
 from balanceflow.recipe import Plan, load_recipe
 from balanceflow.registry import Registry
 
@@ -39,20 +40,32 @@ def run(
     plan = load_recipe(Path(recipe), Registry([Path(file) for file in plugins]), set)
     recorder = Recorder(plan, locked=locked)
     # Only now, so that a mistake in the recipe or a difference from the lock is reported at once.
-    from balanceflow.runner.execution import Watcher, execute
+    from balanceflow.exporting import Exporter
+    from balanceflow.runner.execution import stages
+    from balanceflow.runner.result import Result, StepReport
+    from balanceflow.runner.table_steps import with_target_checked
 
-    with threads.limited_to(jobs), RecordStaging() as staging:
-        staging.protect(recorder.path, "the lock")
-        watchers: list[Watcher] = [recorder]
-        if report is not None:
+    with threads.limited_to(jobs), Staging() as staging:
+        page, exporter = None, Exporter(plan, staging)
+        reports: list[StepReport] = []
+        if page_path := guard_files(plan, staging, exports=True, also=report):
             from balanceflow.report import RunReport
 
-            page, page_path = RunReport(plan), Path(report).expanduser().absolute()
-            staging.claim(page_path)
-            watchers.append(page)
+            page = RunReport(plan)
         with _engine(dask, plan) as engine:
-            result = execute(plan, staging, engine, watchers)
-            if report is not None:
+            for stage in stages(plan, engine=engine, runners={"sink": exporter.run_sink}):
+                for path in () if reports else stage.state.origin.inputs:
+                    staging.protect(path, "an input")
+                reports.append(stage.report)
+                exporter(stage)
+                recorder(stage)
+                if page:
+                    page(stage)
+            state = with_target_checked(stage.state)
+            for part in filter(None, (state.train, state.test)):
+                part.cells.keep()
+            result = Result(plan, state, reports, staging.destinations)
+            if page and page_path:
                 with writing(page_path):
                     page.write(result, staging.file(page_path))
                 result.outputs.append(page_path)
@@ -67,13 +80,14 @@ def explain(
     """Run every step but the exports, and trace the row that `row` names."""
     from balanceflow.explain.lineage import Lineage
     from balanceflow.explain.row_names import read_row_name
-    from balanceflow.runner.execution import execute
+    from balanceflow.runner.execution import stages
 
     name = read_row_name(row, plan)
     recorder, lineage = Recorder(plan, writes=False), Lineage(plan)
-    working = replace(plan, steps=tuple(x for x in plan.steps if x.step.kind != "sink"))
-    with threads.limited_to(jobs), Staging() as staging, _engine(dask, plan) as engine:
-        execute(working, staging, engine, [recorder, lineage])
+    with threads.limited_to(jobs), _engine(dask, plan) as engine:
+        for stage in stages(plan, engine=engine):
+            recorder(stage)
+            lineage(stage)
         return replace(lineage.explain(name), warnings=recorder.warnings())
 
 

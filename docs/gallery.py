@@ -9,7 +9,6 @@ from pathlib import Path
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
 
-from balanceflow.io.write.staging import Staging
 from balanceflow.recipe import load_recipe
 from balanceflow.registry import Registry
 from balanceflow.report.drawing import draw_regions, draw_rows, png, styled
@@ -17,8 +16,7 @@ from balanceflow.report.palette import INK, class_colours
 from balanceflow.report.regions import Window, class_chances
 from balanceflow.report.sample import Change, RowSample
 from balanceflow.report.watching import Observations
-from balanceflow.runner.execution import execute
-from balanceflow.table.engine import Engine
+from balanceflow.runner.execution import stages
 
 RECIPE = """\
 version: 1
@@ -29,11 +27,12 @@ steps:
 
 
 def change_by(sampler: str) -> Change:
-    with tempfile.TemporaryDirectory() as folder, Staging() as staging:
+    with tempfile.TemporaryDirectory() as folder:
         recipe = Path(folder, "recipe.yaml")
         recipe.write_text(f"{RECIPE}  - {sampler}\n")
         seen = Observations(load_recipe(recipe, Registry()))
-        execute(seen.plan, staging, Engine(), [seen])
+        for stage in stages(seen.plan):
+            seen(stage)
     return seen.stretches[0].samplers[0].change
 
 

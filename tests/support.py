@@ -11,6 +11,7 @@ import balanceflow as bf
 
 ROOT = Path(__file__).parent.parent
 REAL_DATA = ROOT.parent / "shared" / "data"
+TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 TARGETS = {
     "arrhythmia": "class",
     "bank_marketing": "y",
@@ -49,7 +50,7 @@ def mixed_table(counts=(("no", 160), ("yes", 40)), seed=0):
             "region": rng.choice(["north", "south", "east"], n),
             "y": labels,
         }
-    )
+    ).astype(dict.fromkeys(["id", "region", "y"], TEXT))
 
 
 class Project:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -12,6 +12,7 @@ from balanceflow import neighbors
 from balanceflow.api.drawing import apportion
 from balanceflow.api.models import fitted, model_matrix
 from balanceflow.errors import DataError
+from balanceflow.messages import Note
 from balanceflow.neighbors.points import mean_distance, squared
 
 if TYPE_CHECKING:
@@ -35,7 +36,7 @@ class Data:
         quota: Mapping[str, int],
         cleaned: Sequence[str],
         rng: np.random.Generator,
-        note: Callable[[str], None],
+        note: Note,
         stratum: np.ndarray | None = None,
         whole: Data | None = None,
     ) -> None:
@@ -169,27 +170,27 @@ class Data:
     @property
     def number_columns(self) -> list[str]:
         """The features that can be blended: numbers with more than two values."""
-        return list(self._space.features.blended)
+        return list(self._space.profile.blended)
 
     @property
     def scale(self) -> np.ndarray:
         """What the distance divides each of `number_columns` by."""
-        features = self._space.features
-        return np.array([features.divisor(number) for number in features.blended.values()])
+        profile = self._space.profile
+        return np.array([profile.divisor(number) for number in profile.blended.values()])
 
     @property
     def ranges(self) -> np.ndarray:
         """The least and the greatest value of each of `number_columns`. New rows stay inside."""
-        numbers = self._space.features.blended.values()
+        numbers = self._space.profile.blended.values()
         ends = [(each.low + each.offset, each.high + each.offset) for each in numbers]
         return np.array(ends, dtype=np.float64).reshape(-1, 2).T
 
     def numbers(self, rows: np.ndarray) -> np.ndarray:
-        """The rows' values in `number_columns`, with the column's mean for a gap."""
+        """The rows' values in `number_columns`, with the column's mean where one is missing."""
         return self._space.numbers(self._positions(rows))
 
     def matrix(self, rows: np.ndarray) -> np.ndarray:
-        """The rows as a model needs them: numbers scaled, categories one-hot, no gaps.
+        """The rows as a model needs them: numbers scaled, categories one-hot, none missing.
 
         Centres and levels come from these rows, so ask once for all that one model will see.
         """
@@ -240,6 +241,10 @@ class Data:
             self.note(f"In some strata {owner} has too few rows for {k} neighbours: used fewer.")
         else:
             self.note(
-                f"With only {len(among)} rows in {owner}, "
-                f"used {available} neighbour{'s' * (available > 1)} instead of {k}."
+                "With only {rows} rows in {owner}, used {used} {noun} instead of {k}.",
+                rows=len(among),
+                owner=owner,
+                used=available,
+                noun="neighbour" + "s" * (available > 1),
+                k=k,
             )

@@ -3,23 +3,24 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Literal
+
+from balanceflow.messages import Note
 
 if TYPE_CHECKING:
     import pandas as pd
 
-Part = Literal["train", "test", "provenance"]
+PartName = Literal["train", "test", "provenance"]
 
 
 class Sink(ABC):
     target: str
     has_split: bool
-    note: Callable[[str], None]
+    note: Note
 
     @abstractmethod
-    def frame(self, part: Part = "train") -> pd.DataFrame:
+    def frame(self, part: PartName = "train") -> pd.DataFrame:
         """A copy of the part's cells."""
 
     @abstractmethod
@@ -27,7 +28,7 @@ class Sink(ABC):
         """The temporary file to write in place of a path in the recipe."""
 
     @abstractmethod
-    def write(self, part: Part, path: str, format: str | None = None) -> None:
+    def write(self, part: PartName, path: str, format: str | None = None) -> None:
         """Write a part in a built-in format: by default, the one that the path's ending names."""
 
     @abstractmethod
@@ -36,7 +37,7 @@ class Sink(ABC):
 
     @abstractmethod
     def write_folds(self, path: str, format: str = "csv") -> None:
-        """Fill a folder with the folds that `compare` cuts, each learned and sampled on its own.
+        """Fill a folder with the folds that `compare` cuts, each fitted and sampled on its own.
 
-        The step must take the path in a parameter called `folds`.
+        The step must take the path in a parameter marked `holds="folds"`.
         """

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from balanceflow.messages import Note
+
 if TYPE_CHECKING:
     import numpy as np
 
@@ -23,7 +25,7 @@ class Source:
     target: str
     """The name that the target column should have."""
     rng: np.random.Generator
-    note: Callable[[str], None]
+    note: Note
 
     def read(self, options: ReadOptions) -> Origin:
         return self._engine.read(options, self._folder, self.target)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from balanceflow.errors import ParameterError
@@ -18,6 +18,9 @@ SAMPLER_KINDS: tuple[str, ...] = get_args(SamplerKind)
 
 Apply = Callable[["pd.DataFrame", Any], "pd.DataFrame"]
 Check = Callable[[Mapping[str, Any], bool], None]
+Holds = Literal[
+    "columns", "renames", "labels", "cells", "plain", "tables", "train", "test", "fitted", "folds"
+]
 
 
 @dataclass(frozen=True)
@@ -33,8 +36,22 @@ class Param:
     """Marks a path. Inputs are hashed into the lock, and no output may land on one."""
     secret: bool = False
     """Marks a URL that may hold a password, which no message, lock or report may show."""
-    holds: Literal["columns", "labels", "cells"] | None = None
-    """Marks column names, class labels, or cell values (which a lock holds only as a hash)."""
+    holds: Holds | None = None
+    """What the value names: columns, new names by old, class labels, cell values (which a lock
+    holds only as a hash) or `plain` text (which it holds as it is). For a path, what is there."""
+
+
+@dataclass(frozen=True)
+class Changes:
+    """What a fitted step does to the columns, so that `apply` knows which of them it needs."""
+
+    writes: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each column that it adds or edits, those that it reads to do so."""
+    renames: Mapping[str, str] = field(default_factory=dict)
+    drops: Collection[str] = ()
+
+
+Declare = Callable[[Any, Sequence[str]], Changes]
 
 
 @dataclass(frozen=True)
@@ -64,6 +81,9 @@ class Step:
     blends: bool = True
     gathers: bool = False
     verbatim: bool = False
+    changes: Declare | None = None
+    for_models: bool = False
+    self_contained: bool = False
 
     def __post_init__(self) -> None:
         # The step takes over its function's name, so pickle must look for the function inside it.
@@ -108,6 +128,9 @@ def step(
     name: str | None = None,
     main: str | None = None,
     apply: Apply | None = None,
+    changes: Declare | None = None,
+    for_models: bool = False,
+    self_contained: bool = False,
     check: Check | None = None,
     example: str = "",
 ) -> Callable[[Callable[..., Any]], Step]:
@@ -115,14 +138,26 @@ def step(
 
     `main` names the parameter that a recipe may give directly. A `columns` or `learned` step
     returns plain JSON data, and `apply(frame, data)` then edits any rows with it, each row on its
-    own. `check(given, after_split)` may raise `ParameterError` before any data is read.
+    own. `changes(data, columns)` declares that edit; without it, the step may read any column.
+    `for_models` marks an edit that samplers should come before, and `self_contained` a source
+    whose rows follow from its parameters. `check(given, after_split)` may raise `ParameterError`
+    before any data is read.
     """
     if kind not in get_args(StepKind):
         raise TypeError(f"a step's kind is one of {', '.join(get_args(StepKind))}, not {kind!r}")
     if (apply is not None) != (kind in ("columns", "learned")):
         raise TypeError("`columns` and `learned` steps, and no others, need `apply`")
     return lambda function: Step(
-        function, kind, name or function.__name__, main, apply, check, example
+        function,
+        kind,
+        name or function.__name__,
+        main,
+        apply,
+        check,
+        example,
+        changes=changes,
+        for_models=for_models,
+        self_contained=self_contained,
     )
 
 

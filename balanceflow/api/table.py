@@ -1,4 +1,4 @@
-"""What a rows, columns, split or learned step sees: the training rows, and never the test rows."""
+"""What every step but a sampler, source or sink sees: the training rows, never the test rows."""
 
 from __future__ import annotations
 
@@ -8,15 +8,18 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
+import pandas as pd
 
-from balanceflow.names import find_column
+from balanceflow.api.values import Matcher
+from balanceflow.errors import DataError
+from balanceflow.messages import Note
+from balanceflow.names import find_column, fold_level
+from balanceflow.table.columns import level_codes
+from balanceflow.table.roles import LISTED, Roles
 
 if TYPE_CHECKING:
-    import pandas as pd
-
-    from balanceflow.table.cells import Cells
     from balanceflow.table.classes import Classes
-    from balanceflow.table.roles import Roles
+    from balanceflow.table.storage import Cells
 
 T = TypeVar("T")
 
@@ -38,18 +41,21 @@ class Table:
         classes: Classes,
         roles: Roles,
         rng: np.random.Generator,
-        note: Callable[[str], None],
+        note: Note,
     ) -> None:
         self._cells = cells
-        self.roles = roles
         self.target = roles.target
         self.columns = list(roles.types)
         self.features = roles.features
         self.types = dict(roles.types)
         """`number`, `integer`, `category`, `date` or `other`, by column."""
+        self.declared = roles.declared
+        """The columns whose type the recipe states."""
+        self.listed = [name for name, reason in roles.carried.items() if reason == LISTED]
+        """The columns that the recipe lists in `carry`."""
         self.labels = classes.labels
         self.y = classes.codes.view()
-        """For each row, the index of its class in `labels`; -1 where the target has a gap."""
+        """For each row, the index of its class in `labels`; -1 where the label is missing."""
         self.y.flags.writeable = False
         self.rng = rng
         self.note = note
@@ -70,6 +76,41 @@ class Table:
     def find_all(self, names: Sequence[str]) -> list[str]:
         return list(dict.fromkeys(self.find(name) for name in names))
 
+    def choose(self, names: Sequence[str] | None, *types: str) -> list[str]:
+        """The columns that a fitted step treats: those named, or else the features of `types`."""
+        if names is None:
+            return [name for name in self.features if self.types[name] in types]
+        columns = self.find_all(names)
+        for name in columns:
+            if name == self.target:
+                raise DataError(
+                    f"{name!r} is the target, which no learned step may change.",
+                    "Take it out of `columns`. To change labels, use `replace`.",
+                )
+            if self.types[name] not in types:
+                raise DataError(
+                    f"The column {name!r} is of type {self.types[name]}, and this step takes "
+                    f"{' or '.join(types)}.",
+                    "Take it out of `columns`, or declare its type in `load`.",
+                )
+        return columns
+
+    def matching(self, name: str, written: Sequence[str]) -> Matcher:
+        """Finds values of a recipe in a column. A level that only one level resembles means it."""
+        if self.types[name] == "other":
+            raise DataError(
+                f"The column {name!r} holds lists or records, which match no single value.",
+                "Name another column.",
+            )
+        if self.types[name] == "category" and name not in {*self.declared, self.target}:
+            levels = self.summarise({name: lambda x: set(map(str, x.dropna().unique()))})[name]
+            unlisted: dict[str, list[str]] = {}
+            for level in levels - set(written) if set(written) - levels else ():
+                unlisted.setdefault(fold_level(level), []).append(level)
+            alike = {key: found[0] for key, found in unlisted.items() if len(found) == 1}
+            written = [x if x in levels else alike.get(fold_level(x), x) for x in written]
+        return Matcher(self.types[name], list(written))
+
     def column(self, name: str) -> pd.Series:
         return self._cells.column(self.find(name))
 
@@ -86,25 +127,17 @@ class Table:
         self._cells.require_room(size, what, fix)
 
     def groups(
-        self, names: Sequence[str], rows: np.ndarray | None = None, *, exact: bool = False
+        self, names: Sequence[str], rows: np.ndarray | None = None, *, loosely: bool = False
     ) -> np.ndarray:
-        """A number for each row, equal where the rows agree in all these columns, gaps included.
+        """A number for each row, equal where the rows agree in all these columns.
 
-        Levels spelt alike agree, unless `exact`. Numbers count from 0 in order of appearance.
+        Missing values agree, and if `loosely` so does text in another letter case. Numbers
+        count from 0 in order of appearance.
         """
-        import pandas as pd
-
         cells = self._cells if rows is None else self._cells.take(rows)
         group = np.zeros(len(cells), np.int64)
         for name in self.find_all(names):
-            code = partial(_level_codes, as_typed=exact or name in self.roles.declared)
+            code = partial(level_codes, loosely=loosely and name not in self.declared)
             codes = cells.summarise({name: code})[name]
             group = pd.factorize(group * (int(codes.max(initial=0)) + 2) + codes)[0]
         return group
-
-
-def _level_codes(column: pd.Series, as_typed: bool) -> np.ndarray:
-    from balanceflow.table.columns import level_codes
-    from balanceflow.table.hashing import comparable
-
-    return level_codes(comparable(column), as_typed)

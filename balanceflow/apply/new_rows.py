@@ -8,41 +8,41 @@ from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
-from balanceflow.apply.columns import TrainedColumns
 from balanceflow.apply.dtypes import typing_for
+from balanceflow.apply.trained_columns import TrainedColumns
 from balanceflow.errors import DataError
 from balanceflow.io.files import input_files
 from balanceflow.io.formats import read_format
 from balanceflow.io.options import Loaded, ReadOptions
 from balanceflow.io.raw_table import RawTable
 from balanceflow.io.read.one_file import read_cells
-from balanceflow.io.read.table import _cells, _typed
+from balanceflow.io.read.table import raw_tables, typed
 from balanceflow.names import match_column
-from balanceflow.recipe.plan import PlannedStep
+from balanceflow.recipe.plan import Plan, PlannedStep
 
 _TEXT = ("csv", "tsv", "text")
 
 
 def options_of(source: PlannedStep) -> ReadOptions:
-    """How `load` reads; for any other source, the defaults."""
-    if source.name != "load":
+    """How a source of table files reads them; for any other, the defaults."""
+    if not any(each.marks.holds == "tables" for each in source.step.parameters()):
         return ReadOptions()
     asked = SimpleNamespace(read=lambda options: options)
     return ReadOptions(**vars(source.step.function(asked, **source.parameters)))
 
 
 def read_new_rows(
-    path: str, trained: ReadOptions, asked: Mapping[str, Any], fitted: Mapping[str, Any]
+    path: str, plan: Plan, asked: Mapping[str, Any], fitted: Mapping[str, Any]
 ) -> Loaded:
     """Every column under its own name. `asked` holds the options given for this file alone."""
-    columns, folder = TrainedColumns(fitted), Path.cwd()
+    columns, folder, trained = TrainedColumns(fitted, plan), Path.cwd(), options_of(plan.steps[0])
     first = input_files(path, folder)[0]
     refusals: list[tuple[int, DataError]] = []
     asked = {**asked, "keep_empty_rows": True}
     layouts = [replace(x, path=path, **asked) for x in _layouts(trained, first, columns.target)]
     for options in (each for at, each in enumerate(layouts) if each not in layouts[:at]):
         try:
-            tables, files = _cells(options, folder, columns.all)
+            tables, files = raw_tables(options, folder, columns.all)
         except DataError as refusal:
             refusals.append((len(columns.needed), refusal))
             continue
@@ -58,7 +58,7 @@ def read_new_rows(
         for spelt, name in columns.among(own).items():
             if name in columns.used:
                 like[spelt] = fitted["typing"].get(name) or typing_for(fitted["dtypes"][name])
-        return _typed(tables, files, options, None, like)
+        return typed(tables, files, options, None, like)
     raise min(refusals, key=lambda refusal: refusal[0])[1]
 
 

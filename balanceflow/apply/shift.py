@@ -9,8 +9,8 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from balanceflow.apply.baseline import TAIL, spread_of
 from balanceflow.names import fold_level, listing
-from balanceflow.runner.baseline import TAIL, spread_of
 from balanceflow.table.columns import floats
 
 _FAR = 3

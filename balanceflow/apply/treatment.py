@@ -8,22 +8,21 @@ from typing import Any
 
 import pandas as pd
 
+from balanceflow.api.values import Matcher
 from balanceflow.apply import shift
-from balanceflow.apply.columns import TrainedColumns
 from balanceflow.apply.dtypes import conformed, is_whole, missing_like
 from balanceflow.apply.spellings import respellings
-from balanceflow.apply.usage import usage_of
+from balanceflow.apply.trained_columns import TrainedColumns
 from balanceflow.errors import DataError
 from balanceflow.io.options import row_number
 from balanceflow.names import listing
 from balanceflow.recipe.plan import Plan
 from balanceflow.runner.context import Context
-from balanceflow.runner.fitted import EDITING_KINDS
-from balanceflow.runner.loading import with_classes
-from balanceflow.runner.shaping import edited
-from balanceflow.steps.values import Matcher
-from balanceflow.table.cells import LocalCells
+from balanceflow.runner.source_step import with_classes
+from balanceflow.runner.table_steps import edited
 from balanceflow.table.columns import is_text, texts
+from balanceflow.table.storage import LocalCells
+from balanceflow.table.target import ClassTarget
 
 Fitted = Mapping[str, Any]
 
@@ -40,7 +39,7 @@ def treat(
 
     Unless `accept_shift`, a column that is plainly another thing than in training is refused.
     """
-    columns, own = TrainedColumns(fitted), list(new.columns)
+    columns, own = TrainedColumns(fitted, plan), list(new.columns)
     if columns.absent_from(own):
         raise columns.lacking("The table", own)
     found, notes = columns.among(own), []
@@ -50,14 +49,12 @@ def treat(
     frame = _as_trained(given, pd.RangeIndex(len(new)), fitted, columns, name_row)
     notes += _respell(frame, fitted, columns)
     notes += _shifts(frame, fitted, columns, accept_shift)
-    # The plan may go on after the export that wrote the fitted file.
-    edits = (planned for planned in plan.steps if planned.step.kind in EDITING_KINDS)
-    for step, planned in zip(fitted["steps"], edits, strict=False):
+    for planned, step in columns.steps:
         assert planned.step.apply is not None
         with Context(plan, planned).blamed():
             notes += _unfitted_levels(frame, step)
             frame = edited(frame, planned.step.apply, step["learned"])
-    absent = {name for name, source in columns.usage.sources.items() if source not in given}
+    absent = {name for name, sources in columns.sources.items() if not sources <= given.keys()}
     if carried := sorted(absent - {fitted["target"]}):
         notes.append(f"Carried in training, and absent here: {listing(carried)}.")
     return frame[[name for name in frame if name not in absent]].set_axis(new.index), notes
@@ -71,13 +68,13 @@ def _as_trained(
     name_row: Callable[[int], str],
 ) -> pd.DataFrame:
     """Every column of training; missing values stand in for those that no result depends on."""
-    typed = {}
+    typed, matched = {}, {*_looked_up(columns, "levels"), *_looked_up(columns, "old")}
     for name, dtype in fitted["dtypes"].items():
         if name not in given:
             typed[name] = missing_like(dtype, index)
             continue
         column = typed[name] = conformed(given[name].set_axis(index).rename(name), dtype)
-        if name in columns.usage.matched and is_whole(dtype) and column.dtype.kind == "f":
+        if name in matched and is_whole(dtype) and column.dtype.kind == "f":
             row = int((column.notna() & (column % 1 != 0)).argmax())
             raise DataError(
                 f"The recipe looks {name!r} up as whole numbers, and it has {column[row]} "
@@ -85,7 +82,9 @@ def _as_trained(
                 "Correct the cell, or declare the column a `number` in `load` and run again.",
             )
     cells = LocalCells(pd.DataFrame(typed))
-    return (with_classes(cells, columns.target)[0] if columns.target in given else cells).frame()
+    return (
+        with_classes(cells, columns.target, ClassTarget())[0] if columns.target in given else cells
+    ).frame()
 
 
 def _by_column(step: Mapping[str, Any], key: str) -> dict[str, Any]:
@@ -100,19 +99,19 @@ def _by_column(step: Mapping[str, Any], key: str) -> dict[str, Any]:
     }
 
 
-def _looked_up(fitted: Fitted, key: str) -> dict[str, set[str]]:
+def _looked_up(columns: TrainedColumns, key: str) -> dict[str, set[str]]:
     """The texts that the steps keep under `key`, by loaded column."""
     found = defaultdict(set)
-    for at, step in enumerate(fitted["steps"]):
-        sources = usage_of({**fitted, "steps": fitted["steps"][:at]}).sources
+    for (_, step), sources in zip(columns.steps, columns.before, strict=True):
         for name, how in _by_column(step, key).items():
-            found[sources.get(name, name)].update(how[key])
+            for source in sources.get(name, ()):
+                found[source].update(how[key])
     return found
 
 
 def _respell(frame: pd.DataFrame, fitted: Fitted, columns: TrainedColumns) -> list[str]:
     """Edits `frame`, and gives the notes."""
-    encoded, replaced, notes = _looked_up(fitted, "levels"), _looked_up(fitted, "old"), []
+    encoded, replaced, notes = _looked_up(columns, "levels"), _looked_up(columns, "old"), []
     encoded[columns.target].update(fitted["classes"]["before"])
     for name in [*columns.needed, columns.target]:
         baseline = fitted.get("baseline", {}).get(name, {})
@@ -134,7 +133,7 @@ def _shifts(
     frame: pd.DataFrame, fitted: Fitted, columns: TrainedColumns, accept: bool
 ) -> list[str]:
     found: list[shift.Shift] = []
-    left_to_a_step = _looked_up(fitted, "levels")
+    left_to_a_step = _looked_up(columns, "levels")
     for name in columns.needed:
         if baseline := fitted.get("baseline", {}).get(name):
             found += shift.in_missing_values(frame[name], baseline)
@@ -155,7 +154,7 @@ def _unfitted_levels(frame: pd.DataFrame, step: Mapping[str, Any]) -> Iterator[s
     for name, how in _by_column(step, "levels").items():
         if name not in frame:
             continue
-        match = Matcher("category", how.get("as_typed", True), how["levels"])
+        match = Matcher("category", how["levels"], how.get("as_typed", True))
         counts = frame[name].value_counts()
         counts = counts[(counts > 0) & (match(counts.index.to_series()) < 0)]
         if len(counts):

@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from balanceflow.registry import Registry
 
 _READ_KEYS = (
-    *("format", "encoding", "separator", "quote", "decimal", "date_order"),
+    *("format", "encoding", "separator", "quote", "decimal", "date_order", "last_year"),
     *("sheet", "member", "header", "names", "totals", "missing"),
 )
 
@@ -68,7 +68,7 @@ def command(
     registry, out = Registry(plugins), out.absolute()
     with bars.working(), Staging() as staging:
         plan = load_recipe(recipe, registry, overrides)
-        from balanceflow.apply.applying import apply
+        from balanceflow.apply.from_file import apply
 
         staging.protect(lock_path(recipe.absolute()), "the lock")
         asked = _read_options(reading, registry)
@@ -100,6 +100,8 @@ def _read_options(reading: tuple[str, ...], registry: Registry) -> dict[str, Any
         if key in ("names", "missing"):
             given[key] = [each.strip() for each in value.strip("[]").split(",")]
         else:
-            given[key] = int(value) if key == "header" and value.isdecimal() else value
+            given[key] = (
+                int(value) if key in ("header", "last_year") and value.isdecimal() else value
+            )
     [load] = plan_steps([{"load": {"path": "new", **given}}], registry)
     return {key: getattr(options_of(load), key) for key in given}

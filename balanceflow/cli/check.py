@@ -91,8 +91,12 @@ def _check(
 
 def _planned_counts(plan: Plan) -> list[dict[str, Any]]:
     from balanceflow.cli.counts import show_forecasts
+    from balanceflow.io.write.staging import Staging
+    from balanceflow.output_guard import guard_files
     from balanceflow.runner.preview import preview
 
+    with Staging() as staging:
+        guard_files(plan, staging, exports=True)
     with bars.working():
         forecasts = preview(plan)
     show_forecasts(forecasts)

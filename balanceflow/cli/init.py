@@ -57,7 +57,7 @@ def _show(profile: Profile) -> None:
     from balanceflow.cli.tables import plain_table
 
     columns = [
-        [x.name, x.type, f"{x.gaps:,}", f"{x.distinct:,}", f"{x.role}: {x.reason}".rstrip(": ")]
+        [x.name, x.type, f"{x.missing:,}", f"{x.distinct:,}", f"{x.role}: {x.reason}".rstrip(": ")]
         for x in profile.columns
     ]
     labelled = sum(profile.classes.values())

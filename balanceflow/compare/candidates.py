@@ -10,11 +10,11 @@ from typing import Any
 
 import yaml
 
+from balanceflow.compare.folds import fold_steps
 from balanceflow.recipe import plan_steps
 from balanceflow.recipe.plan import Plan, PlannedStep
 from balanceflow.registry import Registry
 from balanceflow.registry.parameters import declared
-from balanceflow.runner.folds import fold_steps
 
 BASELINES = ("none", "threshold", "class_weight")
 """From the simplest."""
@@ -100,9 +100,9 @@ def samplers_named(plan: Plan) -> str:
 
 
 def _samplers_position(steps: Sequence[PlannedStep]) -> int:
-    """Where the first sampler stands; else before `encode`, whose output samplers need not see."""
+    """Where the first sampler stands; else before the steps that are only for models."""
     places = [n for n, each in enumerate(steps) if each.step.is_sampler]
-    places += [n for n, each in enumerate(steps) if each.name == "encode"]
+    places += [n for n, each in enumerate(steps) if each.step.for_models]
     return places[0] if places else len(steps)
 
 

@@ -11,20 +11,22 @@ import numpy as np
 from balanceflow import memory, progress, threads
 from balanceflow.compare.advice import recommend
 from balanceflow.compare.candidates import Candidate, candidates_of
+from balanceflow.compare.folds import Folds, cut_folds, fold_steps, once_each
 from balanceflow.compare.leaks import leak_notes
-from balanceflow.compare.parallel import TaskMap, local_map, portable
+from balanceflow.compare.parallel import TaskMap, local_map
 from balanceflow.compare.results import CandidateResult, Judgement
 from balanceflow.compare.significance import Referee
 from balanceflow.compare.trial import Score, Setup, Trial, run_trial
 from balanceflow.errors import BalanceflowError, DataError
+from balanceflow.messages import Message
 from balanceflow.recipe.plan import Comparison, Plan
 from balanceflow.registry import Registry
-from balanceflow.runner.folds import Folds, cut_folds, fold_steps, once_each
 from balanceflow.runner.state import State
 from balanceflow.table.engine import Engine
 
 Workers = Callable[[Plan], AbstractContextManager[TaskMap]]
 
+_IN_A_FOLD = "In a fold of `{name}`, {note}"
 _COPIES_IN_A_WORKER = 12
 _EMPTY_WORKER_BYTES = 300_000_000
 
@@ -51,14 +53,14 @@ def compare_from(
             done(1)
     trials.sort(key=lambda trial: (trial.fold, list(setup.candidates).index(trial.candidate)))
     said = [(trial.candidate, note) for trial in trials for note in trial.notes]
-    notes += (f"In a fold of `{name}`, {note}" for name, note in once_each(said))
+    notes += (Message(_IN_A_FOLD, name=name, note=note) for name, note in once_each(said))
     return _judged(plan, setup, candidates, trials, notes)
 
 
 def _setup(plan: Plan, folds: Folds, candidates: list[Candidate], registry: Registry) -> Setup:
     prefixes = {step.name.rpartition(".")[0] for each in candidates for step in each.steps}
     plugins = tuple(map(registry.plugin, sorted(prefixes - {""})))
-    sent = {each.name: replace(each, steps=tuple(map(portable, each.steps))) for each in candidates}
+    sent = {each.name: each for each in candidates}
     settings = replace(plan.compare, candidates=None)
     bare = replace(plan, steps=(), compare=settings, plugins=plugins)
     return Setup(bare, folds, sent, _positive(plan.compare, folds))

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 
 from balanceflow import memory
-from balanceflow.table.cells import LocalCells
-from balanceflow.table.features import describe_features
+from balanceflow.table.profile import profile_of
 from balanceflow.table.roles import Roles
+from balanceflow.table.storage import LocalCells
 
 _MOST_FLAGS = 64
 _MOST_CODES = 250  # boosting takes at most 255
@@ -19,7 +19,7 @@ class Encoder:
     """Columns that do not vary are left out, and a column's rarest and unseen levels are one."""
 
     def __init__(self, frame: pd.DataFrame, roles: Roles) -> None:
-        features = describe_features(LocalCells(frame), roles, raw=False)
+        features = profile_of(LocalCells(frame), roles, raw=False)
         self.numbers, self.categories = features.numbers, {}
         self._incomplete = [
             index

@@ -7,9 +7,9 @@ from collections.abc import Iterator
 import numpy as np
 import pandas as pd
 
-from balanceflow.runner.folds import Folds
+from balanceflow.compare.folds import Folds
 from balanceflow.table.hashing import row_hashes
-from balanceflow.table.roles import named_like_id
+from balanceflow.table.identifiers import named_like_id
 
 _WORTH_SAYING = 0.02
 _MANY_VALUES = 20

@@ -14,14 +14,11 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import dataclass, replace
 from typing import IO, Any
 
 import cloudpickle
 
-from balanceflow.api.step import Parameter, Step
 from balanceflow.errors import DataError
-from balanceflow.recipe.plan import PlannedStep
 
 TaskMap = Callable[[Callable[[Any, Any], Any], Any, Sequence[Any]], Iterator[Any]]
 """Calls `function(shared, item)` for each item, and yields the results as they come."""
@@ -134,18 +131,3 @@ def _next(waiting: queue.SimpleQueue[Any]) -> Any:
         return waiting.get_nowait()
     except queue.Empty:
         return None
-
-
-@dataclass(frozen=True)
-class _Travelling(Step):
-    """A plugin file's function is pickled by value, and then cannot evaluate its annotations."""
-
-    parameter_names: tuple[str, ...] = ()
-
-    def own_parameters(self) -> list[Parameter]:
-        return [Parameter(name, Any, None) for name in self.parameter_names]
-
-
-def portable(planned: PlannedStep) -> PlannedStep:
-    names = tuple(each.name for each in planned.step.own_parameters())
-    return replace(planned, step=_Travelling(**vars(planned.step), parameter_names=names))

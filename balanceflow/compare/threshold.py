@@ -6,10 +6,10 @@ from itertools import product
 
 import numpy as np
 
+from balanceflow.compare.fold_assignment import Layout
 from balanceflow.compare.metrics import confusion, decision_scores
 from balanceflow.compare.models import Model
 from balanceflow.errors import DataError
-from balanceflow.runner.fold_assignment import Layout
 
 _INNER_FOLDS = (3, 2)
 _POWERS = np.arange(31) / 20

@@ -11,12 +11,12 @@ from balanceflow import progress, threads
 from balanceflow.compare import metrics, threshold
 from balanceflow.compare.candidates import BASELINES, Candidate
 from balanceflow.compare.encoding import Encoder
+from balanceflow.compare.folds import Folds
 from balanceflow.compare.metrics import Curves
 from balanceflow.compare.models import Model
 from balanceflow.errors import BalanceflowError, DataError
 from balanceflow.recipe.plan import Plan
 from balanceflow.runner.context import random_stream
-from balanceflow.runner.folds import Folds
 from balanceflow.runner.state import State
 from balanceflow.table.engine import Engine
 

@@ -37,9 +37,9 @@ from balanceflow.io.urls import Url
 from balanceflow.io.write.staging import Staging, writing
 from balanceflow.io.write.table import Columns, opened, time_style
 from balanceflow.neighbors import Points, Search
-from balanceflow.table.cells import Cells, Derivation, Edit, LocalCells
 from balanceflow.table.engine import Engine, Origin, origin_of
 from balanceflow.table.ledger import Lines
+from balanceflow.table.storage import Cells, Derivation, Edit, LocalCells
 
 T = TypeVar("T")
 

@@ -14,7 +14,7 @@ from scipy import sparse
 from balanceflow import memory
 from balanceflow.errors import DataError
 from balanceflow.names import find_column
-from balanceflow.table.features import fill_columns
+from balanceflow.table.profile import fill_columns
 
 _DENSE_COPIES = 8
 """The cells and their points, as many new rows, the grown table, and the way back to sparse."""
@@ -53,7 +53,7 @@ def container_of(X: Any) -> Container:
     if isinstance(X, pd.DataFrame):
         return PandasFrame(X)
     if isinstance(X, np.ma.MaskedArray):
-        raise DataError("X is a masked array.", "Pass `X.filled(np.nan)`: NaN is a gap.")
+        raise DataError("X is a masked array.", "Pass `X.filled(np.nan)`: NaN is a missing value.")
     if isinstance(X, np.ndarray) and X.dtype.names and X.ndim == 1:
         raise DataError("X is a structured array.", "Pass `pandas.DataFrame(X)`.")
     is_list = isinstance(X, list | tuple)

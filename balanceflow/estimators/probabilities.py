@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
+from balanceflow.apply.fitted import class_counts, read_fitted
 from balanceflow.errors import DataError
 from balanceflow.names import fold_name, listing
-from balanceflow.runner.fitted import class_counts, read_fitted
 
 if TYPE_CHECKING:
     from balanceflow.runner.result import Result

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import re
 import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
@@ -12,11 +11,13 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 
-from balanceflow.estimators.running import resample
+from balanceflow.estimators.frames import is_foreign_frame
+from balanceflow.estimators.resampling import resample
 from balanceflow.estimators.settings import checked_settings
 from balanceflow.estimators.tuning import with_parameter, written_parameters
+from balanceflow.messages import gist
 
-_warned: set[str] = set()
+_warned: set[object] = set()
 
 
 class ResamplerNote(UserWarning):
@@ -57,10 +58,12 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator):
         """The resampled `X` and `y`, each of the type that it came as. Frames are indexed anew."""
         outcome = resample(checked_settings(**self.get_params(deep=False)), X, y)
         self.sample_indices_: np.ndarray = outcome.sources
-        self.notes_: list[str] = outcome.notes
+        self.notes_ = outcome.notes
         self.n_features_in_ = outcome.width
-        if isinstance(X, pd.DataFrame) and all(isinstance(name, str) for name in X.columns):
-            self.feature_names_in_ = np.array(X.columns, dtype=object)
+        names = getattr(X, "column_names", None) if is_foreign_frame(X) else None
+        names = list(names or getattr(X, "columns", [None]))
+        if all(isinstance(name, str) for name in names):
+            self.feature_names_in_ = np.array(names, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         self._ledger, self._rows = outcome.ledger, outcome.rows
@@ -76,7 +79,7 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator):
     def provenance_(self) -> pd.DataFrame:
         if not hasattr(self, "_ledger"):
             raise AttributeError("`provenance_` is there only after `fit_resample`.")
-        return self._ledger.provenance(self._rows, None)
+        return self._ledger.lines(self._rows, None).frame()
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return super().get_params(deep=False) | (written_parameters(self.steps) if deep else {})
@@ -100,7 +103,6 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator):
 
 def _warn_once(note: str) -> None:
     # Python's own "once" would not do: scikit-learn resets it, and counts differ between folds.
-    kind = re.sub(r"(?<![\w'])\d[\d,]*", "", note)
-    if kind not in _warned:
-        warnings.warn(note, ResamplerNote, stacklevel=3)
-        _warned.add(kind)
+    if gist(note) not in _warned:
+        warnings.warn(str(note), ResamplerNote, stacklevel=3)
+        _warned.add(gist(note))

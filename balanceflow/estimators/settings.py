@@ -12,7 +12,6 @@ from typing import Any, Literal
 
 from balanceflow.api.step import Step
 from balanceflow.errors import RecipeError
-from balanceflow.estimators.wording import in_python_terms
 from balanceflow.recipe import PlannedStep, plan_steps
 from balanceflow.registry import Registry
 
@@ -85,10 +84,7 @@ def _built_in_steps() -> dict[str, Step]:
 def _planned(steps: Any, plugins: list[Any]) -> tuple[PlannedStep, ...]:
     registry = Registry([Path(file) for file in plugins])
     registry.built_in = _built_in_steps()
-    try:
-        planned = plan_steps(steps, registry)
-    except RecipeError as error:
-        raise RecipeError(in_python_terms(error.cause), in_python_terms(error.fix)) from None
+    planned = plan_steps(steps, registry)
     for each in planned:
         if not each.step.is_sampler and each.step.kind != "rows":
             raise RecipeError(

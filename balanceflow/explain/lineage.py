@@ -141,7 +141,7 @@ class Lineage:
 
     def _origin(self, number: int) -> Row:
         if number < self._state.ledger.loaded:
-            return {"how": "loaded", "source": self._state.name_row(number)}
+            return {"how": "loaded", "source": self._state.origin.name_row(number)}
         made = next(each for each in reversed(self._state.ledger.made) if each.first <= number)
         return _decision(made, number - made.first)
 

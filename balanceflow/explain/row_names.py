@@ -33,8 +33,8 @@ def exported_places(plan: Plan) -> Iterator[Place]:
     after = -1
     for planned in plan.steps:
         after += planned.step.kind != "sink"
-        for key, part in (("path", "train"), ("train", "train"), ("test", "test")):
-            if planned.name == "export" and (path := planned.parameters[key]):
+        for part in ("train", "test"):
+            for path in planned.holding(part).values():
                 yield Place(path, part, after)
 
 

@@ -18,7 +18,7 @@ from balanceflow.errors import DataError
 from balanceflow.io.files import input_files
 from balanceflow.io.urls import as_local
 from balanceflow.recipe.plan import Plan, PlannedStep
-from balanceflow.runner.settings import ELSEWHERE, digest_of, paths_of, portable
+from balanceflow.recipe.recorded import ELSEWHERE, digest_of, portable
 
 UNREADABLE = "unreadable"
 _CHUNK = 4 * 2**20
@@ -30,7 +30,7 @@ _LARGEST_IMAGE = 256 * 2**20
 
 
 def _inputs_of(planned: PlannedStep) -> Iterator[str]:
-    yield from paths_of(planned, "input")
+    yield from planned.paths("input")
     for parameter in planned.step.parameters():
         if parameter.marks.secret and isinstance(url := planned.parameters[parameter.name], str):
             yield from _SQLITE_FILE.findall(url)
@@ -40,8 +40,9 @@ def input_hashes(plan: Plan) -> dict[str, str]:
     """Of every file that the steps would read now. What cannot be found is left out."""
     hashes: dict[str, str] = {}
     for planned in plan.steps:
+        tables = any(each.marks.holds == "tables" for each in planned.step.parameters())
         for written in dict.fromkeys(_inputs_of(planned)):
-            for name, file in _files(written, plan, tables=planned.name == "load"):
+            for name, file in _files(written, plan, tables):
                 try:
                     digest = file_digest(file)
                 except OSError:

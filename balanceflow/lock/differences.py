@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections import Counter
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -12,7 +12,7 @@ from balanceflow.lock.contents import UNREADABLE
 from balanceflow.lock.file import Record
 from balanceflow.names import listing
 from balanceflow.recipe.plan import Plan, PlannedStep
-from balanceflow.runner.settings import HASHED, plugin_identity, recipe_keys, step_parameters
+from balanceflow.recipe.recorded import HASHED, plugin_identity, recipe_keys, step_parameters
 
 Kind = Literal["lock", "input", "parameter", "plugin", "step", "output"]
 StepKey = tuple[str, int]
@@ -37,7 +37,7 @@ def settings_of(plan: Plan) -> Record:
 def _shaping(planned: PlannedStep, plan: Plan) -> Record:
     """The step's parameters. Exported folds are shaped by the `compare` key too."""
     parameters = step_parameters(planned)
-    if planned.name == "export" and "folds" in parameters:
+    if planned.holding("folds"):
         parameters |= {"compare.folds": plan.compare.folds, "compare.repeats": plan.compare.repeats}
     return parameters
 
@@ -85,8 +85,10 @@ def in_inputs(locked: Mapping[str, str], now: Mapping[str, str]) -> Iterator[Mis
         yield Mismatch("input", name, f"The input {name} {what}.")
 
 
-def in_rows(key: StepKey, locked: Record, now: Record) -> Iterator[Mismatch]:
-    """Between two records of one step that has run."""
+def in_rows(
+    key: StepKey, locked: Record, now: Record, spared: Collection[str]
+) -> Iterator[Mismatch]:
+    """Between two records of one step that has run. The `spared` outputs may differ."""
     if locked["classes"] != now["classes"] or locked.get("test_rows") != now.get("test_rows"):
         what = f"gives {_counts(now)}, and gave {_counts(locked)}"
     elif locked["digest"] != now["digest"]:
@@ -96,9 +98,7 @@ def in_rows(key: StepKey, locked: Record, now: Record) -> Iterator[Mismatch]:
             {(each["path"], each["digest"]) for each in step.get("outputs", ())}
             for step in (locked, now)
         )
-        # The fitted file follows from the rows and settings, and a release may add to it.
-        fitted = now["parameters"].get("fitted")
-        for path in sorted({path for path, _ in before ^ after if path != fitted}):
+        for path in sorted({path for path, _ in before ^ after} - {*spared}):
             yield Mismatch("output", path, f"The output {path} is not what it was.")
         return
     yield Mismatch("step", key[0], f"The step {_called(key)} {what}.")

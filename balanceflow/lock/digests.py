@@ -13,10 +13,10 @@ import pyarrow as pa
 
 from balanceflow.io.files import in_order
 from balanceflow.lock.contents import FEATHER, PARQUET, fingerprint, start_of
-from balanceflow.runner.settings import digest_of
+from balanceflow.recipe.recorded import digest_of
 from balanceflow.runner.state import Part, State
-from balanceflow.table.cells import Cells
 from balanceflow.table.hashing import row_hashes
+from balanceflow.table.storage import Cells
 
 _BLOCK = 2**20
 
@@ -32,8 +32,7 @@ class Digests:
 
     def of_state(self, state: State) -> str:
         parts = [part for part in (state.train, state.test) if part]
-        # Names are no part of a row's hash.
-        if any(edit.step.name != "rename" for edit in state.edits[self._edits :]):
+        if len(state.edits) > self._edits:
             self._by_row = np.empty(0, "<u8")
         self._edits = len(state.edits)
         self._hash_new_rows(parts, state.ledger.total)

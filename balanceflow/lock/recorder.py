@@ -27,7 +27,7 @@ from balanceflow.lock.file import (
 )
 from balanceflow.lock.status import changed_outputs
 from balanceflow.recipe.plan import Plan
-from balanceflow.runner.settings import portable
+from balanceflow.recipe.recorded import portable
 from balanceflow.version import __version__
 
 if TYPE_CHECKING:
@@ -76,7 +76,7 @@ class Recorder:
             self._written[key] = [each.path for each in stage.outputs]
         self._steps[key] = step
         if self._locked:
-            self._refuse(differences.in_rows(key, self._earlier_steps[key], step), libraries=True)
+            self._refuse(self._in_rows(key), libraries=True)
 
     def _changes(self) -> list[str]:
         """How the run so far differs from the lock: every cause, then the first effect."""
@@ -160,11 +160,19 @@ class Recorder:
 
     def _effect(self) -> list[str]:
         """The first step that gave other rows, if any."""
-        for key, step in self._steps.items():
+        for key in self._steps:
             if key in self._earlier_steps:
-                for each in differences.in_rows(key, self._earlier_steps[key], step):
+                for each in self._in_rows(key):
                     return [each.message]
         return []
+
+    def _in_rows(self, key: StepKey) -> Iterator[Mismatch]:
+        assert self._earlier is not None
+        # Another release may add to the fitted file, which follows from the rows and settings.
+        is_ours = self._earlier["libraries"].get("balanceflow") == __version__
+        fitted = (path for x in self._plan.steps for path in x.holding("fitted").values())
+        spared = [] if is_ours else list(map(portable, fitted))
+        return differences.in_rows(key, self._earlier_steps[key], self._steps[key], spared)
 
     def _refuse(self, found: Iterable[Mismatch], libraries: bool = False) -> None:
         for difference in found:

@@ -14,7 +14,7 @@ from balanceflow.lock.contents import ROWS, fingerprint, input_hashes
 from balanceflow.lock.differences import Mismatch
 from balanceflow.lock.file import Record, lock_path, read_lock
 from balanceflow.recipe.plan import Plan
-from balanceflow.runner.settings import paths_of, portable
+from balanceflow.recipe.recorded import portable
 
 
 @dataclass
@@ -40,7 +40,7 @@ def status_of(plan: Plan, *, outputs: bool = True) -> Status:
     status.differences += differences.in_inputs(locked["inputs"], inputs)
     if outputs:
         status.differences += _in_outputs(plan, locked, status.notes)
-    if not inputs and not locked["inputs"] and plan.steps[0].name != "generate":
+    if not inputs and not locked["inputs"] and not plan.steps[0].step.self_contained:
         status.notes.append(
             "The rows come from no file here, so only `run --locked` can tell if they changed."
         )
@@ -58,7 +58,7 @@ def _in_outputs(
     steps = differences.steps_by_key(locked)
     for planned in plan.steps:
         recorded = steps.get((planned.name, planned.occurrence), {}).get("outputs", ())
-        for written in paths_of(planned, "output"):
+        for written in planned.paths("output"):
             name = portable(written)
             namesakes = [each for each in recorded if each["path"] == name]
             known = [each for each in namesakes if "file" in each]

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 
 from balanceflow.api.step import Step
 from balanceflow.errors import BalanceflowError, PluginError
+from balanceflow.messages import Either, Message
 from balanceflow.names import closest
 from balanceflow.recipe.imblearn_names import parameter_advice, step_advice
 from balanceflow.recipe.nodes import Items, Mark, Node, Pairs, Scalar
@@ -129,10 +130,15 @@ def arguments_of(name: Scalar, step: Step, argument: Node, problems: Problems) -
         return Pairs({}, name.mark)
     if step.main:
         return Pairs.of([(Scalar(step.main, argument.mark), argument)], argument.mark)
-    fix = f"It has none: write `- {name.shown}`."
+    example = Either(f"- {name.shown}", name.shown)
     if parameters := declared(step):
         key, first = next(iter(parameters.items()))
-        fix = f"Write, for example, `- {name.shown}: {{{key}: {example_of(first.schema)}}}`."
+        value = example_of(first.schema)
+        example = Either(
+            f"- {name.shown}: {{{key}: {value}}}", f"{{{name.shown!r}: {{{key!r}: {value}}}}}"
+        )
+    wording = "Write, for example, `{step}`." if parameters else "It has none: write `{step}`."
+    fix = Message(wording, step=example)
     slip = typing_slip(argument.text) if isinstance(argument, Scalar) else None
     problems.add(argument.mark, f"`{name.shown}` takes its parameters by name.", slip or fix)
     return None

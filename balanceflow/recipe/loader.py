@@ -82,7 +82,7 @@ def plan_steps(steps: Sequence[Any], registry: Registry) -> tuple[PlannedStep, .
     if not isinstance(steps, list | tuple):
         from_python(steps)  # has the better message for an imbalanced-learn sampler
         raise RecipeError("The steps must be a list.", 'Write, for example, ["smote", "tomek"].')
-    problems = Problems()
+    problems = Problems(for_python=True)
     planned = plan_entries([_python_entry(each, registry, problems) for each in steps], problems)
     problems.raise_any()
     return tuple(step for _, step in planned)

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-from balanceflow.api.step import Step
-from balanceflow.errors import RecipeError
+from balanceflow.api.step import Holds, Step
+from balanceflow.errors import BalanceflowError, RecipeError
 from balanceflow.io.urls import Url, locate
 from balanceflow.registry import Plugin as Plugin
 
@@ -39,6 +40,32 @@ class PlannedStep:
     """How many earlier steps have the same name."""
     place: str = ""
     """`file:line:column`, where there is a file."""
+
+    def holding(self, *what: Holds) -> dict[str, Any]:
+        """The parameters that are set, of those marked as holding any of `what`."""
+        names = (each.name for each in self.step.parameters() if each.marks.holds in what)
+        return {name: self.parameters[name] for name in names if self.parameters[name]}
+
+    def paths(self, role: Literal["input", "output"], key: str | None = None) -> list[str]:
+        """The step's paths, as the recipe has them."""
+        names = (each.name for each in self.step.parameters() if each.marks.file == role)
+        return [path for x in names if key in (None, x) for path in _texts_in(self.parameters[x])]
+
+    @contextmanager
+    def named_in_errors(self) -> Iterator[None]:
+        try:
+            yield
+        except BalanceflowError as error:
+            error.place = error.place or f"{self.place}: step {self.name}".removeprefix(": ")
+            raise
+
+
+def _texts_in(value: Any) -> Iterator[str]:
+    if isinstance(value, list | dict):
+        for each in value.values() if isinstance(value, dict) else value:
+            yield from _texts_in(each)
+    elif isinstance(value, str):
+        yield value
 
 
 @dataclass(frozen=True)

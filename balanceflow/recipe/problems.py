@@ -9,6 +9,7 @@ from typing import Any
 
 from balanceflow.errors import RecipeError
 from balanceflow.io.secrets import hide_passwords
+from balanceflow.messages import in_python
 from balanceflow.names import closest, listing
 from balanceflow.recipe.nodes import Mark
 
@@ -40,13 +41,15 @@ class InvalidRecipe(RecipeError):
 
 
 class Problems:
-    def __init__(self) -> None:
+    def __init__(self, *, for_python: bool = False) -> None:
+        self._for_python = for_python
         self._found: list[Problem] = []
 
     def __len__(self) -> int:
         return len(self._found)
 
     def add(self, mark: Mark | None, cause: str, fix: str) -> None:
+        fix = in_python(fix) if self._for_python else fix
         self._found.append(Problem(mark, hide_passwords(cause), hide_passwords(fix)))
 
     def raise_any(self) -> None:

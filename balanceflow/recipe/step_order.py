@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from pathlib import Path
+from typing import Literal
 
 from balanceflow.recipe.entries import WrittenStep
 from balanceflow.recipe.nodes import Mark
 from balanceflow.recipe.plan import PlannedStep
 from balanceflow.recipe.problems import Problems
-from balanceflow.registry.parameters import declared
 
 
 def check_order(
@@ -76,9 +76,10 @@ def check_files(
     planned: Sequence[tuple[WrittenStep, PlannedStep]], recipe: Path, problems: Problems
 ) -> None:
     taken = {_identity(recipe): "the recipe itself"}
-    for role in ("input", "output"):
+    roles: tuple[Literal["input", "output"], ...] = ("input", "output")
+    for role in roles:
         for entry, step in planned:
-            for key, path in _paths(step, role):
+            for key, path in ((x, path) for x in step.parameters for path in step.paths(role, x)):
                 identity = _identity(recipe.parent / os.path.expanduser(path))
                 if role == "output" and identity in taken:
                     problems.add(
@@ -88,16 +89,6 @@ def check_files(
                     )
                 owner = f"the input of `{step.name}`" if role == "input" else "another output"
                 taken.setdefault(identity, owner)
-
-
-def _paths(step: PlannedStep, role: str) -> Iterator[tuple[str, str]]:
-    for key, each in declared(step.step).items():
-        if each.param.file == role:
-            value = step.parameters[key]
-            values = value.values() if isinstance(value, dict) else value
-            for path in [value] if isinstance(value, str) else values or ():
-                if isinstance(path, str):
-                    yield key, path
 
 
 def _identity(path: Path) -> object:

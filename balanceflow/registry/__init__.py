@@ -15,6 +15,7 @@ import pluggy
 from balanceflow.api import hooks
 from balanceflow.api.step import Step
 from balanceflow.errors import PluginError
+from balanceflow.messages import Either, Message
 from balanceflow.names import closest, listing
 from balanceflow.registry.parameters import SUPPORTED, declared
 from balanceflow.registry.plugins import Offer, Plugin, file_offer, installed_offers
@@ -92,7 +93,10 @@ class Registry:
                 f"No plugin with the prefix `{prefix}` is installed.",
                 f"Did you mean `{guess}`?"
                 if guess
-                else f"Install the package that provides it, or pass `--plugin {prefix}.py`.",
+                else Message(
+                    "Install the package that provides it, or pass `{file}`.",
+                    file=Either(f"--plugin {prefix}.py", f"plugins=['{prefix}.py']"),
+                ),
             )
         if len(offers) > 1:
             origins = listing(sorted(offer.plugin.origin for offer in offers))

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 
 from balanceflow.runner.state import State
-from balanceflow.table.cells import Cells
 from balanceflow.table.columns import floats, texts
 from balanceflow.table.hashing import row_hashes
+from balanceflow.table.storage import Cells
 
 MOST_CHARTS = 600
 _MOST_ROWS = 2000

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import re
-import warnings
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import jinja2
+import sklearn  # noqa: F401 (loads the thread pools that are limited below)
 from markupsafe import Markup, escape
-from threadpoolctl import threadpool_limits
 
-from balanceflow import progress
+from balanceflow import progress, threads
 from balanceflow.errors import BalanceflowError
 from balanceflow.io.secrets import hide_passwords
+from balanceflow.messages import gist
 from balanceflow.recipe.plan import Plan
 from balanceflow.report.palette import OTHER, class_colours
 from balanceflow.report.sampling import outline, stretch_view
@@ -40,7 +40,7 @@ class RunReport:
         self._seen(stage)
 
     def write(self, result: Result, file: Path) -> None:
-        notes = [*result.notes, *self._step_notes()]
+        notes = [*result.notes, *self._seen.notes]
         self._render(file, {"judgement": None, "notes": notes, "stopped": None})
 
     def write_judgement(
@@ -49,12 +49,10 @@ class RunReport:
         """`stopped` is what kept the recipe from running to its end on all the training rows."""
         from balanceflow.report.judged import judgement_view
 
-        own = tuple(self._step_notes())
-        notes = [*own, *(note for note in judgement.notes if not note.endswith(own))]
+        own = {gist(note) for note in self._seen.notes}
+        others = (x for x in judgement.notes if not own & {gist(x), gist(_inner(x))})
+        notes = [*self._seen.notes, *others]
         self._render(file, {**judgement_view(judgement), "notes": notes, "stopped": stopped})
-
-    def _step_notes(self) -> list[str]:
-        return [f"{step.step}: {note}" for step in self._seen.steps for note in step.notes]
 
     def _render(self, file: Path, view: dict[str, Any]) -> None:
         seen, plan, roles = self._seen, self._seen.plan, self._seen.roles
@@ -67,8 +65,8 @@ class RunReport:
         colours = {**dict.fromkeys(labels, OTHER), **class_colours(ending)}
         with (
             progress.task("report"),
-            threadpool_limits(1),
-            warnings.catch_warnings(action="ignore"),
+            threads.one_native_thread(),
+            threads.warnings_hidden(),
         ):
             stretches = [stretch_view(each, colours) for each in seen.stretches]
         page = _templates().get_template("page.html")
@@ -89,6 +87,11 @@ class RunReport:
         )
         shown = _UNSHOWABLE.sub(lambda match: repr(match[0])[1:-1], text)
         file.write_bytes(shown.encode(errors="backslashreplace"))
+
+
+def _inner(note: str) -> str:
+    """The step's note that a note about one fold passes on."""
+    return getattr(note, "fields", {}).get("note", note)
 
 
 def _templates() -> jinja2.Environment:

@@ -9,8 +9,8 @@ import pandas as pd
 
 from balanceflow.compare.encoding import Encoder
 from balanceflow.runner.state import State
-from balanceflow.table.cells import Cells
 from balanceflow.table.roles import Roles
+from balanceflow.table.storage import Cells
 
 MOST_POINTS = 3000
 _FEWEST_OF_A_KIND = 100
@@ -122,4 +122,4 @@ def _lot(rows: np.ndarray, salt: int = 0) -> np.ndarray:
 
 
 def _bounded(roles: Roles) -> Roles:
-    return roles.carrying(dict.fromkeys(roles.features[_MOST_FEATURES:], ""))
+    return roles.given(roles.features[_MOST_FEATURES:], "carried")

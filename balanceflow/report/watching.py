@@ -34,6 +34,7 @@ class Observations:
     def __init__(self, plan: Plan) -> None:
         self.plan = plan
         self.steps: list[StepReport] = []
+        self.notes: list[str] = []
         self.stretches: list[Stretch] = []
         self.roles: Roles | None = None
         """As the first sampler found them, or else as the run left them."""
@@ -47,6 +48,7 @@ class Observations:
 
     def __call__(self, stage: Stage) -> None:
         self.steps.append(stage.report)
+        self.notes += stage.notes
         if not self._samplers or len(self.steps) <= self._samplers[0]:
             self.roles = stage.state.roles
         if self._before is not None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import copy
 import hashlib
+import inspect
 import traceback
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -15,8 +16,12 @@ from typing import Any
 import numpy as np
 
 from balanceflow.errors import BalanceflowError, DataError, PluginError
+from balanceflow.messages import Either, Message
 from balanceflow.recipe.plan import Plan, PlannedStep
 from balanceflow.table.engine import Engine
+from balanceflow.table.storage import Cells
+
+_REPORT_IT = "This is a fault in the step's code: report it to its maintainers."
 
 
 def random_stream(
@@ -27,21 +32,31 @@ def random_stream(
     return np.random.Generator(np.random.PCG64(int.from_bytes(digest)))
 
 
+@dataclass(frozen=True)
+class Output:
+    path: str
+    """As the recipe has it."""
+    content: Cells | Path
+    """The rows written, or else the staged file or folder."""
+
+
 @dataclass
 class Context:
     plan: Plan
     planned: PlannedStep
     engine: Engine = field(default_factory=Engine)
     fold: int | None = None
-    notes: list[str] = field(default_factory=list)
+    notes: list[Message] = field(default_factory=list)
+    outputs: list[Output] = field(default_factory=list)
 
     @cached_property
     def rng(self) -> np.random.Generator:
         return random_stream(self.plan.seed, self.planned.name, self.planned.occurrence, self.fold)
 
-    def note(self, text: str) -> None:
-        if text not in self.notes:
-            self.notes.append(text)
+    def note(self, text: str, /, **fields: Any) -> None:
+        message = text if isinstance(text, Message) else Message(text, **fields)
+        if message not in self.notes:
+            self.notes.append(message)
 
     def call(self, subject: object) -> Any:
         given = self.planned.parameters
@@ -50,30 +65,25 @@ class Context:
 
     @cached_property
     def _own_parameters(self) -> list[str]:
-        return [parameter.name for parameter in self.planned.step.own_parameters()]
+        return list(inspect.signature(self.planned.step.function).parameters)[1:]
 
     def breach(self, what: str) -> PluginError:
-        return PluginError(f"{self._culprit} broke the step contract: {what}.", self._report_it)
+        return PluginError(f"{self._culprit} broke the step contract: {what}.", _REPORT_IT)
 
     @contextmanager
     def blamed(self) -> Iterator[None]:
         """Name this step in whatever goes wrong."""
-        try:
+        with self.planned.named_in_errors():
             try:
                 yield
             except BalanceflowError:
                 raise
             except MemoryError as error:
-                raise DataError(
-                    "The machine ran out of memory.", "Ask for fewer rows, or run with --dask."
-                ) from error
+                fix = Message("Ask for fewer rows{dask}.", dask=Either(", or run with --dask", ""))
+                raise DataError("The machine ran out of memory.", fix) from error
             except (Exception, SystemExit) as error:
                 cause = f"{self._culprit} raised {type(error).__name__}: {error}{self._line(error)}"
-                raise PluginError(cause, self._report_it) from error
-        except BalanceflowError as error:
-            place = f"{self.planned.place}: " if self.planned.place else ""
-            error.place = error.place or f"{place}step {self.planned.name}"
-            raise
+                raise PluginError(cause, _REPORT_IT) from error
 
     def _line(self, error: BaseException) -> str:
         """The last line of the step's own module that the error passed through."""
@@ -86,7 +96,3 @@ class Context:
     def _culprit(self) -> str:
         prefix, dot, _ = self.planned.name.rpartition(".")
         return f"The plugin {prefix!r}" if dot else "The step"
-
-    @property
-    def _report_it(self) -> str:
-        return "This is a fault in the step's code: report it to its maintainers."

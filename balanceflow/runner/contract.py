@@ -1,4 +1,4 @@
-"""Checks what a sampler decided. Built-in and third-party samplers are held to the same terms."""
+"""Checks the rows that a step names. Built-in and third-party steps are held to the same terms."""
 
 from __future__ import annotations
 
@@ -10,11 +10,35 @@ import numpy as np
 
 from balanceflow.api.data import Data
 from balanceflow.runner.context import Context
-from balanceflow.runner.positions import checked_positions, checked_selection
 from balanceflow.table.building import parent_fields
 from balanceflow.table.decisions import Batch, Blend, Copy, Given, Mean, Resample
 
-SPARED = "kept the rows that the cleaner chose, since `classes` spares it."
+SPARED = "Class {label!r} kept the rows that the cleaner chose, since `classes` spares it."
+
+
+def checked_positions(value: object, size: int, what: str, context: Context) -> np.ndarray:
+    positions = np.asarray(value)
+    if positions.size and positions.dtype.kind not in "iu":
+        raise context.breach(f"{what} must be row positions, not {positions.dtype} values")
+    if positions.size and (positions.min() < 0 or positions.max() >= size):
+        bad = positions.min() if positions.min() < 0 else positions.max()
+        raise context.breach(f"{what} holds position {bad}, and the table has {size:,} rows")
+    return positions.astype(np.int64, copy=False)
+
+
+def checked_selection(value: object, size: int, what: str, context: Context) -> np.ndarray:
+    """Distinct positions, from positions or from a mask over the table."""
+    chosen = np.asarray(value)
+    if chosen.ndim != 1 or (chosen.dtype == bool and len(chosen) != size):
+        raise context.breach(f"{what} must be positions, or a mask over all {size:,} rows")
+    if chosen.dtype == bool:
+        return np.flatnonzero(chosen)
+    positions = checked_positions(chosen, size, what, context)
+    seen = np.zeros(size, bool)
+    seen[positions] = True
+    if np.count_nonzero(seen) < len(positions):
+        raise context.breach(f"{what} lists a row twice; a repeat is a new row, made with Copy")
+    return positions
 
 
 def checked_decision(
@@ -82,7 +106,7 @@ def _without_spared(removed: np.ndarray, data: Data, context: Context) -> np.nda
     """The core adds the parameter `classes`, so it holds even where a cleaner ignores it."""
     may_go = np.array([label in data.classes for label in data.labels])[data.y[removed]]
     for code in np.unique(data.y[removed[~may_go]]):
-        context.note(f"Class {data.labels[code]!r} {SPARED}")
+        context.note(SPARED, label=data.labels[code])
     return removed[may_go]
 
 

@@ -1,24 +1,32 @@
-"""Runs a plan's steps in order. Outputs stay staged: committing them is the caller's decision."""
+"""The one loop that runs steps, for `run`, `check`, `explain`, `compare` and the estimators."""
 
 from __future__ import annotations
 
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 from balanceflow import progress
-from balanceflow.io.write.staging import Staging
+from balanceflow.api.step import SAMPLER_KINDS
+from balanceflow.messages import Message
 from balanceflow.recipe.plan import Plan, PlannedStep
-from balanceflow.runner.context import Context
-from balanceflow.runner.exporting import Output, RunSink, guard_files
-from balanceflow.runner.folds import fork_position
-from balanceflow.runner.loading import first_state, load
-from balanceflow.runner.result import Result, StepReport
-from balanceflow.runner.shaping import with_target_checked
+from balanceflow.runner.context import Context, Output
+from balanceflow.runner.result import StepReport
+from balanceflow.runner.sampling import sample
+from balanceflow.runner.source_step import first_state
 from balanceflow.runner.state import State
-from balanceflow.runner.steps import advance
-from balanceflow.table.cells import LocalCells
-from balanceflow.table.engine import Engine, Origin
+from balanceflow.runner.table_steps import edit_columns, select_rows, split_rows
+from balanceflow.table.engine import Engine
+
+Runner = Callable[[State, Context], State]
+
+_RUNNERS: dict[str, Runner] = {
+    "rows": select_rows,
+    "columns": edit_columns,
+    "split": split_rows,
+    "learned": edit_columns,
+    **dict.fromkeys(SAMPLER_KINDS, sample),
+}
 
 
 @dataclass(frozen=True)
@@ -28,54 +36,38 @@ class Stage:
     planned: PlannedStep
     report: StepReport
     state: State
-    origin: Origin
-    """What the source step read, without its rows."""
     outputs: Sequence[Output]
 
-
-Watcher = Callable[[Stage], None]
-
-
-def execute(
-    plan: Plan, staging: Staging, engine: Engine, watchers: Sequence[Watcher] = ()
-) -> Result:
-    guard_files(plan, staging)
-    reports = []
-    for stage in stages(plan, staging, engine):
-        reports.append(stage.report)
-        for watch in watchers:
-            watch(stage)
-        state = stage.state
-    for part in filter(None, (state.train, state.test)):
-        part.cells.keep()
-    return Result(plan, with_target_checked(state), reports, staging.destinations)
+    @property
+    def notes(self) -> list[Message]:
+        """Each under the step's name."""
+        step = self.planned.name
+        return [Message("{step}: {note}", step=step, note=note) for note in self.report.notes]
 
 
-def stages(plan: Plan, staging: Staging, engine: Engine) -> Iterator[Stage]:
-    fork, forks_at = None, _fork_for_export(plan)
-    for position, planned in enumerate(plan.steps, start=1):
-        context, started = Context(plan, planned, engine), time.perf_counter()
-        outputs: list[Output] = []
+def stages(
+    plan: Plan,
+    steps: Sequence[PlannedStep] | None = None,
+    state: State | None = None,
+    *,
+    engine: Engine | None = None,
+    fold: int | None = None,
+    runners: Mapping[str, Runner] = {},
+) -> Iterator[Stage]:
+    """Run `steps`, by default the plan's, on `state` or on what their source gives.
+
+    `runners` take the place of the usual ones, by kind of step. Without one, sinks are passed over.
+    """
+    runners = {**_RUNNERS, **runners}
+    for planned in plan.steps if steps is None else steps:
+        if state is not None and planned.step.kind not in runners:
+            continue
+        context, started = Context(plan, planned, engine or Engine(), fold), time.perf_counter()
         with progress.task(planned.name), context.blamed():
-            if planned.step.kind == "source":
-                origin = load(context)
-                for path in origin.inputs:
-                    staging.protect(path, "an input")
-                state = first_state(origin, context)
-                # Only the description is kept, so that the loaded cells can be freed.
-                origin = replace(origin, cells=LocalCells(origin.cells.empty.copy()))
-            elif planned.step.kind == "sink":
-                if planned is plan.steps[-1]:
-                    state = with_target_checked(state)
-                sink = RunSink(state, context, staging, origin, fork or state)
-                context.call(sink)
-                outputs = sink.outputs
+            if state is None:
+                state = first_state(context)
             else:
-                if planned.step.gathers:
-                    engine.require_gathering(state.train.cells, len(state.roles.features))
-                state = advance(state, context)
-        if position == forks_at:
-            fork = state
+                state = runners[planned.step.kind](state, context)
         report = StepReport(
             planned.name,
             state.classes.counts(),
@@ -83,10 +75,4 @@ def stages(plan: Plan, staging: Staging, engine: Engine) -> Iterator[Stage]:
             context.notes,
             len(state.test.rows) if state.test else None,
         )
-        yield Stage(planned, report, state, origin, outputs)
-
-
-def _fork_for_export(plan: Plan) -> int | None:
-    """The rows before sampling stay in memory only for a sink that will cut folds from them."""
-    wanted = any(x.step.kind == "sink" and x.parameters.get("folds") for x in plan.steps)
-    return fork_position(plan.steps) if wanted else None
+        yield Stage(planned, report, state, context.outputs)

@@ -1,50 +1,55 @@
-"""Works out how many rows each class must end with, and which classes a cleaner may touch."""
+"""Works out how many rows each class must end with, in the whole table and in each stratum."""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Iterator, Mapping
 from fractions import Fraction
-from typing import Any
 
+import numpy as np
+
+from balanceflow.api.drawing import apportion
 from balanceflow.errors import DataError
-from balanceflow.runner.state import Balance
+from balanceflow.messages import Either, Message
+from balanceflow.runner.context import Context
+from balanceflow.runner.state import State
 from balanceflow.table.classes import Classes
 
 
-def goal_counts(
-    kind: str,
-    parameters: Mapping[str, Any],
-    counts: Mapping[str, int],
-    find_label: Callable[[str], str],
-    note: Callable[[str], None],
-) -> dict[str, int]:
-    """The rows of every class after an over- or under-sampler."""
-    towards = max if kind == "over" else min
+def goal_counts(state: State, counts: Mapping[str, int], context: Context) -> dict[str, int]:
+    """The rows of every class after an over- or under-sampler, if it can make them."""
+    step, parameters = context.planned.step, context.planned.parameters
+    towards, goal = max if step.kind == "over" else min, dict(counts)
     if parameters["counts"] is None:
         # From its text, since 0.29 * 100 is 28.999... in floating point.
-        ratio = Fraction(str(parameters["ratio"]))
-        exact = max(counts.values()) * ratio if kind == "over" else min(counts.values()) / ratio
-        goal = {
-            label: towards(n, math.floor(exact + Fraction(1, 2))) for label, n in counts.items()
-        }
+        ratio, sizes = Fraction(str(parameters["ratio"])), counts.values()
+        exact = max(sizes) * ratio if step.kind == "over" else min(sizes) / ratio
+        size = math.floor(exact + Fraction(1, 2))
+        goal = {label: towards(n, size) for label, n in counts.items()}
         if goal == counts:
-            note("The classes already meet the ratio, so nothing changed.")
-        return goal
-    goal = dict(counts)
-    for text, wanted in parameters["counts"].items():
-        label = find_label(text)
+            context.note("The classes already meet the ratio, so nothing changed.")
+    for text, wanted in (parameters["counts"] or {}).items():
+        label = state.classes.find(text)
         goal[label] = towards(counts[label], wanted)
         if goal[label] != wanted:
-            note(
-                f"Class {label!r} was left at {counts[label]:,} rows: "
-                f"an {kind}-sampler cannot bring it to {wanted:,}."
+            context.note(
+                "Class {label!r} was left at {rows:,} rows: {sampler} cannot bring it to {goal:,}.",
+                label=label,
+                rows=counts[label],
+                sampler=f"an {step.kind}-sampler",
+                goal=wanted,
             )
+    if step.kind == "over":
+        if step.blends:
+            _refuse_lone_rows([label for label, n in goal.items() if n > counts[label] == 1])
+        context.engine.require_room(state.train.cells, sum(goal.values()))
     return goal
 
 
-def cleaned_labels(parameters: Mapping[str, Any], classes: Classes, balance: Balance) -> list[str]:
-    wanted = parameters["classes"]
+def cleaned_labels(state: State, context: Context) -> list[str]:
+    """The classes that a cleaner may take rows from."""
+    wanted, classes, balance = context.planned.parameters["classes"], state.classes, state.balance
+    assert balance is not None
     if wanted == "all" or (wanted == "auto" and balance.oversampled):
         return list(classes.labels)
     if wanted == "auto":
@@ -53,10 +58,47 @@ def cleaned_labels(parameters: Mapping[str, Any], classes: Classes, balance: Bal
     return [label for label in classes.labels if label in listed]
 
 
-def refuse_lone_rows(quota: Mapping[str, int], counts: Mapping[str, int]) -> None:
-    if lone := [repr(label) for label in quota if counts[label] == 1]:
+def _refuse_lone_rows(labels: list[str]) -> None:
+    if labels:
         raise DataError(
-            f"Class {', '.join(lone)} has 1 training row, and blending needs at least 2.",
-            "Remove such classes first with `- drop_rare_classes`, "
-            "or copy their rows with `random_over`.",
+            f"Class {', '.join(map(repr, labels))} has 1 training row, and blending needs at "
+            "least 2.",
+            Message(
+                "Remove such classes first with {step}, or copy their rows with `random_over`.",
+                step=Either("`- drop_rare_classes`", "`drop_rare_classes`"),
+            ),
         )
+
+
+def strata(
+    stratum_of: np.ndarray, classes: Classes, quota: Mapping[str, int], context: Context
+) -> Iterator[tuple[np.ndarray, dict[str, int]]]:
+    """Each stratum's rows, and its quota in proportion to its rows of each class."""
+    sizes = np.bincount(stratum_of)
+    shares = {}
+    for label, n in quota.items():
+        members = classes.codes == classes.labels.index(label)
+        weights = np.bincount(stratum_of[members], minlength=len(sizes))
+        if context.planned.step.kind == "over" and context.planned.step.blends:
+            weights = _without_lone_rows(weights, label, context)
+        shares[label] = apportion(n, weights, context.rng)
+    by_stratum = np.split(np.argsort(stratum_of, kind="stable"), np.cumsum(sizes)[:-1])
+    for index, rows in enumerate(by_stratum):
+        yield rows, {label: int(share[index]) for label, share in shares.items()}
+
+
+def _without_lone_rows(sizes: np.ndarray, label: str, context: Context) -> np.ndarray:
+    lone = int((sizes == 1).sum())
+    if lone == sizes.sum():
+        raise DataError(
+            f"No two of the {lone:,} rows of class {label!r} share a stratum, so none can blend.",
+            "Name fewer or coarser columns in `within`, or use `random_over`.",
+        )
+    if lone:
+        context.note(
+            "{rows:,} of the rows of class {label!r} are alone in their stratum "
+            "and gave no new rows.",
+            rows=lone,
+            label=label,
+        )
+    return np.where(sizes == 1, 0, sizes)

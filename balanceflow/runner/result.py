@@ -9,6 +9,7 @@ from pathlib import Path
 import pandas as pd
 
 from balanceflow.io.urls import Url
+from balanceflow.messages import Message
 from balanceflow.recipe.plan import Plan
 from balanceflow.runner.state import State
 
@@ -19,7 +20,7 @@ class StepReport:
     classes: dict[str, int]
     """Training rows after the step, by label."""
     seconds: float
-    notes: list[str]
+    notes: list[Message]
     test_rows: int | None
 
 

@@ -13,15 +13,14 @@ import numpy as np
 from balanceflow.api.data import Data
 from balanceflow.runner.context import Context
 from balanceflow.runner.contract import checked_decision, checked_verbatim
-from balanceflow.runner.quota import cleaned_labels, goal_counts, refuse_lone_rows
-from balanceflow.runner.shaping import refuse_lost_classes, table_of, with_target_checked
+from balanceflow.runner.quota import cleaned_labels, goal_counts, strata
 from balanceflow.runner.state import Balance, Part, State
-from balanceflow.runner.strata import strata
+from balanceflow.runner.table_steps import refuse_lost_classes, table_of, with_target_checked
 from balanceflow.table.building import MisfitValues, derivations, is_plain_copy, merged_batches
 from balanceflow.table.classes import Classes
 from balanceflow.table.decisions import Batch, Blend, Given
 from balanceflow.table.ledger import Ledger
-from balanceflow.table.space import Space, Yardstick
+from balanceflow.table.space import RealRows, Space
 
 Decision = tuple[np.ndarray, list[Batch]]
 _NO_ROWS = np.empty(0, np.int64)
@@ -70,13 +69,13 @@ def settled(state: State, context: Context) -> State:
         state = replace(state, classes=classes, balance=balance)
     elif not state.classes.sizes().all():
         state = replace(state, classes=state.classes.ordered(list(state.classes.counts())))
-    if state.yardstick is None:
+    if state.real_rows is None:
         is_real = state.train.rows < state.ledger.loaded
         real = state.train.cells
         if is_real.any() and not is_real.all():
             real = real.take(np.flatnonzero(is_real))
         raw = context.plan.distance == "raw"
-        state = replace(state, yardstick=Yardstick(real, state.roles, raw, _may_be_edited(context)))
+        state = replace(state, real_rows=RealRows(real, state.roles, raw, _may_be_edited(context)))
     return state
 
 
@@ -88,10 +87,10 @@ def _may_be_edited(context: Context) -> bool:
 
 
 def _data_maker(state: State, context: Context, cleaned: list[str]) -> Callable[..., Data]:
-    assert state.balance is not None and state.yardstick is not None
+    assert state.balance is not None and state.real_rows is not None
     return partial(
         Data,
-        Space(state.train.cells, state.classes.codes, state.yardstick),
+        Space(state.train.cells, state.classes.codes, state.real_rows),
         state.classes,
         minority=state.balance.minority,
         cleaned=cleaned,
@@ -101,11 +100,10 @@ def _data_maker(state: State, context: Context, cleaned: list[str]) -> Callable[
 
 
 def _decide(state: State, context: Context) -> Decision:
-    assert state.balance is not None
     parameters, classes = context.planned.parameters, state.classes
     is_cleaner = context.planned.step.kind == "cleaning"
     quota = {} if is_cleaner else _quota(state, context)
-    cleaned = cleaned_labels(parameters, classes, state.balance) if is_cleaner else []
+    cleaned = cleaned_labels(state, context) if is_cleaner else []
     data_of = _data_maker(state, context, cleaned)
     whole = data_of(quota=quota)
     if not parameters["within"]:
@@ -123,16 +121,9 @@ def _decide(state: State, context: Context) -> Decision:
 
 
 def _quota(state: State, context: Context) -> dict[str, int]:
-    step, counts = context.planned.step, state.classes.counts()
-    parameters = context.planned.parameters
-    goal = goal_counts(step.kind, parameters, counts, state.classes.find, context.note)
-    changing = {label: n for label, n in goal.items() if n != counts[label]}
-    if step.kind == "under":
-        return changing
-    if step.blends:
-        refuse_lone_rows(changing, counts)
-    context.engine.require_room(state.train.cells, sum(goal.values()))
-    return {label: n - counts[label] for label, n in changing.items()}
+    counts, adds = state.classes.counts(), context.planned.step.kind == "over"
+    goal = goal_counts(state, counts, context)
+    return {label: n - adds * counts[label] for label, n in goal.items() if n != counts[label]}
 
 
 def _ask(data: Data, context: Context) -> Decision:
@@ -166,7 +157,7 @@ def _ask_stratum(
 def _with_new_rows(state: State, batches: list[Batch], context: Context) -> State:
     if not batches:
         return state
-    assert state.yardstick is not None
+    assert state.real_rows is not None
     train, ledger, codes = state.train, state.ledger, state.classes.codes
     verbatim = context.planned.step.verbatim
     within = None if verbatim else context.planned.parameters["within"]
@@ -174,8 +165,8 @@ def _with_new_rows(state: State, batches: list[Batch], context: Context) -> Stat
     pieces = []
     for batch in batches:
         as_it_is = is_plain_copy(batch) or (verbatim and isinstance(batch, Given))
-        features = None if as_it_is else state.yardstick.features
-        pieces.append(derivations(batch, len(state.roles.types), features, fixed))
+        profile = None if as_it_is else state.real_rows.profile
+        pieces.append(derivations(batch, len(state.roles.types), profile, fixed))
         ledger = ledger.with_made(context.planned.name, batch, train.rows)
     try:
         cells = train.cells.grown(chain.from_iterable(pieces))

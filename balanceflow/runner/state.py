@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -11,11 +11,13 @@ import pandas as pd
 
 from balanceflow.api.table import Split
 from balanceflow.recipe.plan import PlannedStep
-from balanceflow.table.cells import Cells
 from balanceflow.table.classes import Classes
-from balanceflow.table.ledger import Ledger
+from balanceflow.table.engine import Origin
+from balanceflow.table.ledger import Ledger, Lines
 from balanceflow.table.roles import Roles
-from balanceflow.table.space import Yardstick
+from balanceflow.table.space import RealRows
+from balanceflow.table.storage import Cells
+from balanceflow.table.target import Target
 
 
 @dataclass(frozen=True)
@@ -34,6 +36,7 @@ class FittedStep:
 
     step: PlannedStep
     learned: Any
+    renamed: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -52,17 +55,21 @@ class State:
     """Of the training rows."""
     roles: Roles
     ledger: Ledger
-    name_row: Callable[[int], str]
-    """Where a loaded row stands in the input."""
+    origin: Origin
+    """What the source step read. Its rows are there only if a fitted file needs them."""
+    target: Target
     test: Part | None = None
     split: Split | None = None
     edits: tuple[FittedStep, ...] = ()
     target_checked: bool = False
     balance: Balance | None = None
-    yardstick: Yardstick | None = None
+    real_rows: RealRows | None = None
 
     def provenance(self) -> pd.DataFrame:
-        return self.ledger.provenance(self.train.rows, self.test.rows if self.test else None)
+        return self.lines().frame()
+
+    def lines(self) -> Lines:
+        return self.ledger.lines(self.train.rows, self.test.rows if self.test else None)
 
     def keeping(self, positions: np.ndarray, step: str) -> State:
         """Only these training rows, in this order; the ledger blames `step` for the others."""

@@ -8,9 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import balanceflow as bf
 from balanceflow import lazy_numpy as np
-from balanceflow.names import fold_level, listing
-from balanceflow.steps.choosing import learned_columns, unused_name
-from balanceflow.steps.values import Matcher, as_number
+from balanceflow import toolkit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,29 +21,36 @@ def _check(given: Mapping[str, Any], after_split: bool) -> None:
         )
 
 
-def _apply(frame: pd.DataFrame, learned: dict[str, Any]) -> pd.DataFrame:
+def _apply(frame: pd.DataFrame, fitted: dict[str, Any]) -> pd.DataFrame:
     import pandas as pd
 
     pieces = []
     for name, column in frame.items():
-        if name not in learned:
+        if name not in fitted:
             pieces.append(column)
             continue
-        plan, gap = learned[name], column.isna().to_numpy()
-        level = Matcher("category", plan["as_typed"], plan["levels"])(column)
+        plan, missing = fitted[name], column.isna().to_numpy()
+        level = toolkit.Matcher("category", plan["levels"], plan["as_typed"])(column)
         if "names" in plan:
-            level[gap] = len(plan["levels"])
+            level[missing] = len(plan["levels"])
             flags = (level[:, None] == np.arange(len(plan["names"]))).view(np.int8)
             pieces.append(pd.DataFrame(flags, frame.index, plan["names"], copy=False))
         else:
-            pieces.append(pd.Series(pd.arrays.IntegerArray(level, gap), frame.index, name=name))
+            pieces.append(pd.Series(pd.arrays.IntegerArray(level, missing), frame.index, name=name))
     return pd.concat(pieces, axis=1)
+
+
+def _changes(fitted: dict[str, Any], columns: object) -> bf.Changes:
+    writes = {new: [name] for name, how in fitted.items() for new in how.get("names", [name])}
+    return bf.Changes(writes, drops=fitted.keys() - writes.keys())
 
 
 @bf.step(
     "learned",
     main="method",
     apply=_apply,
+    changes=_changes,
+    for_models=True,
     check=_check,
     example="- encode: {method: ordinal, order: {size: [small, medium, large]}}",
 )
@@ -70,27 +75,26 @@ def encode(
 ) -> dict[str, Any]:
     """Turn categories into numbers.
 
-    A level that the training rows lack becomes all zeros, or the code -1. Under `onehot`, gaps
-    seen in training get the column NAME_missing; under `ordinal`, gaps stay gaps.
+    A level that the training rows lack becomes all zeros, or the code -1. Under `onehot`, missing
+    values seen in training get the column NAME_missing; under `ordinal`, they stay missing.
     """
-    names = learned_columns(table, columns, "category", *(["integer", "number"] if columns else []))
+    names = table.choose(columns, "category", *(["integer", "number"] if columns else []))
     orders = {table.find(name): levels for name, levels in (order or {}).items()}
-    as_typed = {name: name in table.roles.declared for name in names}
-    found = table.summarise(
-        {x: partial(_levels, as_typed=as_typed[x], most=max_levels) for x in names}
-    )
-    learned: dict[str, Any] = {}
+    found = table.summarise(dict.fromkeys(names, partial(_levels, most=max_levels)))
+    fitted: dict[str, Any] = {}
     taken = set(table.columns)
-    for name, (levels, has_gaps) in found.items():
+    for name, (levels, has_missing) in found.items():
         if name in orders:
-            levels = _in_given_order(name, levels, orders.pop(name), as_typed[name])
-        learned[name] = {"levels": levels, "as_typed": as_typed[name]}
+            levels = _in_given_order(name, levels, table.matching(name, orders.pop(name)).written)
+        fitted[name] = {"levels": levels, "as_typed": True}
         if method == "onehot":
-            endings = [*levels, *(["missing"] if has_gaps else [])]
-            learned[name]["names"] = [unused_name(f"{name}_{ending}", taken) for ending in endings]
+            endings = [*levels, *(["missing"] if has_missing else [])]
+            fitted[name]["names"] = [
+                toolkit.unused_name(f"{name}_{ending}", taken) for ending in endings
+            ]
     if orders:
         raise bf.DataError(
-            f"`order` names {listing(orders)}, which this step does not encode.",
+            f"`order` names {toolkit.listing(orders)}, which this step does not encode.",
             "Add it to `columns`, or take it out of `order`.",
         )
     if method == "ordinal":
@@ -101,29 +105,24 @@ def encode(
         f"One-hot encoding into {width:,} columns",
         "Set `max_levels`, or use `method: ordinal`.",
     )
-    return learned
+    return fitted
 
 
-def _levels(column: pd.Series, as_typed: bool, most: int | None) -> tuple[list[str], bool]:
-    """Each level in its first spelling, sorted; and whether there are gaps."""
-    from balanceflow.table.columns import level_codes
-
+def _levels(column: pd.Series, most: int | None) -> tuple[list[str], bool]:
+    """The levels, sorted; and whether any value is missing."""
     known = column.dropna()
-    _, first, counts = np.unique(
-        level_codes(known, as_typed), return_index=True, return_counts=True
-    )
+    _, first, counts = np.unique(toolkit.level_codes(known), return_index=True, return_counts=True)
     common = first[np.argsort(-counts, kind="stable")[:most]]
     levels = sorted(str(value) for value in known.iloc[common].tolist())
-    if all(as_number(level) is not None for level in levels):
+    if all(toolkit.as_number(level) is not None for level in levels):
         levels.sort(key=float)
     return levels, len(known) < len(column)
 
 
-def _in_given_order(name: str, levels: list[str], order: list[str], as_typed: bool) -> list[str]:
-    fold = str if as_typed else fold_level
-    listed = set(map(fold, order))
-    if unlisted := [repr(level) for level in levels if fold(level) not in listed]:
+def _in_given_order(name: str, levels: list[str], order: list[str]) -> list[str]:
+    listed = set(order)
+    if unlisted := [repr(level) for level in levels if level not in listed]:
         raise bf.DataError(
-            f"The `order` of {name!r} lacks {listing(unlisted)}.", "List every level."
+            f"The `order` of {name!r} lacks {toolkit.listing(unlisted)}.", "List every level."
         )
     return order

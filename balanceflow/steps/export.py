@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from typing import Annotated, Any
 
 import balanceflow as bf
-from balanceflow.io.formats import WriteFormat, format_of
+from balanceflow import toolkit
 
 _TABLES = ("path", "train", "test")
 
@@ -33,7 +33,7 @@ def _check(given: Mapping[str, Any], after_split: bool) -> None:
         )
     for key in named.keys() & {*_TABLES, "provenance"}:
         try:
-            format_of(named[key], given.get("format") if key in _TABLES else None)
+            toolkit.format_of(named[key], given.get("format") if key in _TABLES else None)
         except bf.ParameterError as error:
             error.key = error.key or key
             raise
@@ -49,25 +49,34 @@ def export(
     sink: bf.Sink,
     *,
     path: Annotated[
-        str | None, bf.Param("File for all rows, with no split.", file="output")
+        str | None, bf.Param("File for all rows, with no split.", file="output", holds="train")
     ] = None,
-    train: Annotated[str | None, bf.Param("File for the training rows.", file="output")] = None,
-    test: Annotated[str | None, bf.Param("File for the test rows.", file="output")] = None,
+    train: Annotated[
+        str | None, bf.Param("File for the training rows.", file="output", holds="train")
+    ] = None,
+    test: Annotated[
+        str | None, bf.Param("File for the test rows.", file="output", holds="test")
+    ] = None,
     provenance: Annotated[
         str | None, bf.Param("File with a line for every row that ever existed.", file="output")
     ] = None,
     fitted: Annotated[
-        str | None, bf.Param("JSON file for what was learned, which `apply` reads.", file="output")
+        str | None,
+        bf.Param(
+            "JSON file for what was fitted, which `apply` reads.", file="output", holds="fitted"
+        ),
     ] = None,
     folds: Annotated[
         str | None,
         bf.Param(
             "Folder for the training and validation rows of each fold that `compare` cuts.",
             file="output",
+            holds="folds",
         ),
     ] = None,
     format: Annotated[
-        WriteFormat | None, bf.Param("The rows' format, where the file's ending does not say.")
+        toolkit.WriteFormat | None,
+        bf.Param("The rows' format, where the file's ending does not say."),
     ] = None,
 ) -> None:
     """Write the rows. Files are put in place only after every step has succeeded.
@@ -84,4 +93,4 @@ def export(
         sink.write_fitted(fitted)
     if folds:
         beside = training or test
-        sink.write_folds(folds, format_of(beside, format) if beside else format or "csv")
+        sink.write_folds(folds, toolkit.format_of(beside, format) if beside else format or "csv")

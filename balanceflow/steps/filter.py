@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import balanceflow as bf
 from balanceflow import lazy_numpy as np
-from balanceflow.names import listing
-from balanceflow.steps.values import matching, ordered_cells, ordered_value
+from balanceflow import toolkit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -35,7 +34,7 @@ def filter_rows(
     above: Annotated[str | None, bf.Param("Keep only what is greater than this.")] = None,
     below: Annotated[str | None, bf.Param("Keep only what is less than this.")] = None,
 ) -> np.ndarray:
-    """Keep the rows that meet every condition given. A gap meets none but `drop`.
+    """Keep the rows that meet every condition given. A missing value meets none but `drop`.
 
     As a limit, a date with no time stands for its whole day.
     """
@@ -45,11 +44,11 @@ def filter_rows(
     stays = np.ones(len(table), bool)
     for written, wanted in ((keep, True), (drop, False)):
         if written is not None:
-            match = matching(table, name, written)
+            match = table.matching(name, written)
             found = table.map_rows(lambda frame, match=match: match(frame[name]))  # type: ignore[misc]
             present = set(np.unique(found))
             if absent := [repr(text) for at, text in enumerate(written) if at not in present]:
-                table.note(f"No row has {listing(absent)} in {name}.")
+                table.note(f"No row has {toolkit.listing(absent)} in {name}.")
             stays &= (found >= 0) == wanted
     bounds = [(operator.ge, min), (operator.le, max), (operator.gt, above), (operator.lt, below)]
 
@@ -60,8 +59,8 @@ def filter_rows(
                 whole_day = type == "date" and re.fullmatch(r"[\d-]+", bound)
                 if whole_day and compare in (operator.le, operator.gt):
                     bound += "T23:59:59.999999"
-                value = ordered_value(bound, frame[name], type)
-                met = compare(ordered_cells(frame[name], type), value)
+                value = toolkit.ordered_value(bound, frame[name], type)
+                met = compare(toolkit.ordered_cells(frame[name], type), value)
                 inside &= met.to_numpy(dtype=bool, na_value=False)
         return inside
 

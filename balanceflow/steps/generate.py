@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import balanceflow as bf
 from balanceflow import lazy_numpy as np
-from balanceflow import memory
+from balanceflow import toolkit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -27,6 +27,7 @@ def _check(given: Mapping[str, Any], after_split: bool) -> None:
 @bf.step(
     "source",
     main="rows",
+    self_contained=True,
     check=_check,
     example="- generate: {rows: 1000, features: 2, shares: [0.85, 0.1, 0.05]}",
 )
@@ -39,7 +40,11 @@ def generate(
     ] = 2,
     shares: Annotated[
         list[float] | dict[str, float],
-        bf.Param("The classes' shares: by label, or a list for labels 0, 1 and so on.", above=0),
+        bf.Param(
+            "The classes' shares: by label, or a list for labels 0, 1 and so on.",
+            above=0,
+            holds="labels",
+        ),
     ] = [0.9, 0.1],  # noqa: B006 (each call gets its own copy)
     separation: Annotated[
         float, bf.Param("Standard deviations between neighbouring classes' centres.", minimum=0)
@@ -54,7 +59,7 @@ def generate(
     """Make up an imbalanced table, in which each class is a normal cloud."""
     import pandas as pd
 
-    memory.require(
+    toolkit.require(
         24 * rows * (features + categories + 1), f"A table of {rows:,} rows", "Ask for fewer rows."
     )
     rng = source.rng
@@ -72,7 +77,7 @@ def generate(
     for index in range(categories):
         telling = rng.random(rows) < separation / (separation + 4)
         level = np.where(telling, y + index, rng.integers(len(_LEVELS), size=rows))
-        levels[f"c{index + 1}"] = np.array(_LEVELS)[level % len(_LEVELS)]
+        levels[f"c{index + 1}"] = toolkit.texts(pd.Series(np.array(_LEVELS)[level % len(_LEVELS)]))
     frame = pd.concat([frame, pd.DataFrame(levels, index=frame.index)], axis=1)
     if gaps:
         frame = frame.mask(rng.random(frame.shape) < gaps)
@@ -81,7 +86,8 @@ def generate(
             f"The target {source.target!r} has the name of a generated feature.",
             "Give the target another name.",
         )
-    return pd.concat([frame, pd.Series(np.array(labels)[y], name=source.target)], axis=1)
+    target = pd.Series(np.array(labels)[y], name=source.target)
+    return pd.concat([frame, toolkit.texts(target) if isinstance(shares, dict) else target], axis=1)
 
 
 def _class_sizes(rows: int, weights: np.ndarray) -> np.ndarray:

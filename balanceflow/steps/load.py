@@ -7,9 +7,7 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import balanceflow as bf
-from balanceflow.errors import ParameterError
-from balanceflow.io.formats import ReadFormat
-from balanceflow.io.options import ReadOptions
+from balanceflow import toolkit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -24,21 +22,21 @@ def _check(given: Mapping[str, Any], after_split: bool) -> None:
     try:
         "".encode(given.get("encoding", "utf-8"))
     except (LookupError, ValueError):
-        raise ParameterError(
+        raise bf.ParameterError(
             f"There is no encoding {given['encoding']!r}.",
             "Name one such as utf-8, gb18030, cp1252 or utf-16.",
             key="encoding",
         ) from None
     separator = _SEPARATORS.get(mark := given.get("separator", ","), mark)
     if len(separator) != 1 or separator in '"\r\n\0' or separator.isalnum():
-        raise ParameterError(
+        raise bf.ParameterError(
             f"{separator!r} cannot separate cells.",
             'Give one character, such as ";", or the word tab or space.',
             key="separator",
         )
     names = [name.strip() for name in given.get("names", ["x"])]
     if not names or not all(names) or len(set(names)) < len(names):
-        raise ParameterError(
+        raise bf.ParameterError(
             "`names` is empty, or holds an empty or repeated name.",
             "Give each column a name of its own.",
             key="names",
@@ -48,29 +46,29 @@ def _check(given: Mapping[str, Any], after_split: bool) -> None:
 def _check_source(given: Mapping[str, Any]) -> None:
     sources = [key for key in ("path", "database", "database_env") if given.get(key)]
     if not sources:
-        raise ParameterError(
+        raise bf.ParameterError(
             "`load` does not say what to read.",
             "Give `path`, or `query` with `database` or `database_env`.",
         )
     if len(sources) > 1:
-        raise ParameterError(
+        raise bf.ParameterError(
             f"`{sources[0]}` and `{sources[1]}` both say what to read.",
             "Keep one of them.",
             key=sources[1],
         )
     if sources != ["path"] and not given.get("query"):
-        raise ParameterError(
+        raise bf.ParameterError(
             "A database needs a `query`.", "Add one, such as `query: select * from payments`."
         )
     if not re.fullmatch(r"\w+", given.get("database_env", "x")):
-        raise ParameterError(
+        raise bf.ParameterError(
             "`database_env` is not the name of an environment variable.",
             "Give the name alone, such as DATABASE_URL, or put an address in `database`.",
             key="database_env",
         )
     for key in _FOR_FILES if "query" in given else ():
         if given.get(key, "utf-8") != "utf-8":
-            raise ParameterError(f"`{key}` does not apply to a query.", "Remove it.", key=key)
+            raise bf.ParameterError(f"`{key}` does not apply to a query.", "Remove it.", key=key)
 
 
 @bf.step(
@@ -83,16 +81,20 @@ def load(
     source: bf.Source,
     *,
     path: Annotated[
-        str | None, bf.Param("A file, or a folder or glob of like files.", file="input")
+        str | None,
+        bf.Param("A file, or a folder or glob of like files.", file="input", holds="tables"),
     ] = None,
     format: Annotated[
-        ReadFormat | None, bf.Param("The format, where the file's ending does not say it.")
+        toolkit.ReadFormat | None, bf.Param("The format, where the file's ending does not say it.")
     ] = None,
     encoding: Annotated[
-        str, bf.Param("The encoding of text, such as gb18030, cp1252 or utf-16.")
+        str, bf.Param("The encoding of text, such as gb18030, cp1252 or utf-16.", holds="plain")
     ] = "utf-8",
     separator: Annotated[
-        str | None, bf.Param("One character, `tab`, or `space` for aligned text. Found if unset.")
+        str | None,
+        bf.Param(
+            "One character, `tab`, or `space` for aligned text. Found if unset.", holds="plain"
+        ),
     ] = None,
     quote: Annotated[
         Literal["double", "single", "none"] | None,
@@ -109,8 +111,12 @@ def load(
         int | None,
         bf.Param("The latest year that two digits can mean.", minimum=1000, maximum=9999),
     ] = None,
-    sheet: Annotated[str | None, bf.Param("The sheet of a workbook, by name or from 1.")] = None,
-    member: Annotated[str | None, bf.Param("The file to read in a zip archive.")] = None,
+    sheet: Annotated[
+        str | None, bf.Param("The sheet of a workbook, by name or from 1.", holds="plain")
+    ] = None,
+    member: Annotated[
+        str | None, bf.Param("The file to read in a zip archive.", holds="plain")
+    ] = None,
     header: Annotated[
         int | None,
         bf.Param(
@@ -156,4 +162,4 @@ def load(
     # The parameters are the fields of ReadOptions.
     given = {key: value for key, value in locals().items() if key != "source"}
     given["separator"] = _SEPARATORS.get(separator or "", separator)
-    return source.read(ReadOptions(**given))
+    return source.read(toolkit.ReadOptions(**given))

@@ -1,17 +1,15 @@
-"""Learned steps that rescale and limit number columns."""
+"""Steps that rescale and limit number columns."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Mapping
-from decimal import Decimal
 from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import balanceflow as bf
 from balanceflow import lazy_numpy as np
-from balanceflow.names import listing
-from balanceflow.steps.choosing import learned_columns
+from balanceflow import toolkit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -23,15 +21,17 @@ NumberColumns = Annotated[
 ]
 
 
-def _scaled(frame: pd.DataFrame, learned: dict[str, Any]) -> pd.DataFrame:
-    from balanceflow.table.columns import floats
+def _in_place(fitted: dict[str, Any], columns: object) -> bf.Changes:
+    return bf.Changes({name: [name] for name in fitted})
 
-    for name, (centre, width) in learned.items():
-        frame[name] = (floats(frame[name]) - centre) / width
+
+def _scaled(frame: pd.DataFrame, fitted: dict[str, Any]) -> pd.DataFrame:
+    for name, (centre, width) in fitted.items():
+        frame[name] = (toolkit.floats(frame[name]) - centre) / width
     return frame
 
 
-@bf.step("learned", main="method", apply=_scaled, example="- scale: robust")
+@bf.step("learned", main="method", apply=_scaled, changes=_in_place, example="- scale: robust")
 def scale(
     table: bf.Table,
     *,
@@ -42,38 +42,32 @@ def scale(
     columns: NumberColumns = None,
 ) -> dict[str, Any]:
     """Centre and scale numbers. Samplers do not need it: their distance is already scaled."""
-    names = learned_columns(table, columns, "number", "integer")
-    learn = partial(_centre_and_width, method=method, spare_flags=columns is None)
-    return {
-        name: pair for name, pair in table.summarise(dict.fromkeys(names, learn)).items() if pair
-    }
+    names = table.choose(columns, "number", "integer")
+    fit = partial(_centre_and_width, method=method, spare_flags=columns is None)
+    return {name: pair for name, pair in table.summarise(dict.fromkeys(names, fit)).items() if pair}
 
 
 def _centre_and_width(
     column: pd.Series, method: str, spare_flags: bool
 ) -> tuple[float, float] | None:
-    from balanceflow.table.columns import mean_and_spread
-
     values = _finite(column)
     if not len(values) or (spare_flags and _is_flag(values)):
         return None
     if values.min() == values.max():
         return float(values[0]), 1.0
     if method == "standard":
-        return mean_and_spread(values)
+        return toolkit.mean_and_spread(values)
     if method == "minmax":
         return float(values.min()), float(values.max() - values.min())
     low, median, high = np.quantile(values, [0.25, 0.5, 0.75])
     return float(median), float(high - low) or 1.0
 
 
-def _clipped(frame: pd.DataFrame, learned: dict[str, Any]) -> pd.DataFrame:
-    from balanceflow.table.columns import decimal_places
-
-    for name, limits in learned.items():
+def _clipped(frame: pd.DataFrame, fitted: dict[str, Any]) -> pd.DataFrame:
+    for name, limits in fitted.items():
         column = frame[name]
-        if (digits := decimal_places(column)) is not None:
-            limits = [None if x is None else round(Decimal(str(x)), digits) for x in limits]
+        if (digits := toolkit.decimal_places(column)) is not None:
+            limits = [None if x is None else toolkit.as_decimal(x, digits) for x in limits]
         low, high = limits
         frame[name] = column.clip(low, high).astype(column.dtype)
     return frame
@@ -92,7 +86,13 @@ def _check_clip(given: Mapping[str, Any], after_split: bool) -> None:
         raise bf.ParameterError("The lower limit is not below the upper.", "Swap them.")
 
 
-@bf.step("learned", apply=_clipped, check=_check_clip, example="- clip: {lower: 0, upper: 0.995}")
+@bf.step(
+    "learned",
+    apply=_clipped,
+    changes=_in_place,
+    check=_check_clip,
+    example="- clip: {lower: 0, upper: 0.995}",
+)
 def clip(
     table: bf.Table,
     *,
@@ -107,7 +107,7 @@ def clip(
     columns: NumberColumns = None,
 ) -> dict[str, Any]:
     """Pull outliers in to a limit. Whole-number columns stay whole."""
-    names = learned_columns(table, columns, "number", "integer")
+    names = table.choose(columns, "number", "integer")
 
     def limits(column: pd.Series, whole: bool) -> Limits | None:
         values = _finite(column)
@@ -122,7 +122,7 @@ def clip(
     found = {name: pair for name, pair in table.summarise(each).items() if pair}
     flat = [name for name, (low, high) in found.items() if low == high and min is None]
     if flat:
-        table.note(f"Not clipped, since only one value would be left: {listing(flat)}.")
+        table.note(f"Not clipped, since only one value would be left: {toolkit.listing(flat)}.")
     return {name: pair for name, pair in found.items() if name not in flat}
 
 
@@ -136,9 +136,7 @@ def _whole_limits(name: str, low: float | None, high: float | None) -> Limits:
 
 
 def _finite(column: pd.Series) -> np.ndarray:
-    from balanceflow.table.columns import floats
-
-    values = floats(column)
+    values = toolkit.floats(column)
     return np.asarray(values[np.isfinite(values)])
 
 

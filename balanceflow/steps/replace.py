@@ -8,16 +8,19 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import balanceflow as bf
 from balanceflow import lazy_numpy as np
-from balanceflow.names import listing
-from balanceflow.steps.values import Matcher, as_number, matching, ordered_value
+from balanceflow import toolkit
 
 if TYPE_CHECKING:
     import pandas as pd
 
 
-def _apply(frame: pd.DataFrame, learned: dict[str, Any]) -> pd.DataFrame:
-    for name, edit in learned.items():
-        found = Matcher(edit["type"], edit["as_typed"], edit["old"])(frame[name])
+_CODE = re.compile(r"[+-]?0\d+(?:[.,]\d+)?|\+[1-9]\d{7,}")
+"""Digits that would lose a leading zero or plus sign as a number."""
+
+
+def _apply(frame: pd.DataFrame, fitted: dict[str, Any]) -> pd.DataFrame:
+    for name, edit in fitted.items():
+        found = toolkit.Matcher(edit["type"], edit["old"], edit["as_typed"])(frame[name])
         frame[name] = _replaced(frame[name], found, edit)
     return frame
 
@@ -26,6 +29,7 @@ def _apply(frame: pd.DataFrame, learned: dict[str, Any]) -> pd.DataFrame:
     "columns",
     main="values",
     apply=_apply,
+    changes=lambda fitted, columns: bf.Changes({name: [name] for name in fitted}),
     example="- replace: {age: {-999: null}, region: {N: north, S: south}}",
 )
 def replace(
@@ -33,35 +37,35 @@ def replace(
     *,
     values: Annotated[
         dict[str, dict[str, str | None]],
-        bf.Param("For each column, new values by old value. `null` makes a gap.", holds="cells"),
+        bf.Param("For each column, new values by old value. `null` is missing.", holds="cells"),
     ],
 ) -> dict[str, Any]:
     """Replace values, labels included.
 
     A text column that is left with only numbers becomes a number column, unless declared.
     """
-    learned = {}
+    fitted = {}
     for written, changes in values.items():
         name = table.find(written)
-        match, new = matching(table, name, list(changes)), list(changes.values())
-        survey = partial(_survey, match=match)
-        present, others = table.summarise({name: survey})[name]
+        match, new = table.matching(name, list(changes)), list(changes.values())
+        tally = partial(_tally, match=match)
+        present, others = table.summarise({name: tally})[name]
         if absent := [repr(old) for index, old in enumerate(changes) if index not in present]:
-            table.note(f"No training row has {listing(absent)} in {name}.")
-        stays_text = match.type == "category" and name in table.roles.declared
+            table.note(f"No training row has {toolkit.listing(absent)} in {name}.")
+        stays_text = match.type == "category" and name in table.declared
         kinds = {others, *(_kind_of(text) for text in new if text is not None)}
         result = max(kinds, key=["integer", "number", "category"].index)
-        learned[name] = {
+        fitted[name] = {
             "type": match.type,
             "as_typed": match.as_typed,
             "old": match.written,
             "new": new,
             "result": match.type if stays_text or match.type == "date" else result,
         }
-    return learned
+    return fitted
 
 
-def _survey(column: pd.Series, match: Matcher) -> tuple[set[int], str]:
+def _tally(column: pd.Series, match: toolkit.Matcher) -> tuple[set[int], str]:
     """Which written values occur, and the widest kind among the cells that stay."""
     found = match(column)
     if match.type != "category":
@@ -71,10 +75,8 @@ def _survey(column: pd.Series, match: Matcher) -> tuple[set[int], str]:
 
 
 def _kind_of(text: str) -> str:
-    from balanceflow.io.infer.numerals import SHAPES
-
-    number = as_number(text)
-    if number is None or "_" in text or re.fullmatch(SHAPES["code"], text):
+    number = toolkit.as_number(text)
+    if number is None or "_" in text or _CODE.fullmatch(text):
         return "category"
     if isinstance(number, int):
         return "integer" if abs(number) < 2**63 else "category"
@@ -82,11 +84,9 @@ def _kind_of(text: str) -> str:
 
 
 def _replaced(column: pd.Series, found: np.ndarray, edit: dict[str, Any]) -> pd.Series:
-    from balanceflow.table.columns import texts
-
     result = edit["result"]
     if edit["type"] == "category" or result == "category":
-        column = texts(column)
+        column = toolkit.texts(column)
         for index, text in enumerate(edit["new"]):
             column = column.mask(found == index, text)
         return column if result == "category" else _as_numbers(column, result)
@@ -96,7 +96,7 @@ def _replaced(column: pd.Series, found: np.ndarray, edit: dict[str, Any]) -> pd.
             {"integer": "UInt64" if unsigned else "Int64"}.get(result, "float64")
         )
     for index, text in enumerate(edit["new"]):
-        value = None if text is None else ordered_value(text, column, result)
+        value = None if text is None else toolkit.ordered_value(text, column, result)
         column = column.mask(found == index, value)
     return column
 
@@ -112,7 +112,7 @@ def _as_numbers(column: pd.Series, kind: str) -> pd.Series:
                 f"but another row holds {text!r}.",
                 "Replace that value too, or declare the column a category in `load`.",
             )
-    numbers = [as_number(text) for text in values]
+    numbers = [toolkit.as_number(text) for text in values]
     array = pd.array(numbers, dtype="Int64" if kind == "integer" else "Float64")
     result = pd.Series(array.take(codes, allow_fill=True), index=column.index)
     return result if kind == "integer" else result.astype("float64")

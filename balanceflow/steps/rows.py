@@ -2,15 +2,14 @@
 
 from __future__ import annotations
 
-from functools import partial
 from typing import TYPE_CHECKING, Annotated, Literal
 
 import balanceflow as bf
 from balanceflow import lazy_numpy as np
-from balanceflow.names import listing
+from balanceflow import toolkit
 
 if TYPE_CHECKING:
-    import pandas as pd
+    pass
 
 
 @bf.step("rows", main="columns", example="- drop_duplicates")
@@ -27,19 +26,13 @@ def drop_duplicates(
 
     names = table.find_all(columns or table.columns)
     # Hashes only rule rows out; the cells themselves decide among the rest.
-    hashes = pd.Series(table.map_rows(partial(_hashes, names=names)))
+    hashes = pd.Series(table.map_rows(lambda frame: toolkit.row_hashes(frame[names])))
     suspects = np.flatnonzero(hashes.duplicated(keep=False))
     stays = np.ones(len(table), bool)
     if len(suspects):
-        twins = pd.Series(table.groups(names, suspects, exact=True))
+        twins = pd.Series(table.groups(names, suspects))
         stays[suspects] = ~twins.duplicated(keep=keep)
     return stays
-
-
-def _hashes(frame: pd.DataFrame, names: list[str]) -> np.ndarray:
-    from balanceflow.table.hashing import row_hashes
-
-    return row_hashes(frame[names])
 
 
 @bf.step("rows", main="columns", example="- drop_missing: [age, income]")
@@ -50,19 +43,23 @@ def drop_missing(
         list[str] | None,
         bf.Param("Columns to look at; the target and features if left out.", holds="columns"),
     ] = None,
-    allow: Annotated[int, bf.Param("Gaps that a row may have and still stay.", minimum=0)] = 0,
+    allow: Annotated[int, bf.Param("Missing values that a row may have.", minimum=0)] = 0,
 ) -> np.ndarray:
-    """Drop rows with gaps."""
+    """Drop rows with missing values."""
     names = table.find_all(columns or [*table.features, table.target])
     stays = table.map_rows(lambda frame: frame[names].isna().sum(axis=1) <= allow)
     if table.target in names:
         stays &= table.y >= 0
     if not stays.any():
-        gaps = table.summarise(dict.fromkeys(names, lambda column: int(column.isna().sum())))
-        worst = sorted((name for name in names if gaps[name]), key=lambda name: -gaps[name])
+        missing = table.summarise(dict.fromkeys(names, lambda column: int(column.isna().sum())))
+        worst = sorted((name for name in names if missing[name]), key=lambda name: -missing[name])
+        counts = toolkit.listing(f"{missing[name]:,} in {name}" for name in worst)
+        fill = toolkit.Either(
+            "`drop` the empty ones first, or use `impute`", "or put an imputer before the Resampler"
+        )
         raise bf.DataError(
-            f"All {len(table):,} rows have gaps: {listing(f'{gaps[x]:,} in {x}' for x in worst)}.",
-            "Name the `columns` that matter, `drop` the empty ones first, or use `impute`.",
+            f"All {len(table):,} rows have missing values: {counts}.",
+            toolkit.Message("Name the `columns` that matter, {fill}.", fill=fill),
         )
     return stays
 
@@ -77,8 +74,8 @@ def drop_rare_classes(
     sizes = np.bincount(table.y[table.y >= 0], minlength=len(table.labels))
     rare = np.flatnonzero((sizes > 0) & (sizes < min_rows))
     if len(rare):
-        named = (f"{table.labels[code]!r} ({sizes[code]:,})" for code in rare)
-        table.note(f"Dropped class {listing(named)}.")
+        named = toolkit.listing(f"{table.labels[code]!r} ({sizes[code]:,})" for code in rare)
+        table.note(f"Dropped class {named}.")
     table.may_lose_classes = True
     return ~np.isin(table.y, rare)
 

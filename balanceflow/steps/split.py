@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import balanceflow as bf
 from balanceflow import lazy_numpy as np
-from balanceflow.steps.values import ordered_cells, ordered_value
+from balanceflow import toolkit
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -44,7 +44,7 @@ def split(
         str | None, bf.Param("With `time`: hold out the rows from this moment on.")
     ] = None,
 ) -> bf.Split:
-    """Hold out test rows, which no later step adds to, drops or learns from.
+    """Hold out test rows, which no later step adds to, drops or is fitted to.
 
     Each class gives the same share, as nearly as whole groups allow. The `group` column is
     carried from here on. A split by `time` keeps rows of one moment together.
@@ -55,7 +55,7 @@ def split(
         return bf.Split(table.summarise({name: latest})[name], time=name)
     if group is not None:
         name = table.find(group)
-        return bf.Split(_by_group(table, table.groups([name]), test), group=name)
+        return bf.Split(_by_group(table, table.groups([name], loosely=True), test), group=name)
     is_test = np.zeros(len(table), bool)
     for code in range(len(table.labels)):
         rows = np.flatnonzero(table.y == code)
@@ -95,14 +95,14 @@ def _latest(column: pd.Series, type: str, share: float, cutoff: str | None) -> n
             f"The column {column.name!r} holds neither dates nor numbers.",
             f"Name another column, or declare `types: {{{column.name}: date}}` in `load`.",
         )
-    if gaps := int(column.isna().sum()):
+    if missing := int(column.isna().sum()):
         raise bf.DataError(
-            f"{gaps:,} rows have no time in {column.name!r}, so they belong to neither side.",
+            f"{missing:,} rows have no time in {column.name!r}, so they belong to neither side.",
             f"Add `- drop_missing: [{column.name}]` before the split.",
         )
-    cells = ordered_cells(column, type)
+    cells = toolkit.ordered_cells(column, type)
     if cutoff is not None:
-        return np.asarray(cells >= ordered_value(cutoff, column, type), dtype=bool)
+        return np.asarray(cells >= toolkit.ordered_value(cutoff, column, type), dtype=bool)
     moment, moments = pd.factorize(cells, sort=True)
     later = len(cells) - np.cumsum(np.bincount(moment))[: max(len(moments) - 1, 1)]
     return np.asarray(moment > np.argmin(np.abs(later - share * len(cells))))

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from decimal import MAX_PREC, Decimal, localcontext
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from balanceflow.table.cells import Derivation
+from balanceflow.table.columns import as_decimal
 from balanceflow.table.decisions import Batch, Blend, Copy, Given, Mean
-from balanceflow.table.features import Features, Number
+from balanceflow.table.profile import Number, Profile
+from balanceflow.table.storage import Derivation
 from balanceflow.table.voting import elected_rows
 
 _ROWS_AT_A_TIME = 250_000
@@ -25,16 +25,16 @@ class MisfitValues(Exception):
 
 
 def derivations(
-    batch: Batch, columns: int, features: Features | None, fixed: Sequence[str] = ()
+    batch: Batch, columns: int, profile: Profile | None, fixed: Sequence[str] = ()
 ) -> Iterator[Derivation]:
     """How to build the batch, piece by piece. The `fixed` columns always come from the base row.
 
-    Without `features`, the rows are plain copies but for any `Given` values, taken as they are.
+    Without a `profile`, the rows are plain copies but for any `Given` values, taken as they are.
     """
     step = min(_ROWS_AT_A_TIME, 1 + _CELLS_AT_A_TIME // columns)
     for start in range(0, len(batch.base), step):
         parents, piece = _among_own_parents(_piece(batch, slice(start, start + step)))
-        make = partial(_build, batch=piece, features=features, fixed=fixed)
+        make = partial(_build, batch=piece, profile=profile, fixed=fixed)
         yield Derivation(parents, make, len(piece.base))
 
 
@@ -93,14 +93,14 @@ def _among_own_parents(batch: Batch) -> tuple[np.ndarray, Batch]:
 
 
 def _build(
-    parents: pd.DataFrame, batch: Batch, features: Features | None, fixed: Sequence[str]
+    parents: pd.DataFrame, batch: Batch, profile: Profile | None, fixed: Sequence[str]
 ) -> pd.DataFrame:
     if is_plain_copy(batch):
         return parents.take(batch.base).reset_index(drop=True)
     donors = {}
-    if features and isinstance(batch, Blend) and batch.voters is not None:
-        donors = elected_rows(parents, features, batch.base, batch.voters)
-    blended = features.blended if features else {}
+    if profile and isinstance(batch, Blend) and batch.voters is not None:
+        donors = elected_rows(parents, profile, batch.base, batch.voters)
+    blended = profile.blended if profile else {}
     cells = dict(parents.items())
     for name in cells.keys() - (blended.keys() - set(fixed)):
         cells[name] = _taken(cells[name], donors.get(name, batch.base))
@@ -157,7 +157,7 @@ def _placed(
     if number.offset or (number.whole and column.dtype.kind != "f" and number.places is None):
         values = _as_integers(values, number)
     elif number.places is not None:
-        values = _as_decimals(values, number.places)
+        values = np.array([as_decimal(each, number.places) for each in values.tolist()], object)
     if isinstance(column.dtype, np.dtype):
         new = values.astype(column.dtype, copy=False)
         new = new if moved.all() else np.where(moved, new, column.to_numpy().take(rows))
@@ -165,12 +165,6 @@ def _placed(
     placed = pd.Series(pd.array(values[moved], dtype=column.dtype))
     rows = np.where(moved, len(column) + np.cumsum(moved) - 1, rows)
     return _taken(pd.concat([column, placed]), rows)
-
-
-def _as_decimals(values: np.ndarray, places: int) -> np.ndarray:
-    unit = Decimal(1).scaleb(-places)
-    with localcontext(prec=MAX_PREC):
-        return np.array([Decimal(repr(each)).quantize(unit) for each in values.tolist()], object)
 
 
 def _as_integers(values: np.ndarray, number: Number) -> np.ndarray:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from decimal import MAX_PREC, Context, Decimal
 from typing import Literal
 
 import numpy as np
@@ -12,6 +13,7 @@ from balanceflow.names import fold_level
 
 ColumnType = Literal["number", "integer", "category", "date", "other"]
 MISSING = -1
+TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
 
 _TYPE_BY_CONTENT: dict[str, ColumnType] = {
     "integer": "integer",
@@ -43,30 +45,33 @@ def decimal_places(column: pd.Series) -> int | None:
     return getattr(getattr(column.dtype, "pyarrow_dtype", None), "scale", None)
 
 
+def as_decimal(number: object, places: int) -> Decimal:
+    return Decimal(str(number)).quantize(Decimal(1).scaleb(-places), context=Context(MAX_PREC))
+
+
 def floats(column: pd.Series) -> np.ndarray:
-    """The values as float64, with NaN for gaps."""
+    """The values as float64, with NaN for missing ones."""
     return np.asarray(column.to_numpy(dtype=np.float64, na_value=np.nan))
 
 
 def texts(column: pd.Series) -> pd.Series:
-    """Each value as the text by which a recipe names it; gaps stay gaps."""
+    """Each value as the text by which a recipe names it; missing values stay missing."""
     codes, values = pd.factorize(column)
-    spelt = pd.array([str(value) for value in values], dtype="str")
+    spelt = pd.array([str(value) for value in values], dtype=TEXT)
     return pd.Series(spelt.take(codes, allow_fill=True), index=column.index, name=column.name)
 
 
-def level_codes(column: pd.Series, as_typed: bool) -> np.ndarray:
-    """A number for each row's level, in order of first appearance; `MISSING` for a gap."""
-    codes, values = pd.factorize(column)
-    return np.append(merged_levels(values, as_typed), MISSING)[codes]
+def comparable(column: pd.Series) -> pd.Series:
+    """The column, with any lists or records turned into their text."""
+    return column.map(str, na_action="ignore") if type_of(column) == "other" else column
 
 
-def merged_levels(values: pd.Index, as_typed: bool) -> np.ndarray:
-    """The level of each distinct value. Text spelt alike is one level, unless taken as typed."""
-    if as_typed or values.inferred_type != "string":
-        return np.arange(len(values), dtype=np.int32)
-    folded = pd.Index([fold_level(value) for value in values.tolist()])
-    return np.asarray(folded.factorize()[0], dtype=np.int32)
+def level_codes(column: pd.Series, loosely: bool = False) -> np.ndarray:
+    """A number for each row's level, in order of first appearance, or `MISSING`."""
+    codes, values = pd.factorize(comparable(column))
+    if loosely and values.inferred_type == "string":
+        return np.append(pd.Index(map(fold_level, values)).factorize()[0], [MISSING])[codes]
+    return np.asarray(codes)
 
 
 def mean_and_spread(values: np.ndarray) -> tuple[float, float]:

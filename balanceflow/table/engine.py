@@ -11,7 +11,7 @@ import pandas as pd
 
 from balanceflow import memory
 from balanceflow.io.options import Loaded, ReadOptions, row_number
-from balanceflow.table.cells import Cells, LocalCells
+from balanceflow.table.storage import Cells, LocalCells
 
 if TYPE_CHECKING:
     from balanceflow.table.ledger import Lines
@@ -28,6 +28,8 @@ class Origin:
     name_row: Callable[[int], str] = row_number
     typing: Mapping[str, Any] = field(default_factory=dict)
     """How a file's columns were typed, so that new rows can be read the same way."""
+    may_hold_ids: bool = True
+    """False for a matrix, whose columns are all measurements."""
 
 
 def origin_of(cells: Cells, loaded: Loaded) -> Origin:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from balanceflow.table.columns import floats, type_of
+from balanceflow.table.columns import comparable, floats
 
 _MISSING_HASH = np.uint64(0x9E3779B97F4A7C15)
 _BLOCK = 32_768
@@ -26,11 +26,6 @@ def row_hashes(frame: pd.DataFrame) -> np.ndarray:
             block ^= bits[start : start + _BLOCK]
             _mix(block)
     return hashes
-
-
-def comparable(column: pd.Series) -> pd.Series:
-    """The column, with any lists or records turned into their text."""
-    return column.map(str, na_action="ignore") if type_of(column) == "other" else column
 
 
 def _cell_bits(column: pd.Series) -> np.ndarray:
@@ -50,8 +45,8 @@ def _cell_bits(column: pd.Series) -> np.ndarray:
     else:
         codes, values = pd.factorize(comparable(column))
         return _by_code(_text_bits(values), codes)
-    gaps = pd.isna(column.array)
-    return np.where(gaps, _MISSING_HASH, bits) if gaps.any() else bits
+    missing = pd.isna(column.array)
+    return np.where(missing, _MISSING_HASH, bits) if missing.any() else bits
 
 
 def _by_code(bits: np.ndarray, codes: np.ndarray) -> np.ndarray:

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from balanceflow.table.building import parent_fields
+from balanceflow.table.columns import TEXT
 from balanceflow.table.decisions import Batch, Blend
 
 
@@ -64,9 +65,6 @@ class Ledger:
         parents = [_parents(made) for made in self.made]
         return Lines(0, part, position, removed_by, removers, parents)
 
-    def provenance(self, train: np.ndarray, test: np.ndarray | None) -> pd.DataFrame:
-        return self.lines(train, test).frame()
-
 
 class Parents(NamedTuple):
     step: str
@@ -101,8 +99,8 @@ class Lines:
 
     def frame(self) -> pd.DataFrame:
         made_by = np.zeros(len(self), np.int32)
-        gaps = {"base": -1, "other": -1, "t": np.nan}
-        parents = {name: np.full(len(self), gap) for name, gap in gaps.items()}
+        unknown = {"base": -1, "other": -1, "t": np.nan}
+        parents = {name: np.full(len(self), fill) for name, fill in unknown.items()}
         for code, (_, first, columns) in enumerate(self.made, start=1):
             span = slice(first - self.first, first - self.first + len(columns["base"]))
             made_by[span] = code
@@ -112,11 +110,11 @@ class Lines:
             {
                 "row": np.arange(self.first, self.first + len(self)),
                 "part": _named(self.part, ["removed", "train", "test"]),
-                "position": _or_gap(self.position.astype(np.int64)),
+                "position": _or_missing(self.position.astype(np.int64)),
                 "made_by": _named(made_by, ["load", *(made.step for made in self.made)]),
                 "removed_by": _named(self.removed_by, self.removers),
-                "base": _or_gap(parents["base"]),
-                "other": _or_gap(parents["other"]),
+                "base": _or_missing(parents["base"]),
+                "other": _or_missing(parents["other"]),
                 "t": parents["t"],
             },
             copy=False,
@@ -129,8 +127,8 @@ def _parents(made: Made) -> Parents:
 
 
 def _named(codes: np.ndarray, names: list[str]) -> pd.api.extensions.ExtensionArray:
-    return pd.array(names, dtype="str").take(codes, allow_fill=True)
+    return pd.array(names, dtype=TEXT).take(codes, allow_fill=True)
 
 
-def _or_gap(values: np.ndarray) -> pd.arrays.IntegerArray:
+def _or_missing(values: np.ndarray) -> pd.arrays.IntegerArray:
     return pd.arrays.IntegerArray(values, values < 0)

@@ -1,114 +1,108 @@
-"""Which column is the target, which are features, and which merely travel with their rows."""
+"""One type and one role for each column, set at the source and read by every step."""
 
 from __future__ import annotations
 
-import re
-import unicodedata
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
-from typing import cast
+from functools import cached_property
+from typing import Literal, cast
 
-import pandas as pd
 from pandas.api.types import is_object_dtype
 
 from balanceflow.errors import DataError
 from balanceflow.names import find_column
-from balanceflow.table.cells import Cells
-from balanceflow.table.columns import ColumnType, is_text, type_of
+from balanceflow.table.columns import ColumnType, type_of
+from balanceflow.table.storage import Cells
+
+Role = Literal["target", "feature", "weight", "group", "time", "part", "carried"]
 
 LISTED = "listed in carry"
-IDENTIFIER = "looks like an identifier"
 _NEVER_FEATURES = {"date": "a date", "other": "holds lists or records"}
 
-_FEWEST_ROWS_TO_JUDGE = 5
-_FEWEST_ROWS_FOR_A_LOOSE_COUNT = 30
-_NEARLY_ALL = 0.9
-_WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_A-Za-z]+")
-_ID_WORD = re.compile(
-    r"ids?|uid|uuid|guid|identifier|key|no|nr|idx|index|unnamed|mrn|ssn|code|serial|.*(号|號|编码)"
-    r"|(user|cust|customer|client|patient|order|account|member|row|record|item|case|trans\w*)id"
-)
+
+@dataclass(frozen=True)
+class Column:
+    type: ColumnType
+    role: Role = "feature"
+    reason: str = ""
+    """Why it is neither a feature nor the target."""
+    declared: bool = False
+    """Whether the user or a step stated its type. Then it is never taken for an identifier."""
 
 
 @dataclass(frozen=True)
 class Roles:
-    target: str
-    types: Mapping[str, ColumnType]
-    """Every column, in table order."""
-    carried: Mapping[str, str]
-    """The reason for each column that is neither target nor feature."""
-    declared: frozenset[str]
-    """Columns whose type the user stated: never identifiers, and their levels are as typed."""
+    columns: Mapping[str, Column]
+    """In table order."""
+
+    def named(self, role: Role) -> list[str]:
+        return [name for name, column in self.columns.items() if column.role == role]
+
+    @cached_property
+    def target(self) -> str:
+        return self.named("target")[0]
 
     @property
     def features(self) -> list[str]:
-        return [name for name in self.types if name != self.target and name not in self.carried]
+        return self.named("feature")
 
-    @property
-    def listed(self) -> list[str]:
-        """The columns that the recipe lists in `carry`."""
-        return [name for name, reason in self.carried.items() if reason == LISTED]
+    @cached_property
+    def types(self) -> Mapping[str, ColumnType]:
+        return {name: column.type for name, column in self.columns.items()}
 
-    def carrying(self, reasons: Mapping[str, str]) -> Roles:
-        return replace(self, carried={**self.carried, **reasons})
+    @cached_property
+    def carried(self) -> Mapping[str, str]:
+        """The reason for each column that only travels with its row."""
+        return {name: column.reason for name, column in self.columns.items() if column.reason}
+
+    @cached_property
+    def declared(self) -> frozenset[str]:
+        return frozenset(name for name, column in self.columns.items() if column.declared)
+
+    def given(self, names: Collection[str], role: Role, reason: str = "") -> Roles:
+        changed = {name: replace(self.columns[name], role=role, reason=reason) for name in names}
+        return Roles({**self.columns, **changed})
 
 
 def assign_roles(
     cells: Cells, target: str, carry: Sequence[str], declared: Mapping[str, str]
 ) -> Roles:
-    columns = cells.columns
-    target = find_column(target, columns, "target")
-    types = _types(cells, columns)
-    types.update(cast(Mapping[str, ColumnType], declared))
-    listed = {find_column(name, columns, "carried column"): LISTED for name in carry}
+    names = cells.columns
+    target = find_column(target, names, "target")
+    listed = [find_column(name, names, "carried column") for name in carry]
     if target in listed:
         raise DataError(
             f"{target!r} is the target, so it cannot be carried.", "Take it out of `carry`."
         )
-    return Roles(target, types, {**_unusable(types, target), **listed}, frozenset(declared))
+    types = {**_types(cells, names), **cast(Mapping[str, ColumnType], declared)}
+    roles = Roles({x: _usable(Column(type, declared=x in declared)) for x, type in types.items()})
+    return roles.given([target], "target").given(listed, "carried", LISTED)
 
 
 def after_edit(
     roles: Roles, before: Cells, after: Cells, renamed: Mapping[str, str], categories: set[str]
 ) -> Roles:
     """Roles follow their columns through an edit; a column that it adds is a feature."""
-    dtypes_before, dtypes = before.empty.dtypes, after.empty.dtypes
-    source = {renamed.get(name, name): name for name in roles.types}
-    source = {new: old for new, old in source.items() if new in dtypes}
-    kept = {new: old for new, old in source.items() if dtypes[new] == dtypes_before[old]}
-    fresh = _types(after, [name for name in dtypes.index if name not in kept])
-    types = {name: fresh.get(name) or roles.types[kept[name]] for name in dtypes.index}
-    declared = {new for new, old in source.items() if old in roles.declared}
-    categories = categories | {new for new in declared if roles.types[source[new]] == "category"}
-    types.update(dict.fromkeys(categories, "category"))
-    target = renamed.get(roles.target, roles.target)
-    carried = {new: roles.carried[old] for new, old in source.items() if old in roles.carried}
-    return Roles(
-        target, types, {**_unusable(types, target), **carried}, frozenset(declared | categories)
+    old_dtypes, dtypes = before.empty.dtypes.to_dict(), after.empty.dtypes.to_dict()
+    source = {renamed.get(name, name): name for name in roles.columns}
+    retyped = _types(
+        after, [x for x in dtypes if x not in source or dtypes[x] != old_dtypes[source[x]]]
     )
+    columns = {}
+    for name in dtypes:
+        column = roles.columns[source[name]] if name in source else Column(retyped[name])
+        if name in categories or (column.declared and column.type == "category"):
+            column = replace(column, type="category", declared=True)
+        elif name in retyped:
+            column = replace(column, type=retyped[name])
+        columns[name] = _usable(column)
+    return Roles(columns)
 
 
-def with_identifiers_carried(roles: Roles, cells: Cells) -> Roles:
-    suspects = {
-        name: partial(_is_identifier, name=name, type=roles.types[name])
-        for name in roles.features
-        if name not in roles.declared and roles.types[name] != "number"
-    }
-    found = [name for name, verdict in cells.summarise(suspects).items() if verdict]
-    if len(found) == len(roles.features):
-        # A table needs a feature, so a lone count such as 1, 2, 3 is more likely a measurement.
-        found = [name for name in found if roles.types[name] != "integer" or named_like_id(name)]
-    return roles.carrying(dict.fromkeys(found, IDENTIFIER))
-
-
-def words_of(name: str) -> list[str]:
-    return [word.lower() for word in _WORDS.findall(unicodedata.normalize("NFKC", name))]
-
-
-def named_like_id(name: str) -> bool:
-    words = words_of(name)
-    return bool(words) and (words[0] == "id" or bool(_ID_WORD.fullmatch(words[-1])))
+def _usable(column: Column) -> Column:
+    if column.role == "feature" and column.type in _NEVER_FEATURES:
+        return replace(column, role="carried", reason=_NEVER_FEATURES[column.type])
+    return column
 
 
 def _types(cells: Cells, names: Sequence[str]) -> dict[str, ColumnType]:
@@ -120,29 +114,3 @@ def _types(cells: Cells, names: Sequence[str]) -> dict[str, ColumnType]:
     one_of_each = {str(dtypes[name]): name for name in names if name not in seen}
     by_dtype = {dtype: type_of(empty[name]) for dtype, name in one_of_each.items()}
     return {name: seen.get(name) or by_dtype[str(dtypes[name])] for name in names}
-
-
-def _unusable(types: Mapping[str, ColumnType], target: str) -> dict[str, str]:
-    return {
-        name: _NEVER_FEATURES[type]
-        for name, type in types.items()
-        if type in _NEVER_FEATURES and name != target
-    }
-
-
-def _is_identifier(column: pd.Series, name: str, type: ColumnType) -> bool:
-    values = column.dropna()
-    if len(values) < _FEWEST_ROWS_TO_JUDGE:
-        return False
-    if type == "category":
-        return is_text(values) and values.nunique() >= _NEARLY_ALL * len(values)
-    span = int(values.max()) - int(values.min()) + 1
-    if len(values) < _FEWEST_ROWS_FOR_A_LOOSE_COUNT:
-        # So few measurements can be distinct and close together by chance.
-        counts = span == len(values) and values.is_monotonic_increasing
-    else:
-        # A count may have lost some rows, or been shuffled.
-        counts = _NEARLY_ALL * span <= len(values) or (
-            span <= 2 * len(values) and values.is_monotonic_increasing
-        )
-    return span >= len(values) and (counts or named_like_id(name)) and bool(values.is_unique)

@@ -1,17 +1,21 @@
-"""Stops a run whose target cannot be a set of classes."""
+"""The target protocol: how a target column becomes the labels that samplers see."""
 
 from __future__ import annotations
 
 import re
 from collections.abc import Callable
+from typing import Protocol
 
 import numpy as np
+import pandas as pd
 
 from balanceflow.errors import DataError
+from balanceflow.messages import Either, Message, declaring
 from balanceflow.names import fold_level, listing
-from balanceflow.table.classes import Classes, describe_counts
+from balanceflow.table.classes import Classes, describe_counts, read_classes
 from balanceflow.table.columns import MISSING
-from balanceflow.table.roles import Roles, words_of
+from balanceflow.table.identifiers import words_of
+from balanceflow.table.roles import Roles
 
 _MOST_NUMBERS_BEYOND_DOUBT = 10
 _MOST_NUMBERS_AS_LABELS = 20
@@ -25,19 +29,41 @@ _AMOUNT_WORD = re.compile(
 )
 
 
-def check_target(classes: Classes, roles: Roles, name_row: Callable[[int], str]) -> None:
+class Target(Protocol):
+    def classes(self, column: pd.Series) -> Classes:
+        """Each row's class."""
+
+    def check_values(self, classes: Classes, roles: Roles) -> None:
+        """Refuse a column that cannot be this kind of target."""
+
+
+class ClassTarget:
+    """Each distinct value is a class."""
+
+    def classes(self, column: pd.Series) -> Classes:
+        return read_classes(column)
+
+    def check_values(self, classes: Classes, roles: Roles) -> None:
+        if roles.target not in roles.declared or roles.types[roles.target] != "category":
+            _refuse_continuous(classes, roles)
+
+
+def check_labels(classes: Classes, roles: Roles, name_row: Callable[[int], str]) -> None:
     """`name_row` says where the row at a position came from."""
-    check_discrete(classes, roles)
-    gaps = np.flatnonzero(classes.codes == MISSING)
-    if len(gaps):
-        raise DataError(
-            f"The target {roles.target!r} has gaps: no label in {len(gaps):,} of "
-            f"{len(classes.codes):,} rows, first at {name_row(gaps[0])}.",
-            f"Fill them in, or add `- drop_missing: [{roles.target}]` after the first step.",
+    target, missing = roles.target, np.flatnonzero(classes.codes == MISSING)
+    if len(missing):
+        drop = Either(
+            f"add `- drop_missing: [{target}]` after the first step",
+            f"put `{{'drop_missing': [{target!r}]}}` first",
         )
-    if roles.target not in roles.declared:
-        _check_spellings(classes, roles.target, name_row)
-    check_several(classes, roles.target)
+        raise DataError(
+            f"The target {target!r} has missing values: no label in {len(missing):,} of "
+            f"{len(classes.codes):,} rows, first at {name_row(missing[0])}.",
+            Message("Fill them in, or {drop}.", drop=drop),
+        )
+    if target not in roles.declared:
+        _check_spellings(classes, target, name_row)
+    check_several(classes, target)
 
 
 def check_several(classes: Classes, target: str) -> None:
@@ -48,13 +74,14 @@ def check_several(classes: Classes, target: str) -> None:
         raise DataError(
             f"The target {target!r} has only one class in the training rows: "
             f"{describe_counts(counts)}.",
-            "Balancing needs two or more. Check `target`, and any `filter` or `split` step.",
+            Message(
+                "Balancing needs two or more. Check {what}.",
+                what=Either("`target`, and any `filter` or `split` step", "y, and its split"),
+            ),
         )
 
 
-def check_discrete(classes: Classes, roles: Roles) -> None:
-    if roles.target in roles.declared and roles.types[roles.target] == "category":
-        return
+def _refuse_continuous(classes: Classes, roles: Roles) -> None:
     counts = classes.counts()
     numeric = roles.types[roles.target] in ("number", "integer")
     mostly_lone = 2 * sum(n == 1 for n in counts.values()) > len(counts)
@@ -67,8 +94,11 @@ def check_discrete(classes: Classes, roles: Roles) -> None:
             f"The target {roles.target!r} looks continuous"
             f"{'' if numeric else ', or like an identifier'}: it has {len(counts):,} different "
             f"values in {len(classes.codes):,} rows, such as {listing(list(counts)[:5])}.",
-            "Name a column of classes as the target, or cut this one into classes first. "
-            f"If these are classes, declare `types: {{{roles.target}: category}}`.",
+            Message(
+                "{name}, or cut this one into classes first. If these are classes, declare {type}.",
+                name=Either("Name a column of classes as the target", "Pass classes as y"),
+                type=declaring(roles.target, "category"),
+            ),
         )
 
 
@@ -94,9 +124,13 @@ def _check_spellings(classes: Classes, target: str, name_row: Callable[[int], st
         usual = first_spelling.setdefault(fold_level(label), label)
         if usual != label:
             row = int(np.argmax(classes.codes == classes.labels.index(label)))
+            replacing = f"add `- replace: {{{target}: {{{label!r}: {usual!r}}}}}`"
             raise DataError(
                 f"The labels {usual!r} ({counts[usual]:,}) and {label!r} ({counts[label]:,}, "
                 f"first at {name_row(row)}) differ only in letter case, width or a full stop.",
-                f"If they are one class, add `- replace: {{{target}: {{{label!r}: {usual!r}}}}}`. "
-                f"If they are two, declare `types: {{{target}: category}}`.",
+                Message(
+                    "If they are one class, {merge}. If they are two, declare {type}.",
+                    merge=Either(replacing, "give them one spelling in y"),
+                    type=declaring(target, "category"),
+                ),
             )

@@ -13,16 +13,16 @@ import numpy as np
 import pandas as pd
 
 from balanceflow.neighbors import Points
-from balanceflow.table.cells import Cells
-from balanceflow.table.features import Features
+from balanceflow.table.profile import Profile
+from balanceflow.table.storage import Cells
 
-_BELOW_FIRST_LEVEL = 2  # the codes of gaps and unseen levels are negative
+_BELOW_FIRST_LEVEL = 2  # the codes of missing values and unseen levels are negative
 
 
 def value_difference(
-    cells: Cells, features: Features, y: np.ndarray
+    cells: Cells, profile: Profile, y: np.ndarray
 ) -> Callable[[pd.DataFrame], Points]:
-    stretches = cells.collect(features.level_codes)
+    stretches = cells.collect(profile.level_codes)
     classes = int(y.max()) + 1
     shares = {}
     for name in stretches[0]:
@@ -30,11 +30,11 @@ def value_difference(
         counts = np.bincount(levels * classes + y, minlength=(levels.max() + 1) * classes)
         counts = counts.reshape(-1, classes)
         shares[name] = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
-    return partial(_points, features=features, shares=shares)
+    return partial(_points, profile=profile, shares=shares)
 
 
-def _points(frame: pd.DataFrame, features: Features, shares: Mapping[str, np.ndarray]) -> Points:
-    codes = features.level_codes(frame)
+def _points(frame: pd.DataFrame, profile: Profile, shares: Mapping[str, np.ndarray]) -> Points:
+    codes = profile.level_codes(frame)
     places = [shares[name][levels + _BELOW_FIRST_LEVEL] for name, levels in codes.items()]
     numbers = np.hstack([np.empty((len(frame), 0)), *places])
     return Points(numbers, np.ones(numbers.shape[1]), np.empty((len(frame), 0), np.int32), 1.0)

@@ -9,7 +9,7 @@ import pandas as pd
 
 from balanceflow.names import fold_level
 from balanceflow.table.columns import MISSING
-from balanceflow.table.features import Features
+from balanceflow.table.profile import Profile
 
 _MEANS_SET = {"1", "1.0", "true", "t", "yes", "y"}
 _ROWS_TO_RULE_OUT = 200
@@ -18,21 +18,21 @@ Codes = Mapping[str, np.ndarray]
 
 
 def elected_rows(
-    parents: pd.DataFrame, features: Features, base: np.ndarray, voters: np.ndarray
+    parents: pd.DataFrame, profile: Profile, base: np.ndarray, voters: np.ndarray
 ) -> dict[str, np.ndarray]:
     """For each category, the parent whose cell each new row takes.
 
-    A tie goes to the base row's level, then to the first voter. Gaps do not vote, and a gap in
-    the base row stays one.
+    A tie goes to the base row's level, then to the first voter. Missing values do not vote,
+    and one in the base row stays missing.
     """
-    codes = features.level_codes(parents)
+    codes = profile.level_codes(parents)
     elected: dict[str, np.ndarray] = {}
-    for ballot in _ballots(codes, features):
+    for ballot in _ballots(codes, profile):
         support = sum(_support(codes[name][voters], codes[name][base]) for name in ballot)
         winner = voters[np.arange(len(base)), np.argmax(support, axis=1)]
-        has_gap = np.any([codes[name] == MISSING for name in ballot], axis=0)
+        is_missing = np.any([codes[name] == MISSING for name in ballot], axis=0)
         elected.update(
-            dict.fromkeys(ballot, np.where(has_gap[base] | has_gap[winner], base, winner))
+            dict.fromkeys(ballot, np.where(is_missing[base] | is_missing[winner], base, winner))
         )
     return elected
 
@@ -42,7 +42,7 @@ def _support(votes: np.ndarray, own: np.ndarray) -> np.ndarray:
     return np.where(votes == MISSING, 0, 2 * agreeing + (votes == own[:, None]))
 
 
-def _ballots(codes: Codes, features: Features) -> list[list[str]]:
+def _ballots(codes: Codes, profile: Profile) -> list[list[str]]:
     """Columns that one voter supplies together, since separate votes could contradict each other.
 
     Where some voter holds the commonest level of each, the outcome is that of separate votes.
@@ -53,7 +53,7 @@ def _ballots(codes: Codes, features: Features) -> list[list[str]]:
     if not len(names):
         return []
     tied = np.zeros((len(names), len(names)), bool)
-    flags = dict(_flags(codes, features))
+    flags = dict(_flags(codes, profile))
     if flags:
         # Flags that are never set in the same row may be the levels of one one-hot category.
         matrix = np.array(list(flags.values()), dtype=np.float32)
@@ -66,15 +66,15 @@ def _ballots(codes: Codes, features: Features) -> list[list[str]]:
     return [list(names[group == each]) for each in range(count)]
 
 
-def _flags(codes: Codes, features: Features) -> Iterator[tuple[int, np.ndarray]]:
+def _flags(codes: Codes, profile: Profile) -> Iterator[tuple[int, np.ndarray]]:
     """For each yes-or-no column that is set in some row: its index, and the rows where it is."""
     for index, (name, column) in enumerate(codes.items()):
         set_level = [1]
-        if levels := features.categories.get(name):
-            if levels.level_of_value.max(initial=0) != 1:
+        if levels := profile.categories.get(name):
+            if len(levels.values) != 2:
                 continue
             is_set = [fold_level(str(value)) in _MEANS_SET for value in levels.values]
-            set_level = list(levels.level_of_value[is_set])
+            set_level = list(np.flatnonzero(is_set))
         if (rows := np.isin(column, set_level)).any():
             yield index, rows
 

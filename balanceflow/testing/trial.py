@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from balanceflow.estimators.running import Outcome, resample
+from balanceflow.estimators.resampling import Outcome, resample
 from balanceflow.estimators.settings import Settings
 from balanceflow.recipe import PlannedStep
 from balanceflow.runner.contract import SPARED
@@ -63,7 +63,7 @@ class Subject:
             spared = given.get("classes") == "all" or after[smallest] == before[smallest]
             require(spared, "the minority lost rows")
             require(
-                not any(note.endswith(SPARED) for note in outcome.notes),
+                not any(note.fields.get("note", note).kind == SPARED for note in outcome.notes),
                 "it chose rows of a spared class; remove rows only from the labels in "
                 "`data.classes`",
             )

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from support import mixed_table, notes_of
 
 import balanceflow as bf
-from balanceflow.runner.fold_assignment import Layout
+from balanceflow.compare.fold_assignment import Layout
 
 EXPORT = {"export": {"folds": "cv"}}
 

@@ -8,7 +8,7 @@ from support import mixed_table
 import balanceflow as bf
 from balanceflow.compare.advice import recommend
 from balanceflow.compare.candidates import candidates_of
-from balanceflow.compare.results import Entry
+from balanceflow.compare.results import CandidateResult
 from balanceflow.compare.significance import Referee
 from balanceflow.compare.trial import Score
 from balanceflow.recipe import load_recipe
@@ -33,7 +33,9 @@ def candidates(project):
 
 def winner(candidates, metric="f1", **gains):
     entries = [
-        Entry(candidates[name], "tree", tuple(Score({metric: x}, None, 0) for x in FOLDS + gain))
+        CandidateResult(
+            candidates[name], "tree", tuple(Score({metric: x}, None, 0) for x in FOLDS + gain)
+        )
         for name, gain in {"none": 0, **gains}.items()
     ]
     referee = Referee.among(entries, metric, 0.25)
@@ -136,7 +138,9 @@ def test_a_candidate_that_comes_close_suggests_more_repeats(project, candidates)
 
     def reason(gain):
         entries = [
-            Entry(candidates[name], "tree", tuple(Score({"f1": x}, None, 0) for x in values))
+            CandidateResult(
+                candidates[name], "tree", tuple(Score({"f1": x}, None, 0) for x in values)
+            )
             for name, values in {"none": FOLDS, "smote": FOLDS + gain + 5 * WOBBLE}.items()
         ]
         ranked = Referee.among(entries, "f1", 0.25).ranked(entries)

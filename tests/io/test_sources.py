@@ -67,8 +67,8 @@ def test_cells_of_a_sheet_keep_their_meaning(load):
         [12, 2, "1.234", False, dt.datetime(2024, 2, 1, 8, 30), "b"],
     ]
     assert load(workbook(data=rows), "a.xlsx").to_numpy().tolist() == [
-        ["007", 1.234, 1.5, "TRUE", pd.Timestamp("2024-01-31"), "a"],
-        ["12", 2, 1234, "FALSE", pd.Timestamp("2024-02-01 08:30"), "b"],
+        ["007", 1.234, "1,5", "TRUE", pd.Timestamp("2024-01-31"), "a"],
+        ["12", 2, "1.234", "FALSE", pd.Timestamp("2024-02-01 08:30"), "b"],
     ]
 
 

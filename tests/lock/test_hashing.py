@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from support import TEXT
 
 from balanceflow.table.hashing import row_hashes
 
@@ -41,7 +42,7 @@ def cell_bits(cell):
 )
 def test_hashes_follow_their_definition_in_plain_python(rows):
     """Committed locks rest on these numbers, whatever the libraries' versions."""
-    dtypes = ["Int64", "float64", "str"]
+    dtypes = ["Int64", "float64", TEXT]
     frame = pd.DataFrame({x: pd.array([r[at] for r in rows], x) for at, x in enumerate(dtypes)})
     expected = [0] * len(rows)
     for at, row in enumerate(rows):
@@ -56,7 +57,7 @@ def test_hashes_follow_their_definition_in_plain_python(rows):
     [
         ([1, 2, 1], ["int8", "uint64", "Int32", "int64[pyarrow]", "category"]),
         ([0.5, None, 0.5], ["float32", "float64", "Float64", "double[pyarrow]", "category"]),
-        (["a", None, "é" * 9], ["str", object, "string[python]", "category"]),
+        (["a", None, "é" * 9], [TEXT, object, "string[python]", "category"]),
         ([True, False], [bool, "boolean", object]),
         (["1969-03-04 05:06:07", None], ["datetime64[s]", "datetime64[us]", "datetime64[ns]"]),
     ],

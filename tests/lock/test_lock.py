@@ -15,7 +15,7 @@ from pyarrow import feather
 from support import mixed_table
 
 import balanceflow as bf
-from balanceflow.table.cells import LocalCells
+from balanceflow.table.storage import LocalCells
 
 CSV = mixed_table().to_csv(index=False, lineterminator="\n")
 STEPS = ["split", "impute", "smote", {"export": {"train": "out/a.csv", "test": "out/b.parquet"}}]
@@ -410,7 +410,7 @@ def test_a_piped_recipe_has_no_lock(project):
 
 def test_a_locked_run_allows_for_another_releases_fitted_file(project, monkeypatch):
     with monkeypatch.context() as patch:
-        patch.setattr("balanceflow.runner.fitted._baseline", lambda *given: {})
+        patch.setattr("balanceflow.apply.fitted._baseline", lambda *given: {})
         project.run(CSV, ["scale", {"export": {"fitted": "./f.json"}}])
     bf.run(project.recipe, locked=True)
     assert json.loads((project.folder / "f.json").read_text())["baseline"]

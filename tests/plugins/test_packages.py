@@ -12,9 +12,10 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from sampling_support import clouds
-from support import ROOT, notes_of
+from support import ROOT, TEXT, notes_of
 
 import balanceflow as bf
+from balanceflow import toolkit
 from balanceflow.registry import Registry
 from balanceflow.testing import check_sampler
 
@@ -24,19 +25,25 @@ def needs(prefix):
     return pytest.mark.skipif(not installed, reason=f"balanceflow-{prefix} is not installed")
 
 
-def test_the_packages_use_only_public_names():
-    used = set()
-    for file in ROOT.glob("plugins/*/balanceflow_*/*.py"):
+@pytest.mark.parametrize(
+    "files", ["plugins/*/balanceflow_*/*.py", "balanceflow/steps/*.py", "balanceflow/samplers/*.py"]
+)
+def test_packages_and_built_in_steps_use_only_public_names(files):
+    used = {"bf": set(), "toolkit": set()}
+    for file in ROOT.glob(files):
+        siblings = f"balanceflow.{file.parent.name}."
         for node in ast.walk(ast.parse(file.read_text())):
             if isinstance(node, ast.ImportFrom) and node.module == "balanceflow":
-                used |= {each.name for each in node.names}
+                used["bf"] |= {each.name for each in node.names} - {"toolkit", "lazy_numpy"}
             elif isinstance(node, ast.ImportFrom | ast.Import):
                 names = [getattr(node, "module", ""), *(each.name for each in node.names)]
-                assert not any(name.startswith("balanceflow.") for name in names), file
+                inner = [name for name in names if name.startswith("balanceflow.")]
+                assert all(name.startswith(siblings) for name in inner), file
             elif isinstance(node, ast.Attribute):
                 assert node.attr == "__doc__" or not node.attr.startswith("_"), file
-                used |= {node.attr} if getattr(node.value, "id", "") == "bf" else set()
-    assert {"sampler", "Param"} <= used <= set(bf.__all__)
+                used.get(getattr(node.value, "id", ""), set()).add(node.attr)
+    assert {"hookimpl", "Param"} <= used["bf"] <= set(bf.__all__)
+    assert used["toolkit"] <= set(toolkit.__all__)
 
 
 def _own_tests(package):
@@ -158,7 +165,7 @@ class TestImblearn:
         ours = bf.Resampler([{"imblearn.SMOTE": parameters}]).fit_resample(X, y)[0]
         assert np.array_equal(ours, by_hand("SMOTE", parameters).fit_resample(X, y)[0])
 
-    @pytest.mark.parametrize("dtype", ["str", "category", "object"])
+    @pytest.mark.parametrize("dtype", [TEXT, "category", "object"])
     def test_smotenc_gives_their_text_categories(self, dtype):
         X, y = clouds(60, 20)
         X = pd.DataFrame({"a": X[:, 0], "level": np.where(X[:, 1] > 1, "p", "q"), "n": y + 3})

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from sampling_support import BLENDERS, OVER, UNDER, Run, clouds, with_parameters
+from support import TEXT
 
 import balanceflow as bf
 
@@ -108,7 +109,7 @@ def test_smote_enn_on_alternating_points_stops_and_writes_nothing(project):
     assert not (project.folder / "out.csv").exists()
 
 
-@pytest.mark.parametrize("dtype", ["str", "category", object])
+@pytest.mark.parametrize("dtype", [TEXT, "category", object])
 @pytest.mark.parametrize("padded", ["no ", " no", "no\u00a0"])
 def test_padded_labels_make_no_class_of_their_own(run, dtype, padded):
     X, y = clouds(200, 30)

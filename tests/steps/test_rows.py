@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
-from support import mixed_table, notes_of
+from support import TEXT, mixed_table, notes_of
 
 import balanceflow as bf
 
@@ -20,7 +20,7 @@ def test_drop_duplicates_agrees_with_pandas(project, seed, keep, some):
         {
             "x": rng.choice([0.0, -0.0, 1.5, np.nan], 80),
             "long": rng.choice([2**62, 2**62 + 1], 80),
-            "text": pd.array(rng.choice(["a", "A", None], 80), "str"),
+            "text": pd.array(rng.choice(["a", "A", None], 80), TEXT),
             "when": pd.to_datetime(rng.choice([1, 2], 80), unit="ns"),
             "y": rng.choice(["p", "q"], 80),
         }
@@ -48,7 +48,7 @@ def test_drop_missing_looks_at_features_and_target_unless_told(project):
 
 
 def test_drop_missing_names_the_column_that_would_empty_the_table(project):
-    with pytest.raises(bf.DataError, match="All 200 rows have gaps: 200 in void"):
+    with pytest.raises(bf.DataError, match="All 200 rows have missing values: 200 in void"):
         project.run(mixed_table().assign(void=np.nan), ["drop_missing"])
 
 

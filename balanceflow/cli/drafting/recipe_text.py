@@ -9,9 +9,9 @@ from typing import Any
 
 import yaml
 
-from balanceflow.cli.drafting.table_summary import Column, Profile
+from balanceflow.cli.drafting.table_summary import ColumnSummary, Profile
 from balanceflow.recipe.plan import RECIPE_VERSION, Plan
-from balanceflow.table.roles import named_like_id
+from balanceflow.table.identifiers import named_like_id
 
 _LARGE_TABLE = 50_000
 _ENOUGH_OF_A_CLASS = 2_000
@@ -65,19 +65,19 @@ class _OneLine(yaml.SafeDumper):
 _OneLine.add_representer(str, _OneLine.represent_str)
 
 
-def _is_repeated_id(column: Column, profile: Profile) -> bool:
+def _is_repeated_id(column: ColumnSummary, profile: Profile) -> bool:
     return (
         column.role != "target"
         and column.type in ("integer", "category")
         and not column.declared
         and named_like_id(column.name)
-        and _FEWEST_GROUPS <= column.distinct < profile.rows - column.gaps
+        and _FEWEST_GROUPS <= column.distinct < profile.rows - column.missing
     )
 
 
 def _cleaning(profile: Profile) -> Iterator[str]:
-    if gaps := profile.target.gaps:
-        yield f"# Rows with no label: {gaps:,}."
+    if missing := profile.target.missing:
+        yield f"# Rows with no label: {missing:,}."
         yield f"- drop_missing: {flow([profile.target.name])}"
     if _has_lone_rows(profile) and _usable_classes(profile) > 1:
         yield "# A class of one row can be neither tested nor blended."
@@ -89,7 +89,7 @@ def _cleaning(profile: Profile) -> Iterator[str]:
 
 def _splitting(profile: Profile, ids: list[str]) -> Iterator[str]:
     yield ""
-    yield "# No later step adds to the test rows, drops one or learns from them."
+    yield "# No later step adds to the test rows, drops one or is fitted to them."
     if ids:
         yield "# This id repeats, so all the rows of one id stay on the same side."
         yield f"- split: {flow({'test': 0.2, 'group': ids[0]})}"
@@ -119,11 +119,11 @@ def _sampling(profile: Profile, carry: list[str]) -> Iterator[str]:
         yield "- smote: {ratio: 1}  # smallest class : largest class afterwards"
     yield ""
     offers = {
-        "impute": any(column.gaps for column in features),
+        "impute": any(column.missing for column in features),
         "encode": any(column.type == "category" for column in features),
     }
     if wanted := [name for name, useful in offers.items() if useful]:
-        yield "# For a model that takes only numbers, without gaps:"
+        yield "# For a model that takes only numbers, none missing:"
         yield from (f"# - {name}" for name in wanted)
 
 

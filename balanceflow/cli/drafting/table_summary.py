@@ -9,17 +9,17 @@ import pandas as pd
 
 from balanceflow.errors import DataError
 from balanceflow.recipe.plan import Plan
-from balanceflow.runner.context import Context
-from balanceflow.runner.loading import first_state, load
-from balanceflow.runner.shaping import with_target_checked
-from balanceflow.table.hashing import comparable, row_hashes
+from balanceflow.runner.execution import stages
+from balanceflow.runner.table_steps import with_target_checked
+from balanceflow.table.columns import comparable
+from balanceflow.table.hashing import row_hashes
 
 
 @dataclass(frozen=True)
-class Column:
+class ColumnSummary:
     name: str
     type: str
-    gaps: int
+    missing: int
     distinct: int
     role: str
     """`target`, `feature` or `carried`."""
@@ -31,20 +31,17 @@ class Column:
 class Profile:
     rows: int
     repeated_rows: int
-    columns: list[Column]
+    columns: list[ColumnSummary]
     classes: dict[str, int]
     notes: list[str]
 
     @property
-    def target(self) -> Column:
+    def target(self) -> ColumnSummary:
         return next(column for column in self.columns if column.role == "target")
 
 
 def profile_table(plan: Plan) -> Profile:
-    context = Context(plan, replace(plan.steps[0], place=""))
-    with context.blamed():
-        origin = load(context)
-        state = first_state(origin, context)
+    state = next(stages(plan, [replace(plan.steps[0], place="")])).state
     labelled = state.keeping(np.flatnonzero(state.classes.codes >= 0), "drop_missing")
     with_target_checked(labelled)
     if max(state.classes.counts().values()) == 1:
@@ -55,7 +52,7 @@ def profile_table(plan: Plan) -> Profile:
     roles, cells = state.roles, state.train.cells
     tallies = cells.summarise(dict.fromkeys(cells.columns, _tally))
     columns = [
-        Column(
+        ColumnSummary(
             name,
             type,
             *tallies[name],
@@ -66,7 +63,7 @@ def profile_table(plan: Plan) -> Profile:
         for name, type in roles.types.items()
     ]
     repeated = len(cells) - len(pd.unique(np.concatenate(cells.collect(row_hashes))))
-    return Profile(len(cells), repeated, columns, state.classes.counts(), list(origin.notes))
+    return Profile(len(cells), repeated, columns, state.classes.counts(), list(state.origin.notes))
 
 
 def _tally(column: pd.Series) -> tuple[int, int]:

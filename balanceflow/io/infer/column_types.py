@@ -299,7 +299,8 @@ class _Column:
                 merged = listing((f"{shown(a)} to {shown(b)}" for a, b in rarer), 4)
                 self.typing.notes.append(f"Merged spellings in {self.name}: {merged}.")
             return tuple(sorted(usual.values())) if rarer or repeated else None
-        if rarer and repeated:
+        # Labels are asked about only once the steps have had their chance to mend them.
+        if rarer and repeated and not self.is_target:
             pair = " and ".join(map(self.level, reversed(rarer[0])))
             raise DataError(
                 f"In the column {self.name!r}, {pair} differ only in letter case, width, a "

@@ -76,7 +76,8 @@ def read_delimited(
     )
     body, grid = memoryview(data)[line_start(data, start) :], None
     # Arrow makes a full row of each blank line, which then looks like a row of empty cells.
-    blanks_matter = width == 1 or options.keep_empty_rows or lines * width > 4 * len(data)
+    keeps = options.keep_empty_rows and any(x in data for x in (b"\n\n", b"\n\r\n", b"\r\r"))
+    blanks_matter = width == 1 or keeps or lines * width > 4 * len(data)
     tight = _quotes_are_tight(data, dialect, place, start)
     if tight and dialect.separator.isascii() and not blanks_matter:
         with contextlib.suppress(pa.ArrowInvalid):

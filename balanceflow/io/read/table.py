@@ -24,8 +24,8 @@ def read(
 ) -> Loaded:
     """With `like`, an earlier `Loaded.typing`, columns get the types that they had there."""
     try:
-        files, inputs = _cells(options, folder, expected_names(options, target, like))
-        return _typed(files, inputs, options, target, like)
+        files, inputs = raw_tables(options, folder, expected_names(options, target, like))
+        return typed(files, inputs, options, target, like)
     except MemoryError:
         raise DataError(
             f"{options.path or 'The result of the query'} does not fit in memory.",
@@ -51,7 +51,7 @@ def row_namer(
     return name_row
 
 
-def _cells(
+def raw_tables(
     options: ReadOptions, folder: Path, expected: list[str]
 ) -> tuple[list[RawTable], list[Path]]:
     if options.query:
@@ -69,7 +69,7 @@ def _cells(
     return files, [file for _, file in named if isinstance(file, Path)]
 
 
-def _typed(
+def typed(
     files: list[RawTable],
     inputs: list[Path],
     options: ReadOptions,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import warnings
 from collections.abc import Mapping
 from typing import Any
@@ -15,13 +16,18 @@ from balanceflow_imblearn.arguments import build
 from balanceflow_imblearn.catalogue import SAMPLERS
 
 _NEW = -1
+_LISTENING = threading.Lock()
+"""Threads that catch warnings at once would restore each other's filters."""
 
 
 def resample(name: str, data: bf.Data, parameters: Mapping[str, Any]) -> bf.Resample:
     table = data.frame(data.rows())
     X, y = table[data.features], table[data.target]
     try:
-        with warnings.catch_warnings(record=True, action="always", category=UserWarning) as heard:
+        with (
+            _LISTENING,
+            warnings.catch_warnings(record=True, action="always", category=UserWarning) as heard,
+        ):
             sampler = build(name, parameters, data, y)
             X_out, y_out = sampler.fit_resample(X, y)
     except bf.BalanceflowError:
@@ -30,7 +36,7 @@ def resample(name: str, data: bf.Data, parameters: Mapping[str, Any]) -> bf.Resa
         raise bf.DataError(
             f"imbalanced-learn's {name} stopped: {str(error).strip().splitlines()[0]}",
             "Change its parameters; put `impute` or `encode` before it; or use the built-in "
-            f"{SAMPLERS[name].counterpart}, which takes mixed columns, gaps and small classes.",
+            f"{SAMPLERS[name].counterpart}, which takes any columns, and small classes.",
         ) from error
     for warning in heard:
         if issubclass(warning.category, UserWarning):

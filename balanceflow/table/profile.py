@@ -11,16 +11,15 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from balanceflow.neighbors import Points, unit_for
-from balanceflow.table.cells import Cells
 from balanceflow.table.columns import (
     MISSING,
     ColumnType,
     decimal_places,
     floats,
     mean_and_spread,
-    merged_levels,
 )
 from balanceflow.table.roles import Roles
+from balanceflow.table.storage import Cells
 
 _EXACT_IN_A_FLOAT = 2**53
 _UNSEEN = -2
@@ -55,16 +54,15 @@ class Levels:
     """A category that varies."""
 
     values: pd.Index
-    level_of_value: np.ndarray
 
     def codes(self, column: pd.Series) -> np.ndarray:
         codes, values = pd.factorize(column)
         found = self.values.get_indexer(values.astype(object))
-        return np.append(np.append(self.level_of_value, _UNSEEN)[found], MISSING)[codes]
+        return np.append(np.where(found < 0, _UNSEEN, found), [MISSING])[codes]
 
 
 @dataclass(frozen=True)
-class Features:
+class Profile:
     """Constant columns are left out: they add no distance, and a copy of them is exact."""
 
     numbers: Mapping[str, Number]
@@ -104,14 +102,14 @@ class Features:
         )
 
 
-def describe_features(cells: Cells, roles: Roles, raw: bool) -> Features:
+def profile_of(cells: Cells, roles: Roles, raw: bool) -> Profile:
     summaries = cells.summarise(
         {
             name: partial(_describe, type=roles.types[name], declared=name in roles.declared)
             for name in roles.features
         }
     )
-    return Features(
+    return Profile(
         {name: each for name, each in summaries.items() if isinstance(each, Number)},
         {name: each for name, each in summaries.items() if isinstance(each, Levels)},
         raw,
@@ -135,7 +133,7 @@ def _describe(column: pd.Series, type: ColumnType, declared: bool) -> Number | L
         codes, values = pd.factorize(column)
         if len(values) + (codes == MISSING).any() < 2:
             return None
-        return Levels(values.astype(object), merged_levels(values, as_typed=declared))
+        return Levels(values.astype(object))
     return _describe_number(column, type, declared)
 
 
@@ -146,12 +144,12 @@ def _describe_number(column: pd.Series, type: ColumnType, declared: bool) -> Num
         offset = int(column.dropna().min())
         values = _measured_from(offset, column)
     known = np.isfinite(values)
-    has_gaps = not known.all()
-    values = values[known] if has_gaps else values
+    has_missing = not known.all()
+    values = values[known] if has_missing else values
     if not len(values) or (low := values.min()) == (high := values.max()):
         return None
-    # pandas stores whole numbers with gaps as floats.
-    whole = is_integer or (has_gaps and not declared and (values == np.rint(values)).all())
+    # pandas stores whole numbers with missing values as floats.
+    whole = is_integer or (has_missing and not declared and (values == np.rint(values)).all())
     two_valued = all(((v == low) | (v == high)).all() for v in (values[:100], values))
     mean, spread = mean_and_spread(values)
     places = _places(column)

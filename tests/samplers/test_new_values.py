@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 from pandas.testing import assert_frame_equal
 from sampling_support import BLENDERS, CLEANERS, SAMPLERS, UNDER, VARIANTS, Run, clouds
+from support import TEXT
 
 import balanceflow as bf
 
@@ -157,7 +158,7 @@ def awkward():
         narrow=cycled([0.1, 0.7, 2.3, np.nan], "float32"),
         arrow=cycled([1.5, 2.5, 9.25, None], "double[pyarrow]"),
         money=cycled([Decimal("0.10"), Decimal("19.99"), Decimal("5.00"), None], object),
-        text=cycled(["red", "Red ", "", None], "str"),
+        text=cycled(["red", "Red ", "", None], TEXT),
         objects=cycled(["a", 1, 2.5, None], object),
         ordered=cycled(["S", "M", None], pd.CategoricalDtype(["S", "M", "L"], ordered=True)),
         coded=cycled([10, 20, 30], "category"),
@@ -214,7 +215,7 @@ def test_gaps_keep_their_share(run, step):
     )
 
 
-@pytest.mark.parametrize("dtype", ["str", "category", object])
+@pytest.mark.parametrize("dtype", [TEXT, "category", object])
 def test_a_level_that_never_wins_a_vote_keeps_its_share(run, dtype):
     X, y = table(600, 100, level=lambda y, rng: np.where(share(y, rng, 0.2), "rare", "usual"))
     new = run(["smote"], X.astype({"level": dtype}), y).new

@@ -5,9 +5,8 @@ from __future__ import annotations
 import hashlib
 import json
 import re
-from collections.abc import Iterator
 from pathlib import PurePosixPath
-from typing import Any, Literal
+from typing import Any
 
 from balanceflow.io.secrets import hide_passwords
 from balanceflow.recipe.plan import Plan, PlannedStep, Plugin
@@ -32,21 +31,11 @@ def recipe_keys(plan: Plan) -> dict[str, Any]:
 
 def step_parameters(planned: PlannedStep) -> dict[str, Any]:
     """Those that have a value, by name."""
-    # An encoding or a sheet's name is no cell. Elsewhere, free text may well be one.
-    plain_text = planned.name in ("load", "generate")
     return {
-        name: _recorded(value, each, plain_text)
+        name: _recorded(value, each)
         for name, each in sorted(declared(planned.step).items())
         if (value := planned.parameters[name]) is not None
     }
-
-
-def paths_of(planned: PlannedStep, role: Literal["input", "output"]) -> Iterator[str]:
-    """A step's paths, as the recipe has them."""
-    for parameter in planned.step.parameters():
-        value = planned.parameters[parameter.name]
-        if value is not None and parameter.marks.file == role:
-            yield from [value] if isinstance(value, str) else value
 
 
 def plugin_identity(plugin: Plugin) -> str:
@@ -69,18 +58,26 @@ def digest_of(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()
 
 
-def _recorded(value: Any, parameter: Declared, plain_text: bool) -> Any:
+def _recorded(value: Any, parameter: Declared) -> Any:
     marks = parameter.param
     if marks.secret:
         return SECRET
     if marks.file:
-        return portable(value) if isinstance(value, str) else [*map(portable, value)]
-    harmless = marks.holds in ("columns", "labels") or (
+        return _portable_paths(value)
+    harmless = marks.holds in ("columns", "renames", "labels", "plain") or (
         marks.holds is None
-        and (plain_text or value == parameter.default or _texts(value) <= _words(parameter.schema))
+        and (value == parameter.default or _texts(value) <= _words(parameter.schema))
     )
     text = json.dumps(value, sort_keys=True)
     return json.loads(text) if harmless else HASHED + digest_of(value)[:16]
+
+
+def _portable_paths(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _portable_paths(each) for key, each in sorted(value.items())}
+    if isinstance(value, list):
+        return [*map(_portable_paths, value)]
+    return portable(value) if isinstance(value, str) else value
 
 
 def _texts(value: Any) -> set[str]:

@@ -4,58 +4,52 @@ from __future__ import annotations
 
 import json
 import math
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
+from balanceflow.apply.baseline import baseline_of
+from balanceflow.apply.trained_columns import TrainedColumns
 from balanceflow.errors import DataError
 from balanceflow.io.urls import Url
 from balanceflow.recipe.plan import Plan, PlannedStep
-from balanceflow.runner.settings import digest_of, plugin_identity, recipe_keys, step_parameters
+from balanceflow.recipe.recorded import digest_of, plugin_identity, recipe_keys, step_parameters
 from balanceflow.version import __version__
 
 if TYPE_CHECKING:
-    from balanceflow.runner.context import Context
-    from balanceflow.runner.state import State
-    from balanceflow.table.engine import Origin
+    from balanceflow.runner.state import FittedStep, State
 
 FORMAT_VERSION = 1
-EDITING_KINDS = ("columns", "learned")
 _NOT_FINITE = "$float"
 """JSON has no NaN or infinity, so they are written as `{"$float": "inf"}`."""
 
 
-def fitted_document(state: State, origin: Origin, context: Context) -> dict[str, Any]:
+def fitted_document(state: State, plan: Plan, export: PlannedStep) -> dict[str, Any]:
+    origin = state.origin
     document = {
         "version": FORMAT_VERSION,
-        "recipe": recipe_stamp(context.plan, context.planned),
+        "recipe": recipe_stamp(plan, export),
         "target": state.roles.target,
         "features": state.roles.features,
         "classes": class_counts(state),
         "typing": dict(origin.typing),
         "dtypes": {name: _described(dtype) for name, dtype in origin.cells.empty.dtypes.items()},
-        "steps": [{"step": edit.step.name, "learned": edit.learned} for edit in state.edits],
-        "baseline": _baseline(state, origin, context),
+        "steps": [_recorded(edit) for edit in state.edits],
     }
-    document = _strict(document)
+    document = _strict({**document, "baseline": _baseline(state, TrainedColumns(document, plan))})
     return {**document, "checksum": digest_of(document)}
 
 
-def _baseline(state: State, origin: Origin, context: Context) -> dict[str, Any]:
+def _recorded(edit: FittedStep) -> dict[str, Any]:
+    step = {"step": edit.step.name, "learned": edit.learned}
+    return step | {"renamed": edit.renamed} if edit.renamed and not edit.step.step.changes else step
+
+
+def _baseline(state: State, columns: TrainedColumns) -> dict[str, Any]:
     """Of the loaded columns that became features, in the rows that were not held out."""
-    import numpy as np
-
-    from balanceflow.runner.baseline import baseline_of
-    from balanceflow.runner.loading import load
-
-    # The run may have freed the loaded cells.
-    source = replace(context, planned=context.plan.steps[0], notes=[])
-    cells = origin.cells if len(origin.cells) else load(source).cells
-    is_held_out = np.isin(np.arange(len(cells)), state.test.rows if state.test else [])
-    edited = {x for edit in state.edits if isinstance(edit.learned, dict) for x in edit.learned}
-    wanted = {*state.roles.features, *edited} - {state.roles.target, *state.roles.carried}
-    names = [name for name in cells.columns if name in wanted]
-    return baseline_of(cells, names, np.flatnonzero(~is_held_out))
+    rows = np.setdiff1d(np.arange(state.ledger.loaded), state.test.rows if state.test else [])
+    return baseline_of(state.origin.cells, [x for x in columns.all if x in columns.features], rows)
 
 
 def class_counts(state: State) -> dict[str, Any]:
@@ -79,7 +73,7 @@ def steps_before(plan: Plan, export: PlannedStep) -> list[PlannedStep]:
 def recipe_stamp(plan: Plan, export: PlannedStep) -> str:
     """Changes with any setting that could change what the run fits, or how it is applied."""
     steps = steps_before(plan, export)
-    editing = {each.name.rpartition(".")[0] for each in steps if each.step.kind in EDITING_KINDS}
+    editing = {each.name.rpartition(".")[0] for each in steps if each.step.apply}
     plugins = [plugin_identity(plugin) for plugin in plan.plugins if plugin.prefix in editing]
     return digest_of([recipe_keys(plan), [[x.name, step_parameters(x)] for x in steps], plugins])
 

@@ -1,11 +1,11 @@
-"""The few operations through which everything reaches a table's cells, wherever they are held."""
+"""The storage protocol: the few operations through which everything reaches a table's cells."""
 
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from balanceflow.io.write.table import Columns, write
 from balanceflow.neighbors import DeferredSearch, Points, Search
 
 T = TypeVar("T")
+_COPY_ON_WRITE = not pd.__version__.startswith("2.")
 Edit = Callable[[pd.DataFrame], pd.DataFrame]
 
 
@@ -90,12 +91,17 @@ class Cells(ABC):
         return self.summarise({name: _itself})[name]
 
 
+def lent(cells: Any) -> Any:
+    """A frame or column whose owner is safe from edits to it. From pandas 3, that costs nothing."""
+    return cells if _COPY_ON_WRITE and cells.ndim == 1 else cells.copy(deep=not _COPY_ON_WRITE)
+
+
 def _itself(column: pd.Series) -> pd.Series:
     return column
 
 
 class LocalCells(Cells):
-    """Cells in this process. Copy-on-write keeps them safe from whatever they are lent to."""
+    """Cells in this process. Whatever they are lent to cannot change them."""
 
     def __init__(self, *stretches: pd.DataFrame) -> None:
         self._stretches = [frame.reset_index(drop=True) for frame in stretches]
@@ -119,10 +125,10 @@ class LocalCells(Cells):
         return sum(map(len, self._stretches))
 
     def summarise(self, summaries: Mapping[str, Callable[[pd.Series], T]]) -> dict[str, T]:
-        return {name: summary(self._frame[name]) for name, summary in summaries.items()}
+        return {name: summary(lent(self._frame[name])) for name, summary in summaries.items()}
 
     def collect(self, measure: Callable[[pd.DataFrame], T]) -> list[T]:
-        return [measure(frame.copy(deep=False)) for frame in self._stretches]
+        return [measure(lent(frame)) for frame in self._stretches]
 
     def map(self, edit: Edit) -> Cells:
         return LocalCells(edit(self.frame()))
@@ -135,7 +141,7 @@ class LocalCells(Cells):
         return LocalCells(self._frame, *new)
 
     def frame(self) -> pd.DataFrame:
-        return self._frame.copy(deep=False)
+        return lent(self._frame)
 
     def row_bytes(self) -> float:
         sample = self._frame.iloc[:1000]

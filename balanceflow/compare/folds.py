@@ -1,30 +1,28 @@
-"""Forks a run into cross-validation folds, each of which learns and samples on its own."""
+"""Forks a run into cross-validation folds, each of which is fitted and sampled on its own."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pandas as pd
 
+from balanceflow.api.values import ordered_cells
+from balanceflow.compare.fold_assignment import Cut, Layout
 from balanceflow.errors import DataError
-from balanceflow.io.options import row_number
+from balanceflow.messages import Note, gist
 from balanceflow.recipe.plan import Plan, PlannedStep
-from balanceflow.runner.context import Context, random_stream
-from balanceflow.runner.fold_assignment import Cut, Layout
-from balanceflow.runner.shaping import with_target_checked
+from balanceflow.runner.context import random_stream
+from balanceflow.runner.execution import stages
 from balanceflow.runner.state import State
-from balanceflow.runner.steps import advance
-from balanceflow.steps.values import ordered_cells
-from balanceflow.table.classes import Classes, describe_counts, read_classes
+from balanceflow.runner.table_steps import with_target_checked
+from balanceflow.table.classes import Classes, describe_counts
 from balanceflow.table.columns import MISSING, level_codes
-from balanceflow.table.engine import Engine
-from balanceflow.table.hashing import comparable
+from balanceflow.table.engine import Engine, Origin
 from balanceflow.table.roles import Roles
-
-Note = Callable[[str], None]
+from balanceflow.table.storage import LocalCells
 
 
 @dataclass(frozen=True)
@@ -56,16 +54,15 @@ class Folds:
     ) -> State:
         """One fold after `steps`, which treat its validation rows as test rows."""
         state = self.state.holding_out(*self.cut(index))
-        for planned in steps:
-            context = Context(plan, planned, engine, fold=index)
-            state = advance(state, context)
-            for text in context.notes:
-                note(f"{planned.name}: {text}")
+        for stage in stages(plan, steps, state, engine=engine, fold=index):
+            state = stage.state
+            for text in stage.notes:
+                note(text)
         return state
 
 
 def fork_position(steps: Sequence[PlannedStep]) -> int:
-    """How many steps run once for all folds: up to `split`, or else all that learn nothing."""
+    """How many steps run once for all folds: up to `split`, or else all that fit nothing."""
     kinds = [planned.step.kind for planned in steps]
     if "split" in kinds:
         return kinds.index("split") + 1
@@ -82,7 +79,12 @@ def cut_folds(
 ) -> Folds:
     """Cut the training rows as the recipe's split cut the table. `steps` are yet to run."""
     classes, roles = _outcome(state, steps, plan, engine)
-    state = replace(state, test=None, edits=(), name_row=row_number)
+    state = replace(
+        state,
+        test=None,
+        edits=(),
+        origin=Origin(LocalCells(state.origin.cells.empty), may_hold_ids=state.origin.may_hold_ids),
+    )
     if len(kept := np.flatnonzero(classes.codes != MISSING)) < len(classes.codes):
         note(f"{len(classes.codes) - len(kept):,} rows whose class is dropped are in no fold.")
         state = replace(state, train=state.train.take(kept), classes=state.classes.take(kept))
@@ -103,8 +105,8 @@ def once_each(notes: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
     """Of (source, note) pairs, the first of those whose notes differ only in their counts."""
     seen = set()
     for source, note in notes:
-        if (gist := re.sub(r"(?<![\w'])\d[\d,.]*", "", note)) not in seen:
-            seen.add(gist)
+        if gist(note) not in seen:
+            seen.add(gist(note))
             yield source, note
 
 
@@ -113,13 +115,12 @@ def _outcome(
 ) -> tuple[Classes, Roles]:
     """Steps after the fork may relabel rows or drop classes: try them, and keep only that."""
     state = replace(state, test=state.train)
-    for planned in steps:
-        if not planned.step.is_sampler:
-            state = advance(state, Context(plan, planned, engine))
+    for stage in stages(plan, [x for x in steps if not x.step.is_sampler], state, engine=engine):
+        state = stage.state
     state = with_target_checked(state)
     assert state.test is not None
     target = state.roles.target
-    classes = state.test.cells.summarise({target: read_classes})[target]
+    classes = state.test.cells.summarise({target: state.target.classes})[target]
     return classes.ordered(list(state.classes.counts())), state.roles
 
 
@@ -133,12 +134,9 @@ def _layout(state: State, classes: Classes) -> Layout:
 
         return Layout(classes.codes, moment=cells.summarise({split.time: moments})[split.time])
     if split and split.group:
-        as_typed = split.group in roles.declared
-
-        def groups(column: pd.Series) -> np.ndarray:
-            return level_codes(comparable(column), as_typed) - MISSING
-
-        return Layout(classes.codes, group=cells.summarise({split.group: groups})[split.group])
+        code = partial(level_codes, loosely=split.group not in roles.declared)
+        group = cells.summarise({split.group: code})[split.group] - MISSING
+        return Layout(classes.codes, group=group)
     return Layout(classes.codes)
 
 

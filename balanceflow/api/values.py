@@ -5,14 +5,17 @@ from __future__ import annotations
 import datetime
 import math
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from dataclasses import dataclass
+from typing import Any
 
-import balanceflow as bf
-from balanceflow import lazy_numpy as np
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+
+from balanceflow.errors import DataError
+from balanceflow.io.infer.dates import moments
 from balanceflow.names import fold_level
-
-if TYPE_CHECKING:
-    import pandas as pd
+from balanceflow.table.columns import is_text
 
 
 def as_number(text: str) -> int | float | None:
@@ -27,24 +30,22 @@ def as_number(text: str) -> int | float | None:
 
 def ordered_value(text: str, column: pd.Series, type: str) -> Any:
     """The number or date that `text` stands for, comparable with the column's cells."""
-    import pandas as pd
-
     if type in ("number", "integer"):
         if (number := as_number(text)) is not None:
             return number
-        raise bf.DataError(
+        raise DataError(
             f"The column {column.name!r} holds numbers, and {text!r} is not one.",
             "Write a plain number, such as 1250.5.",
         )
     if type != "date":
-        raise bf.DataError(
+        raise DataError(
             f"The column {column.name!r} holds categories, which have no order.",
             "Name a number or date column, or declare this one's type in `load`.",
         )
     try:
         moment = pd.Timestamp(datetime.datetime.fromisoformat(text))
     except ValueError:
-        raise bf.DataError(
+        raise DataError(
             f"The column {column.name!r} holds dates, and {text!r} is not written as one.",
             "Write it year first, such as 2024-03-31 or 2024-03-31T08:30.",
         ) from None
@@ -56,11 +57,6 @@ def ordered_value(text: str, column: pd.Series, type: str) -> Any:
 
 def ordered_cells(column: pd.Series, type: str) -> pd.Series:
     """Dates held as text or objects, as with mixed time zones, become instants."""
-    import pandas as pd
-    import pyarrow as pa
-
-    from balanceflow.io.infer.dates import moments
-
     if type != "date" or str(column.dtype).startswith("datetime64"):
         return column
     if column.dtype.kind == "M":
@@ -70,40 +66,32 @@ def ordered_cells(column: pd.Series, type: str) -> pd.Series:
             .set_axis(column.index)
             .rename(column.name)
         )
-    if not isinstance(column.dtype, pd.StringDtype):
-        raise bf.DataError(
+    if not is_text(column) and not isinstance(column.dtype, pd.StringDtype):
+        raise DataError(
             f"The column {column.name!r} holds times of day or durations, not dates.",
             "Name a date or number column.",
         )
     spelt = pa.array(column.to_numpy(object, na_value=None), pa.large_string())
     instants = moments(spelt).timestamps("ymd", "us", "UTC")
     if instants.null_count > spelt.null_count:
-        raise bf.DataError(
+        raise DataError(
             f"The times in {column.name!r} mix time zones and are not written year first.",
             f"Declare `types: {{{column.name}: date}}` in `load`, which turns them into UTC.",
         )
     return pd.Series(instants.to_pandas().array, column.index, name=column.name)
 
 
-def matching(table: bf.Table, name: str, written: list[str]) -> Matcher:
-    if table.types[name] == "other":
-        raise bf.DataError(
-            f"The column {name!r} holds lists or records, which match no single value.",
-            "Name another column.",
-        )
-    return Matcher(table.types[name], name in table.roles.declared or name == table.target, written)
-
-
+@dataclass(frozen=True)
 class Matcher:
     """Finds which of some written values, if any, each cell of a column is."""
 
-    def __init__(self, type: str, as_typed: bool, written: list[str]) -> None:
-        self.type, self.as_typed, self.written = type, as_typed, written
+    type: str
+    written: list[str]
+    as_typed: bool = True
+    """False in fitted files of 0.1.0, whose levels match in any letter case."""
 
     def __call__(self, column: pd.Series) -> np.ndarray:
         """For each cell, an index into the written values, or -1."""
-        import pandas as pd
-
         codes, values = pd.factorize(ordered_cells(column, self.type))
         if self.type == "category":
             folds: dict[str, Callable[[str], object]] = dict.fromkeys("iuf", as_number)

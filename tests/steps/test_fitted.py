@@ -118,12 +118,14 @@ def test_ordinal_codes_survive_an_unseen_level_and_are_never_blended(project, ta
 
 
 def test_encode_merges_spellings_limits_levels_and_avoids_taken_names(project):
-    table = "c,c_a,y\na,5,p\nA,6,q\nb,7,p\nb,8,q\nz,8,q\n"
-    train = project.run(table, [{"encode": {"max_levels": 2}}]).train
+    table = "c,c_a,y\na,5,p\nA,6,q\nb,7,p\nb,8,q\nz,8,q\na,9,p\n"
+    project.write(table, [])
+    load = {"path": "data.csv", "spellings": "merge"}
+    train = project.run(load, [{"encode": {"max_levels": 2}}]).train
     assert train.drop(columns="y").to_dict("list") == {
-        "c_a_": [1, 1, 0, 0, 0],
-        "c_b": [0, 0, 1, 1, 0],
-        "c_a": [5, 6, 7, 8, 8],
+        "c_a_": [1, 1, 0, 0, 0, 1],
+        "c_b": [0, 0, 1, 1, 0, 0],
+        "c_a": [5, 6, 7, 8, 8, 9],
     }
 
 

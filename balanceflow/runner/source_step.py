@@ -10,26 +10,30 @@ import numpy as np
 import pandas as pd
 
 from balanceflow.api.source import Source
+from balanceflow.api.step import Step
 from balanceflow.errors import DataError
 from balanceflow.names import listing, match_column
-from balanceflow.recipe.plan import Plan
+from balanceflow.recipe.plan import Plan, PlannedStep
 from balanceflow.runner.context import Context
 from balanceflow.runner.state import Part, State
-from balanceflow.table.cells import Cells
-from balanceflow.table.classes import Classes, read_classes
+from balanceflow.table.classes import Classes
 from balanceflow.table.columns import is_text
 from balanceflow.table.engine import Origin
+from balanceflow.table.identifiers import named_like_id, with_identifiers_carried
 from balanceflow.table.ledger import Ledger
-from balanceflow.table.roles import (
-    LISTED,
-    Roles,
-    assign_roles,
-    named_like_id,
-    with_identifiers_carried,
-)
+from balanceflow.table.roles import LISTED, Roles, assign_roles
+from balanceflow.table.storage import Cells, LocalCells
+from balanceflow.table.target import ClassTarget, Target
+
+CARRIED = "Carried, and not used as features: {columns}."
 
 
-def load(context: Context) -> Origin:
+def given_source(origin: Origin | pd.DataFrame) -> PlannedStep:
+    """Stands where a recipe has its `load`, for a table that is in memory."""
+    return PlannedStep("data", Step(lambda source: origin, "source", "data"), {})
+
+
+def _load(context: Context) -> Origin:
     plan = context.plan
     target = name_when_loaded(plan.target, plan)
     source = Source(context.engine, plan.folder, plan.resolve, target, context.rng, context.note)
@@ -45,7 +49,8 @@ def load(context: Context) -> Origin:
     return made
 
 
-def first_state(origin: Origin, context: Context, *, find_identifiers: bool = True) -> State:
+def first_state(context: Context) -> State:
+    origin = _load(context)
     plan, cells = context.plan, origin.cells
     if not len(cells):
         raise DataError("The table has no rows.", "Give it rows of at least two classes.")
@@ -53,27 +58,31 @@ def first_state(origin: Origin, context: Context, *, find_identifiers: bool = Tr
         name_when_loaded(name, plan, cells.columns) for name in (plan.target, *plan.carry)
     )
     roles = assign_roles(cells, target, carry, origin.declared)
-    if find_identifiers:
+    if origin.may_hold_ids:
         roles = with_identifiers_carried(roles, cells)
         _mention_repeated_ids(roles, context)
     mention_carried(roles, None, context)
-    cells, classes = with_classes(cells, roles.target)
+    kind = ClassTarget()
+    cells, classes = with_classes(cells, roles.target, kind)
     rows = np.arange(len(cells), dtype=Ledger.number_type(len(cells)))
-    return State(Part(cells, rows), classes, roles, Ledger(len(cells)), origin.name_row)
+    if not any(planned.holding("fitted") for planned in plan.steps):
+        # Only a fitted file describes the loaded cells. Otherwise they can be freed.
+        origin = replace(origin, cells=LocalCells(origin.cells.empty.copy()))
+    return State(Part(cells, rows), classes, roles, Ledger(len(cells)), origin, kind)
 
 
-def with_classes(cells: Cells, target: str) -> tuple[Cells, Classes]:
+def with_classes(cells: Cells, target: str, kind: Target) -> tuple[Cells, Classes]:
     """The cells with any padding cut from their labels, and their classes."""
-    classes, padded = cells.summarise({target: _classes_and_padding})[target]
+    classes, padded = cells.summarise({target: partial(_classes_and_padding, kind=kind)})[target]
     return cells.map(partial(_trimmed, target=target)) if padded else cells, classes
 
 
 def name_when_loaded(name: str, plan: Plan, columns: Sequence[str] = ()) -> str:
-    """`target` and `carry` may use the name that a column has in the file, or after `rename`."""
+    """`target` and `carry` may use the name that a column has in the file, or once renamed."""
     for planned in reversed(plan.steps):
-        if planned.name == "rename" and match_column(name, columns) is None:
-            old_names = {new: old for old, new in planned.parameters["columns"].items()}
-            name = old_names.get(name, name)
+        for renames in planned.holding("renames").values():
+            if match_column(name, columns) is None:
+                name = {new: old for old, new in renames.items()}.get(name, name)
     return name
 
 
@@ -85,11 +94,13 @@ def mention_carried(roles: Roles, before: Roles | None, context: Context) -> Non
     }
     if fresh:
         named = (name if why == LISTED else f"{name} ({why})" for name, why in fresh.items())
-        context.note(f"Carried, and not used as features: {listing(named, 50)}.")
+        context.note(CARRIED, columns=listing(named, 50), expected={*fresh.values()} == {LISTED})
 
 
 def recheck_identifiers(state: State, context: Context) -> State:
     """An id that came twice in repeated rows shows itself once they are dropped."""
+    if not state.origin.may_hold_ids:
+        return state
     roles = with_identifiers_carried(state.roles, state.train.cells)
     mention_carried(roles, state.roles, context)
     return replace(state, roles=roles)
@@ -108,10 +119,10 @@ def _mention_repeated_ids(roles: Roles, context: Context) -> None:
         )
 
 
-def _classes_and_padding(target: pd.Series) -> tuple[Classes, bool]:
+def _classes_and_padding(target: pd.Series, kind: Target) -> tuple[Classes, bool]:
     spellings = pd.Series(target.dropna().unique(), dtype=object)
     padded = is_text(spellings) and any(text != text.strip() for text in spellings)
-    return read_classes(target), padded
+    return kind.classes(target), padded
 
 
 def _trimmed(frame: pd.DataFrame, target: str) -> pd.DataFrame:

@@ -14,13 +14,14 @@ from balanceflow.api.step import Apply
 from balanceflow.api.table import Split, Table
 from balanceflow.errors import DataError
 from balanceflow.runner.context import Context
-from balanceflow.runner.loading import mention_carried, recheck_identifiers, with_classes
-from balanceflow.runner.positions import checked_selection
+from balanceflow.runner.contract import checked_selection
+from balanceflow.runner.source_step import mention_carried, recheck_identifiers, with_classes
 from balanceflow.runner.state import FittedStep, Part, State
 from balanceflow.table.classes import Classes, describe_counts
 from balanceflow.table.columns import MISSING
 from balanceflow.table.roles import after_edit
-from balanceflow.table.target import check_discrete, check_several, check_target
+from balanceflow.table.storage import lent
+from balanceflow.table.target import check_labels, check_several
 
 
 def with_target_checked(state: State) -> State:
@@ -28,7 +29,9 @@ def with_target_checked(state: State) -> State:
     if state.target_checked:
         check_several(state.classes, state.roles.target)
         return state
-    check_target(state.classes, state.roles, lambda at: state.name_row(int(state.train.rows[at])))
+    state.target.check_values(state.classes, state.roles)
+    name_row, rows = state.origin.name_row, state.train.rows
+    check_labels(state.classes, state.roles, lambda at: name_row(int(rows[at])))
     return replace(state, target_checked=True)
 
 
@@ -52,7 +55,7 @@ def refuse_lost_classes(before: State, after: Classes, fix: str) -> None:
     lost = {label: n for label, n in counts.items() if label not in after.counts()}
     if lost:
         if not before.target_checked:
-            check_discrete(before.classes, before.roles)
+            before.target.check_values(before.classes, before.roles)
         raise DataError(
             f"The step would remove every row of class {describe_counts(lost)}. "
             f"Before it, the classes are {describe_counts(counts)}.",
@@ -84,7 +87,7 @@ def split_rows(state: State, context: Context) -> State:
     roles = state.roles
     if split.group in roles.features and split.group not in roles.declared:
         # Blending the group would invent rows for groups that belong to the test part.
-        roles = roles.carrying({split.group: "the split's group"})
+        roles = roles.given([split.group], "group", "the split's group")
         mention_carried(roles, state.roles, context)
     return replace(after, split=split, roles=roles)
 
@@ -100,24 +103,26 @@ def edit_columns(state: State, context: Context) -> State:
     assert context.planned.step.apply is not None
     edit = partial(edited, apply=context.planned.step.apply, learned=learned)
     cells = state.train.cells.map(edit)
+    if declare := context.planned.step.changes:
+        table.renamed = {**table.renamed, **declare(learned, table.columns).renames}
     target = table.renamed.get(table.target, table.target)
     if target not in cells.columns:
         raise context.breach(f"it removed the target {target!r}")
     roles = after_edit(state.roles, state.train.cells, cells, table.renamed, table.categories)
-    cells, classes = with_classes(cells, target)
+    cells, classes = with_classes(cells, target, state.target)
     after = replace(
         state,
         train=Part(cells, state.train.rows),
         test=state.test and Part(state.test.cells.map(edit), state.test.rows),
         roles=roles,
-        edits=(*state.edits, FittedStep(context.planned, learned)),
-        yardstick=state.yardstick and state.yardstick.edited(edit, roles),
+        edits=(*state.edits, FittedStep(context.planned, learned, table.renamed)),
+        real_rows=state.real_rows and state.real_rows.edited(edit, roles),
     )
     return _relabelled(after, classes)
 
 
 def edited(frame: pd.DataFrame, apply: Apply, learned: Any) -> pd.DataFrame:
-    result = apply(frame.copy(deep=False), learned)
+    result = apply(lent(frame), learned)
     if not isinstance(result, pd.DataFrame) or not result.index.equals(frame.index):
         raise ValueError("`apply` must return a frame of the same rows in the same order")
     if not result.columns.is_unique or not all(isinstance(name, str) for name in result.columns):
@@ -132,9 +137,9 @@ def table_of(state: State, context: Context) -> Table:
 def _relabelled(state: State, classes: Classes) -> State:
     """Carries what was settled about the classes over to their labels after an edit."""
     old = state.classes
-    has_gaps = bool((classes.codes == MISSING).any())
-    if state.balance is None or has_gaps:
-        checked = state.target_checked and not has_gaps
+    has_missing = bool((classes.codes == MISSING).any())
+    if state.balance is None or has_missing:
+        checked = state.target_checked and not has_missing
         return replace(state, classes=classes, target_checked=checked)
     new_label = {
         label: classes.labels[classes.codes[np.argmax(old.codes == old.labels.index(label))]]

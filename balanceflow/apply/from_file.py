@@ -7,16 +7,16 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from balanceflow.apply.new_rows import options_of, read_new_rows
+from balanceflow.apply.fitted import read_fitted, recipe_stamp
+from balanceflow.apply.new_rows import read_new_rows
 from balanceflow.apply.treatment import treat
 from balanceflow.errors import DataError, RecipeError
 from balanceflow.io.formats import format_of
 from balanceflow.io.write.staging import Staging
 from balanceflow.io.write.table import Columns
+from balanceflow.output_guard import guard_files
 from balanceflow.recipe.plan import Plan, PlannedStep
-from balanceflow.runner.fitted import read_fitted, recipe_stamp
-from balanceflow.runner.settings import paths_of
-from balanceflow.table.cells import LocalCells
+from balanceflow.table.storage import LocalCells
 
 
 @dataclass(frozen=True)
@@ -39,10 +39,11 @@ def apply(
     """Stage the treated rows for `out`. `reading` holds options of `load` for `new` alone."""
     format = format_of(str(out), format)
     export = _fitted_export(plan)
-    _guard(plan, new, out, staging)
+    staging.protect(Path(new).absolute(), "the new rows")
+    guard_files(plan, staging, exports=False, also=out)
     fitted = _current_fitted(plan, export)
     try:
-        loaded = read_new_rows(new, options_of(plan.steps[0]), reading or {}, fitted)
+        loaded = read_new_rows(new, plan, reading or {}, fitted)
     except DataError as error:
         if "`" in error.fix:
             error.fix += " For this file alone, give a key as --read KEY=VALUE; `types` is settled."
@@ -58,7 +59,7 @@ def apply(
 
 def _fitted_export(plan: Plan) -> PlannedStep:
     for planned in reversed(plan.steps):
-        if planned.name == "export" and planned.parameters["fitted"]:
+        if planned.holding("fitted"):
             return planned
     raise RecipeError(
         "The recipe exports no fitted file, which holds what its steps fitted.",
@@ -66,21 +67,8 @@ def _fitted_export(plan: Plan) -> PlannedStep:
     )
 
 
-def _guard(plan: Plan, new: str, out: Path, staging: Staging) -> None:
-    staging.protect(Path(new).absolute(), "the new rows")
-    for path, what in [(plan.path, "the recipe"), *((x.file, "a plugin") for x in plan.plugins)]:
-        if path:
-            staging.protect(path, what)
-    for planned in plan.steps:
-        for written in paths_of(planned, "input"):
-            staging.protect(plan.locate(written), "an input of the recipe")
-        for written in paths_of(planned, "output"):
-            staging.protect(plan.locate(written), "an output of the recipe")
-    staging.claim(out)
-
-
 def _current_fitted(plan: Plan, export: PlannedStep) -> dict[str, Any]:
-    written = export.parameters["fitted"]
+    [written] = export.holding("fitted").values()
     fitted = read_fitted(plan.locate(written))
     if fitted["recipe"] != recipe_stamp(plan, export):
         raise DataError(

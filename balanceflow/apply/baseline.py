@@ -12,9 +12,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from balanceflow.table.cells import Cells
 from balanceflow.table.columns import floats, is_text, type_of
-from balanceflow.table.roles import named_like_id
+from balanceflow.table.identifiers import named_like_id
+from balanceflow.table.storage import Cells
 
 _FEWEST_ROWS_OF_A_LEVEL = 5
 _MOST_LEVELS = 100

@@ -1,0 +1,43 @@
+"""What the built-in steps need beyond the contract, for plugins too. Each is imported on use."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from balanceflow.lazy import lazy_names
+
+if TYPE_CHECKING:
+    from balanceflow.api.values import Matcher as Matcher
+    from balanceflow.api.values import as_number as as_number
+    from balanceflow.api.values import ordered_cells as ordered_cells
+    from balanceflow.api.values import ordered_value as ordered_value
+    from balanceflow.io.formats import ReadFormat as ReadFormat
+    from balanceflow.io.formats import WriteFormat as WriteFormat
+    from balanceflow.io.formats import format_of as format_of
+    from balanceflow.io.options import ReadOptions as ReadOptions
+    from balanceflow.memory import require as require
+    from balanceflow.messages import Either as Either
+    from balanceflow.messages import Message as Message
+    from balanceflow.names import listing as listing
+    from balanceflow.names import unused_name as unused_name
+    from balanceflow.table.columns import as_decimal as as_decimal
+    from balanceflow.table.columns import decimal_places as decimal_places
+    from balanceflow.table.columns import floats as floats
+    from balanceflow.table.columns import level_codes as level_codes
+    from balanceflow.table.columns import mean_and_spread as mean_and_spread
+    from balanceflow.table.columns import texts as texts
+    from balanceflow.table.hashing import row_hashes as row_hashes
+else:
+    __all__, __getattr__ = lazy_names(
+        __name__,
+        {
+            "api.values": "Matcher as_number ordered_cells ordered_value",
+            "io.formats": "ReadFormat WriteFormat format_of",
+            "io.options": "ReadOptions",
+            "memory": "require",
+            "messages": "Either Message",
+            "names": "listing unused_name",
+            "table.columns": "as_decimal decimal_places floats level_codes mean_and_spread texts",
+            "table.hashing": "row_hashes",
+        },
+    )
