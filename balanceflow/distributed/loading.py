@@ -6,6 +6,7 @@ A file is read twice, which costs less than holding its text until every other h
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import NamedTuple
@@ -22,7 +23,7 @@ from balanceflow.io.infer.evidence import Survey, merge, survey
 from balanceflow.io.options import Loaded, ReadOptions
 from balanceflow.io.raw_table import Places
 from balanceflow.io.read.archives import WORKING_COPIES
-from balanceflow.io.read.table import expected_names, row_namer
+from balanceflow.io.read.table import expected_names, held_out, parts_of, row_namer
 
 
 class _Surveyed(NamedTuple):
@@ -35,9 +36,14 @@ def read_on_workers(
     cluster: Cluster, options: ReadOptions, folder: Path, target: str
 ) -> tuple[Stored, Loaded]:
     """The rows, and their description, whose frame is empty."""
-    inputs = named_inputs(options.path or "", folder)
     expected = expected_names(options, target)
-    pieces = [x for each in inputs for x in pieces_of(*each, options, cluster.block_bytes)]
+    parts = [
+        (part, piece)
+        for part, own in parts_of(options, folder).items()
+        for name, file in named_inputs(own.path or "", folder)
+        for piece in pieces_of(name, file, own, cluster.block_bytes)
+    ]
+    pieces = [piece for _, piece in parts]
     runs = bundles([piece.size for piece in pieces], cluster.block_bytes / 8)
     tasks = (
         cluster.submit(
@@ -50,6 +56,7 @@ def read_on_workers(
     found = [each for some in cluster.results(tasks, "Surveying", len(runs)) for each in some]
     lengths, sizes = [each.survey.rows for each in found], [each.size for each in found]
     typing = decide(merge(each.survey for each in found), options, target)
+    apart = held_out((part, rows) for (part, _), rows in zip(parts, lengths, strict=True))
     jobs = [
         Job(
             partial(_convert, [(pieces[x], lengths[x]) for x in run], options, expected, typing),
@@ -60,12 +67,12 @@ def read_on_workers(
     like = Shape(len(typing.columns), sum(sizes) / sum(lengths))
     stored = store(cluster, "Reading", jobs, like, len(jobs))
     name_row = row_namer([each.place for each in found], lengths)
-    paths = [file for _, file in inputs if isinstance(file, Path)]
-    return stored, typing.loaded(stored.empty, paths, name_row)
+    paths = list(dict.fromkeys(each.file for each in pieces if isinstance(each.file, Path)))
+    return stored, replace(typing.loaded(stored.empty, paths, name_row), held_out=apart)
 
 
 def _survey(pieces: Sequence[Piece], options: ReadOptions, target: str) -> list[_Surveyed]:
-    tables = (piece.cells(options, expected_names(options, target)) for piece in pieces)
+    tables = (piece.cells(expected_names(options, target)) for piece in pieces)
     return [_Surveyed(survey(x, options, target), x.place, x.table.nbytes) for x in tables]
 
 
@@ -77,7 +84,7 @@ def _convert(
 ) -> pd.DataFrame:
     frames = []
     for piece, rows in pieces:
-        frames.append(convert(piece.cells(options, expected), typing, options))
+        frames.append(convert(piece.cells(expected), typing, options))
         if len(frames[-1]) != rows:
             raise piece.differs("finds other content in")
     return stacked(*frames)

@@ -32,18 +32,19 @@ _MOST_PACKING = 16
 class Piece:
     name: str
     file: Path | Url
+    options: ReadOptions
     size: int
     mark: tuple[int, int] | None
     """Tells the file that the client sees, and the lock records, from a namesake on a worker."""
     groups: Sequence[int] | None = None
 
-    def cells(self, options: ReadOptions, expected: Sequence[str]) -> RawTable:
+    def cells(self, expected: Sequence[str]) -> RawTable:
         if (mark := _mark(self.file)) != self.mark:
             raise self.differs("finds other content in" if mark else "cannot read")
         if self.groups is None:
-            return read_cells(self.file, self.name, options, expected)
+            return read_cells(self.file, self.name, self.options, expected)
         with _opened(self.file) as stream:
-            return read_row_groups(stream, self.name, options, self.groups)
+            return read_row_groups(stream, self.name, self.options, self.groups)
 
     def differs(self, how: str) -> ClusterError:
         return ClusterError(
@@ -56,7 +57,8 @@ class Piece:
 def pieces_of(name: str, file: Path | Url, options: ReadOptions, most: int) -> list[Piece]:
     """Each of about `most` bytes or fewer, as far as the file can be cut."""
     mark = _mark(file)
-    whole = Piece(name, file, file.size if isinstance(file, Url) else (mark or [0])[0], mark)
+    size = file.size if isinstance(file, Url) else (mark or [0])[0]
+    whole = Piece(name, file, options, size, mark)
     is_parquet = (options.format or read_format(name)) == "parquet" and not options.member
     if not is_parquet or _MOST_PACKING * whole.size <= most:
         return [whole]

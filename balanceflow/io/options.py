@@ -19,6 +19,8 @@ class ReadOptions:
     """The parameters of `load`, which describes each."""
 
     path: str | None = None
+    validation: str | None = None
+    test: str | None = None
     format: str | None = None
     encoding: str = "utf-8"
     separator: str | None = None
@@ -58,3 +60,5 @@ class Loaded:
     """How each column was typed, as JSON data; `read(..., like=typing)` types other rows so."""
     text_dates: list[str] = field(default_factory=list)
     """Columns of times that stay text, since no one time zone could hold their mixed offsets."""
+    held_out: dict[str, int] = field(default_factory=dict)
+    """How many rows came from the `validation` and `test` files. They are last, in that order."""

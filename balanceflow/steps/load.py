@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
-_FOR_FILES = ("format", "encoding", "separator", "quote", "sheet", "member", "header", "names")
+_LAYOUT = ("format", "encoding", "separator", "quote", "sheet", "member", "header", "names")
 
 
 def _check(given: Mapping[str, Any], after_split: bool) -> None:
@@ -66,7 +66,7 @@ def _check_source(given: Mapping[str, Any]) -> None:
             "Give the name alone, such as DATABASE_URL, or put an address in `database`.",
             key="database_env",
         )
-    for key in _FOR_FILES if "query" in given else ():
+    for key in (*_LAYOUT, "validation", "test") if "query" in given else ():
         if given.get(key, "utf-8") != "utf-8":
             raise bf.ParameterError(f"`{key}` does not apply to a query.", "Remove it.", key=key)
 
@@ -83,6 +83,14 @@ def load(
     path: Annotated[
         str | None,
         bf.Param("A file, or a folder or glob of like files.", file="input", holds="tables"),
+    ] = None,
+    validation: Annotated[
+        str | None,
+        bf.Param("The validation rows, where they are apart.", file="input", holds="validation"),
+    ] = None,
+    test: Annotated[
+        str | None,
+        bf.Param("The test rows, where they are apart from `path`.", file="input", holds="test"),
     ] = None,
     format: Annotated[
         toolkit.ReadFormat | None, bf.Param("The format, where the file's ending does not say it.")

@@ -15,6 +15,8 @@ from pandas.testing import assert_frame_equal
 from support import REAL_DATA, TARGETS, real_table
 
 import balanceflow as bf
+from balanceflow.io.options import ReadOptions
+from balanceflow.io.read.table import read
 
 ROWS = [["n", "x", "y"], [1, 1.234, "a"], [2, 2.5, "b"], [3, 0.5, "a"]]
 TABLE = pd.DataFrame(ROWS[1:], columns=ROWS[0])
@@ -249,6 +251,24 @@ def test_unlike_files_are_refused(parts, refusal):
     assert "part-4.csv has other columns" in refusal(None, "parts")
     TABLE.to_parquet(parts / "part-5.parquet")
     assert "several formats" in refusal(None, "parts")
+
+
+def test_given_parts_are_typed_as_one_table(tmp_path):
+    files = {"a": "code,y\n1,no\n2,no\n", "b": "y,code\nno.,007\n", "c": "Y;code\nyes;3\nno;4\n"}
+    for name, content in {**files, "short": "code\n1\n", "empty": "code,y\n"}.items():
+        (tmp_path / name).write_text(content)
+    loaded = read(ReadOptions("a", test="b", validation="c", spellings="merge"), tmp_path, "y")
+    assert loaded.frame["code"].tolist() == ["1", "2", "3", "4", "007"]
+    assert loaded.frame["y"].tolist() == ["no", "no", "yes", "no", "no"]
+    assert (loaded.held_out, loaded.name_row(4)) == ({"validation": 2, "test": 1}, "line 2 of b")
+    assert [each.name for each in loaded.inputs] == ["a", "c", "b"]
+    for test, message in ("short", "lacks y"), ("empty", "no test rows"), ("[ab]", "both train"):
+        with pytest.raises(bf.DataError, match=message):
+            read(ReadOptions("a", test=test), tmp_path, "y")
+
+
+def test_a_comment_above_headless_rows_is_no_row(load):
+    assert len(load("|1x3 Cross validator\n25, no.\n38, yes.\n", names=["age", "y"])) == 2
 
 
 def test_parquet_parts_share_types_and_keep_their_folders_values(project, load):

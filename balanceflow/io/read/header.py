@@ -181,7 +181,7 @@ def _refuse_data_as_header(
 def _above_data(head: list[Row], place: Places, names: list[str]) -> Header:
     """With `names`, every row is data but comments, and a header that says the same."""
     comments = 0
-    while head[comments].cells[0].startswith("#") and comments < len(head) - 1:
+    while head[comments].cells[0].startswith(("#", "|")) and comments < len(head) - 1:
         if head[comments].filled > 1 and len(head[comments].cells) == len(names):
             break
         comments += 1

@@ -3,20 +3,19 @@
 from __future__ import annotations
 
 import bisect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from balanceflow import progress
 from balanceflow.errors import DataError
-from balanceflow.io.files import input_files, named_inputs
+from balanceflow.io.files import named_inputs
 from balanceflow.io.options import Like, Loaded, ReadOptions
 
 if TYPE_CHECKING:
     from balanceflow.io.raw_table import RawTable
-
-__all__ = ["expected_names", "input_files", "read", "row_namer"]
 
 
 def read(
@@ -24,13 +23,48 @@ def read(
 ) -> Loaded:
     """With `like`, an earlier `Loaded.typing`, columns get the types that they had there."""
     try:
-        files, inputs = raw_tables(options, folder, expected_names(options, target, like))
-        return typed(files, inputs, options, target, like)
+        expected, inputs = expected_names(options, target, like), []
+        files, sizes = [], []
+        for part, own in parts_of(options, folder).items():
+            tables, paths = raw_tables(own, folder, expected)
+            sizes.append((part, sum(len(each.table) for each in tables)))
+            inputs += paths
+            while tables:
+                files.append(tables.pop(0))
+        return replace(typed(files, inputs, options, target, like), held_out=held_out(sizes))
     except MemoryError:
         raise DataError(
             f"{options.path or 'The result of the query'} does not fit in memory.",
             "Split it into a folder of files and run with --dask, or use a larger machine.",
         ) from None
+
+
+def parts_of(options: ReadOptions, folder: Path) -> dict[str, ReadOptions]:
+    """How to read the training rows, and then each held-out part that has files of its own."""
+    paths = {"train": options.path, "validation": options.validation, "test": options.test}
+    parts = {x: replace(options, path=path) for x, path in paths.items() if path or x == "train"}
+    owners: dict[object, str] = {}
+    for part, own in parts.items() if len(parts) > 1 else ():
+        for name, file in named_inputs(own.path or "", folder):
+            owner = owners.setdefault(file.resolve() if isinstance(file, Path) else file, part)
+            if owner != part:
+                raise DataError(
+                    f"{name} would give both {owner} rows and {part} rows.",
+                    "Give each part files of its own.",
+                )
+    return parts
+
+
+def held_out(lengths: Iterable[tuple[str, int]]) -> dict[str, int]:
+    """From the part and the length of each file."""
+    rows: dict[str, int] = {}
+    for part, length in lengths:
+        rows[part] = rows.get(part, 0) + length
+    if empty := [part for part in rows if not rows[part]]:
+        raise DataError(
+            f"There are no {empty[0]} rows.", "Load a table with rows below its header."
+        )
+    return {part: count for part, count in rows.items() if part != "train"}
 
 
 def expected_names(options: ReadOptions, target: str | None, like: Like | None = None) -> list[str]:
