@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from balanceflow import progress, threads
+from balanceflow import memory, progress, threads
 from balanceflow.neighbors import Points
 
 _MOST_LEVELS = 64
@@ -15,7 +15,13 @@ _SAFE_EXPONENT = 40
 
 def model_matrix(points: Points) -> np.ndarray:
     """Euclidean distances in it are the points' own, but that a column's rarest levels merge."""
-    numbers = points.numbers / points.scale / 2  # halves, whose differences cannot overflow
+    numbers = points.numbers
+    if points.is_sparse:
+        rows, columns = numbers.shape
+        what = f"This sampler's model takes a dense table, and {rows:,} rows by {columns:,} columns"
+        memory.require(32 * rows * columns, what, "Use a sampler that works by neighbours alone.")
+        numbers = numbers.toarray()
+    numbers = numbers / points.scale / 2  # halves, whose differences cannot overflow
     numbers -= numbers[:1].copy()
     # Some models work in float32, so one power of two brings extreme raw values into its range.
     exponent = int(np.frexp(np.abs(numbers).max(initial=float(points.codes.size > 0)))[1])

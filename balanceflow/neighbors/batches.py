@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from balanceflow import progress
-from balanceflow.neighbors import duplicates, kernel, matching
+from balanceflow.neighbors import duplicates, kernel, matching, sparse
 from balanceflow.neighbors.index import Index, repays_compiling
 from balanceflow.neighbors.points import Points
 from balanceflow.neighbors.sweep import Sweep
@@ -74,8 +74,12 @@ def _find(
     found, keys = nothing(len(rows), k)
     if not len(rows):
         return found, keys
-    axes = index.axes(points, rows)
     pairs = len(rows) * len(index)
+    hidden = nullcontext() if pairs > SHOWN_PAIRS else progress.shown_on(None)
+    if points.is_sparse:
+        with hidden:
+            return sparse.best(index, points.take(rows), k, bound)
+    axes = index.axes(points, rows)
     threads = jobs() if pairs > THREADED_PAIRS else 1
     large = effort != "home" and repays_compiling(points, len(rows), len(index))
     compiled = large or kernel.is_built(index.dtype)
@@ -109,7 +113,6 @@ def _find(
         found[at], keys[at] = sweep.found, sweep.keys
         report(1)
 
-    hidden = nullcontext() if pairs > SHOWN_PAIRS else progress.shown_on(None)
     with hidden, progress.task("Finding neighbours", len(rows)) as advance:
         each(search, _deal(homes, -(-len(rows) // batches)))
     return found, keys

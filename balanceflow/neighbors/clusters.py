@@ -6,11 +6,12 @@ A row's cost is its squared distance to the nearest seed or centre so far.
 from __future__ import annotations
 
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
 
 from balanceflow import progress
-from balanceflow.neighbors.points import Points, ordered_sum, squared
+from balanceflow.neighbors.points import Points, ordered_sum, squared, stored_rows
 from balanceflow.neighbors.scan import Scan
 from balanceflow.neighbors.workers import spans
 from balanceflow.threads import one_native_thread
@@ -81,16 +82,8 @@ def _centres(points: Points, assignment: np.ndarray, clusters: int) -> Points:
     member = np.empty(clusters, np.int64)
     member[assignment] = np.arange(len(points))
     # Averaging differences from a member keeps constant columns and large offsets exact.
-    anchors = points.numbers[member]
-    sums, width = np.zeros(anchors.size), anchors.shape[1]
-    for piece in spans(len(points), 2**15 // max(1, width)):
-        differences = points.numbers[piece] - anchors.take(assignment[piece], 0)
-        cells = assignment[piece, None] * width + np.arange(width)
-        np.add.at(sums, cells.ravel(), differences.ravel())
-    numbers = anchors + sums.reshape(anchors.shape) / sizes[:, None]
-    for column, centre in zip(points.numbers.T, numbers.T, strict=True):
-        if (overflowed := ~np.isfinite(centre)).any():
-            centre[overflowed] = np.bincount(assignment, column / sizes[assignment])[overflowed]
+    means = _sparse_means if points.is_sparse else _means
+    numbers = means(points.numbers, points.numbers[member], assignment, sizes)
     codes = np.empty((clusters, points.codes.shape[1]), np.int32)
     for column, centre in zip(points.codes.T, codes.T, strict=True):
         low = int(column.min())
@@ -99,6 +92,29 @@ def _centres(points: Points, assignment: np.ndarray, clusters: int) -> Points:
         ranked = pairs[np.lexsort((-counts, pairs // levels))]
         centre[:] = ranked[np.searchsorted(ranked // levels, np.arange(clusters))] % levels + low
     return Points(numbers, points.scale, codes, points.unit)
+
+
+def _means(numbers: Any, anchors: Any, assignment: np.ndarray, sizes: np.ndarray) -> Any:
+    sums, width = np.zeros(anchors.size), anchors.shape[1]
+    for piece in spans(len(numbers), 2**15 // max(1, width)):
+        differences = numbers[piece] - anchors.take(assignment[piece], 0)
+        cells = assignment[piece, None] * width + np.arange(width)
+        np.add.at(sums, cells.ravel(), differences.ravel())
+    means = anchors + sums.reshape(anchors.shape) / sizes[:, None]
+    for j in np.flatnonzero(~np.isfinite(means).all(axis=0)):
+        plain = np.bincount(assignment, numbers[:, j] / sizes[assignment])
+        means[:, j] = np.where(np.isfinite(means[:, j]), means[:, j], plain)
+    return means
+
+
+def _sparse_means(numbers: Any, anchors: Any, assignment: np.ndarray, sizes: np.ndarray) -> Any:
+    differences, width = numbers - anchors[assignment], numbers.shape[1]
+    cells = assignment[stored_rows(differences)] * width + differences.indices
+    cells, places = np.unique(cells, return_inverse=True)
+    shifts = np.bincount(places, differences.data) / sizes[cells // width]
+    means = anchors + type(anchors)((shifts, np.divmod(cells, width)), shape=anchors.shape)
+    np.nan_to_num(means.data, copy=False)
+    return means
 
 
 def _seed_rows(

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from balanceflow.neighbors.points import Points
+from balanceflow.neighbors.points import Points, stored_rows
 from balanceflow.neighbors.workers import spans
 
 FEW_ROWS = 512
@@ -38,7 +38,7 @@ def groups(points: Points, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         at = suspects[piece]
         row, before = points.take(rows[order[at]]), points.take(rows[order[at - 1]])
         for differs in (row.numbers != before.numbers, row.codes != before.codes):
-            repeats[at[np.nonzero(differs)[0]]] = False
+            repeats[at[differs.nonzero()[0]]] = False
     return order, np.flatnonzero(~repeats)
 
 
@@ -51,8 +51,14 @@ def first_copies(points: Points, rows: np.ndarray, copies: int) -> np.ndarray:
     return rows[np.sort(order[rank < copies])]
 
 
+@np.errstate(all="ignore")
 def _hashes(points: Points) -> np.ndarray:
-    words = np.hstack([points.numbers.view(np.uint64), points.codes.astype(np.uint64)])
+    numbers = points.numbers
+    if points.is_sparse:
+        # Any function of a row will do, and equal rows give equal sums.
+        mixed = numbers.data * np.sqrt(numbers.indices + np.pi)
+        numbers = np.bincount(stored_rows(numbers), mixed, len(points))[:, None]
+    words = np.hstack([numbers.view(np.uint64), points.codes.astype(np.uint64)])
     words ^= words >> np.uint64(32)
     odd = np.random.default_rng(0).integers(2**64, size=words.shape[1], dtype=np.uint64) | 1
     return words @ odd

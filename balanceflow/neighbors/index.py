@@ -34,7 +34,9 @@ class Index:
         self, points: Points, rows: np.ndarray, k: int, queries: int, sign: int = 1
     ) -> None:
         self.points, self.k, self.queries, self.sign = points, k, queries, sign
-        rows = duplicates.first_copies(points, rows, k)
+        self.rows = rows = duplicates.first_copies(points, rows, k)
+        if points.is_sparse:  # the layout depends on the queries too
+            return
         planted = sign > 0 and queries > TREE_QUERIES and queries * len(rows) > TREE_PAIRS
         with one_native_thread():
             self.frame = frame = Projection(points, rows, with_axes=planted and len(rows) > LEAF)
@@ -116,7 +118,7 @@ class Indexes:
 
 def repays_compiling(points: Points, queries: int, candidates: int) -> bool:
     columns = points.numbers.shape[1] + 2 * points.codes.shape[1] + 16
-    return queries * candidates * columns > COMPILED_CELLS
+    return not points.is_sparse and queries * candidates * columns > COMPILED_CELLS
 
 
 def _columns(height: int, count: int, dtype: type) -> np.ndarray:

@@ -44,7 +44,7 @@ class LocalSearch(Search):
     def outvoted(
         self, rows: np.ndarray, k: int, among: np.ndarray, y: np.ndarray, rule: Rule
     ) -> np.ndarray:
-        if len(rows) * len(among) <= LISTED_PAIRS:
+        if len(rows) * len(among) <= LISTED_PAIRS or self._points.is_sparse:
             return super().outvoted(rows, k, among, y, rule)
         with self._lock:
             if not (self._votes and self._votes.are_among(among, y)):

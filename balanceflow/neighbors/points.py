@@ -4,35 +4,47 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
+
+from balanceflow.neighbors.workers import spans
 
 # Differences within this many binary orders of 1 can be squared and summed in float64 as they are.
 _SAFE_EXPONENT = 300
 # Infinity marks an empty place, so no distance may reach it.
 _LARGEST = np.finfo(np.float64).max
+# Up to this many columns, a loop over them beats NumPy's running sum.
+_NARROW = 64
 
 
 @dataclass(frozen=True, eq=False)
 class Points:
     """Finite `numbers` with a positive `scale` for each column, and category `codes`.
 
+    `numbers` may be a SciPy sparse array, and `scale` one number for all columns.
     Distances are multiplied by `unit`, a power of two, which changes no comparison. It is 1 unless
     squares would overflow or vanish. Left out, it is worked out from these rows; blocks of one
     table must share one (see `unit_for`).
     """
 
-    numbers: np.ndarray
-    scale: np.ndarray
+    numbers: Any
+    scale: Any
     codes: np.ndarray
     unit: float = 0.0
 
     def __post_init__(self) -> None:
         for name, dtype in (("numbers", np.float64), ("scale", np.float64), ("codes", np.int32)):
+            value = getattr(self, name)
             # `take` copies a whole array at each call, unless it is contiguous and aligned.
-            object.__setattr__(self, name, np.require(getattr(self, name), dtype, ["C", "A", "E"]))
+            value = _csr(value) if hasattr(value, "nnz") else np.require(value, dtype, "CAE")
+            object.__setattr__(self, name, value)
+        if not (self.is_sparse or self.scale.ndim):
+            object.__setattr__(self, "scale", np.full(self.numbers.shape[1], self.scale))
         if not self.unit:
-            unit = unit_for(*extent(self.numbers), self.scale) if len(self) else 1.0
+            [used] = narrowed(self) if self.is_sparse else [self]
+            unit = unit_for(*extent(used.numbers), used.scale) if len(self) else 1.0
             object.__setattr__(self, "unit", unit)
 
     def __reduce__(self) -> tuple[type, tuple]:
@@ -40,12 +52,19 @@ class Points:
         return Points, (self.numbers, self.scale, self.codes, self.unit)
 
     def __len__(self) -> int:
-        return len(self.numbers)
+        return len(self.codes)
 
     def take(self, rows: np.ndarray | slice) -> Points:
-        if isinstance(rows, slice):
+        if isinstance(rows, slice) or self.is_sparse:
             return Points(self.numbers[rows], self.scale, self.codes[rows], self.unit)
         return Points(self.numbers.take(rows, 0), self.scale, self.codes.take(rows, 0), self.unit)
+
+    @property
+    def is_sparse(self) -> bool:
+        return not isinstance(self.numbers, np.ndarray)
+
+    def scale_of(self, columns: np.ndarray) -> np.ndarray:
+        return self.scale.take(columns) if self.scale.ndim else self.scale
 
     @property
     def divisors(self) -> np.ndarray:
@@ -57,8 +76,66 @@ class Points:
         return self.unit * self.unit
 
 
-def extent(numbers: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _csr(numbers: Any) -> Any:
+    """In float64, with each row's columns in order and stored once."""
+    from scipy.sparse import csr_array
+
+    if not isinstance(numbers, csr_array) or numbers.dtype != np.float64:
+        numbers = csr_array(numbers, dtype=np.float64, copy=True)
+    if not numbers.has_canonical_format:
+        numbers = numbers.copy()
+        numbers.sum_duplicates()
+    return numbers
+
+
+def narrowed(*tables: Points) -> list[Points]:
+    """Sparse tables at the same distances, with no more columns than they have stored values."""
+    if tables[0].numbers.shape[1] <= sum(each.numbers.nnz for each in tables):
+        return list(tables)
+    stored = [each.numbers.indices for each in tables]
+    used, columns = np.unique(np.concatenate([*stored, [0]]), return_inverse=True)
+    results = []
+    for each, own in zip(tables, np.split(columns, np.cumsum([*map(len, stored)])), strict=False):
+        parts, shape = (each.numbers.data, own, each.numbers.indptr), (len(each), len(used))
+        numbers = type(each.numbers)(parts, shape=shape)
+        results.append(Points(numbers, each.scale_of(used), each.codes, each.unit or 1.0))
+    return results
+
+
+def stored_rows(numbers: Any) -> np.ndarray:
+    """The row of each value that a CSR array stores."""
+    return np.repeat(np.arange(numbers.shape[0]), np.diff(numbers.indptr))
+
+
+def unit_length(points: Points) -> Points:
+    """Points whose squared distance is twice the cosine distance between the scaled `numbers`.
+
+    Each differing code still adds 1. Rows of zeros point along one further column, so they are at
+    cosine distance 1 from every other row, and at 0 from each other.
+    """
+    if points.is_sparse:
+        from scipy.sparse import hstack
+
+        numbers = points.numbers.copy()
+        numbers.data /= points.scale_of(numbers.indices)
+        values, rows = numbers.data, stored_rows(numbers)
+    else:
+        numbers, hstack = points.numbers / points.scale, np.hstack
+        values, rows = numbers.reshape(-1), np.arange(len(points)).repeat(numbers.shape[1])
+    largest = np.zeros(len(points))
+    np.maximum.at(largest, rows, np.abs(values))
+    # In units of a power of two near a row's largest value, its length cannot overflow or vanish.
+    np.ldexp(values, -np.frexp(largest)[1][rows], out=values)
+    is_zero = largest == 0
+    values /= np.sqrt(np.bincount(rows, values * values, len(points)) + is_zero)[rows]
+    further = _csr(is_zero[:, None]) if points.is_sparse else is_zero[:, None]
+    return Points(hstack([numbers, further]), 1.0, points.codes, 1.0)
+
+
+def extent(numbers: Any) -> tuple[np.ndarray, np.ndarray]:
     """The least and greatest value of each column."""
+    if not isinstance(numbers, np.ndarray):
+        return numbers.min(axis=0).toarray().ravel(), numbers.max(axis=0).toarray().ravel()
     # NumPy reduces long rows many times faster than short ones, so lay 64 rows end to end.
     whole, width = len(numbers) // 64, numbers.shape[1]
     if whole > 1:
@@ -86,26 +163,42 @@ def squared(a: Points, rows: np.ndarray, b: Points, others: np.ndarray) -> np.nd
     the differing codes. Every other calculation in this package only rules pairs out.
     """
     total = np.zeros(len(rows))
-    divisors = a.divisors
-    step = max(512, 2**16 // max(1, len(divisors) + a.codes.shape[1]))
-    for start in range(0, len(rows), step):
-        part = slice(start, start + step)
-        differences = a.numbers.take(rows[part], 0)
-        differences -= b.numbers.take(others[part], 0)
-        differences /= divisors
-        differences *= differences
+    for part in _batches(a, rows, b, others):
         running = total[part]
-        for column in differences.T:
-            running += column
+        if a.is_sparse:
+            # A column that neither row stores would add zero, which changes no bit.
+            differences = a.numbers[rows[part]] - b.numbers[others[part]]
+            terms = differences.data / (a.scale_of(differences.indices) / a.unit)
+            running += np.bincount(stored_rows(differences), terms * terms, len(running))
+        else:
+            terms = a.numbers.take(rows[part], 0)
+            terms -= b.numbers.take(others[part], 0)
+            terms /= a.divisors
+            terms *= terms
+            for column in terms.T if terms.shape[1] <= _NARROW else [terms.cumsum(axis=1)[:, -1]]:
+                running += column
         if a.codes.shape[1]:
             differing = a.codes.take(rows[part], 0) != b.codes.take(others[part], 0)
             running += differing.sum(axis=1) * a.mismatch
     return np.minimum(total, _LARGEST, out=total)
 
 
+def _batches(a: Points, rows: np.ndarray, b: Points, others: np.ndarray) -> list[slice]:
+    """Runs of pairs whose values stay in cache."""
+    if not a.is_sparse:
+        return spans(len(rows), 2**15 // max(1, a.numbers.shape[1] + a.codes.shape[1]))
+    ours, theirs = a.numbers.indptr, b.numbers.indptr
+    sizes = ours[rows + 1] - ours[rows] + theirs[others + 1] - theirs[others] + a.codes.shape[1]
+    starts = np.flatnonzero(np.diff(sizes.cumsum() >> 18, prepend=-1))
+    return [slice(*ends) for ends in pairwise([*starts, len(rows)])]
+
+
 @np.errstate(over="ignore", under="ignore")
 def squared_table(a: Points, b: Points) -> np.ndarray:
     """`squared` for every row of `a` against every row of `b`, to the same bits."""
+    if a.is_sparse or a.numbers.shape[1] > _NARROW:
+        rows, others = np.indices((len(a), len(b))).reshape(2, -1)
+        return squared(a, rows, b, others).reshape(len(a), len(b))
     total = np.zeros((len(a), len(b)))
     differences = np.empty_like(total)
     for ours, theirs, divisor in zip(a.numbers.T, b.numbers.T.copy(), a.divisors, strict=True):

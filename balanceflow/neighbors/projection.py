@@ -12,6 +12,9 @@ import numpy as np
 from balanceflow.neighbors.points import Points
 from balanceflow.neighbors.workers import spans
 
+Operand = tuple[np.ndarray, np.ndarray]
+Rest = np.ndarray | float
+
 # Up to this many levels, one-hot columns in the product are cheaper than comparing codes.
 _FEW_LEVELS = 3
 _MOST_AXES = 16
@@ -19,9 +22,13 @@ _SAMPLE = 1024
 
 
 class Projection:
-    """Fitted to a sample of the candidates. It affects the speed of a search, never the result."""
+    """Fitted to a sample of the candidates. It affects the speed of a search, never the result.
 
-    def __init__(self, points: Points, rows: np.ndarray, *, with_axes: bool) -> None:
+    The caller may keep some columns `apart`: at most that many for a pair. It then gives their
+    squared norms as `rest`, and adds their products to the tile.
+    """
+
+    def __init__(self, points: Points, rows: np.ndarray, with_axes: bool, apart: int = 0) -> None:
         sample = points.numbers.take(rows[:: -(-len(rows) // (_SAMPLE if with_axes else 32))], 0)
         # A median stays in the bulk of the rows, where precision matters, whatever the outliers.
         few = sample[:: -(-len(sample) // 64)]
@@ -41,6 +48,7 @@ class Projection:
         hot_codes = [low[j] + step for j in narrow for step in range(1, levels[j])]
         self._hot_codes = np.array(hot_codes, np.int32)
         self.width = dimensions + len(self._hot_codes) + 2
+        self._terms = self.width + len(self._compared) + apart
         self._code_total = len(codes) * self.mismatch
 
         self._rotation = _principal_axes(self._centred(sample)) if with_axes else np.empty((0, 0))
@@ -57,10 +65,10 @@ class Projection:
         turned = self._rotation @ self._centred(block.numbers).T
         return np.vstack([turned, block.codes.T[self._code_axes]])
 
-    def candidates(self, block: Points, dtype: type, sign: int) -> tuple[np.ndarray, np.ndarray]:
+    def candidates(self, block: Points, dtype: type, sign: int, rest: Rest = 0) -> Operand:
         """The right operand of the product, and each row's squared norm."""
         centred = self._centred(block.numbers)
-        norms = np.einsum("ij,ij->i", centred, centred)
+        norms = np.einsum("ij,ij->i", centred, centred) + rest
         operand: np.ndarray = np.empty((len(block), self.width), dtype)
         operand[:, : self._dimensions] = centred
         operand[:, self._dimensions : -2] = self._one_hot(block)
@@ -68,10 +76,10 @@ class Projection:
         operand[:, -1] = norms * (sign - self.error(dtype))
         return operand, norms + self._code_total
 
-    def queries(self, block: Points, dtype: type, sign: int) -> tuple[np.ndarray, np.ndarray]:
+    def queries(self, block: Points, dtype: type, sign: int, rest: Rest = 0) -> Operand:
         """The left operand, and each row's squared norm. Sign -1 negates distances."""
         centred = self._centred(block.numbers)
-        norms = np.einsum("ij,ij->i", centred, centred)
+        norms = np.einsum("ij,ij->i", centred, centred) + rest
         operand: np.ndarray = np.empty((len(block), self.width), dtype)
         centred *= -2 * sign
         operand[:, : self._dimensions] = centred
@@ -92,7 +100,7 @@ class Projection:
     def error(self, dtype: type) -> float:
         # In roundings a column: 2 for the product, 2 for `points.squared` itself and 1 for the
         # norms. Centring, casting and adding codes take about 12 in all. The rest is to spare.
-        return (6 * (self.width + len(self._compared)) + 32) * float(np.finfo(dtype).eps) / 2
+        return (6 * self._terms + 32) * float(np.finfo(dtype).eps) / 2
 
     def slack(self, norms: np.ndarray, dtype: type) -> np.ndarray:
         """For queries with these norms, the part of `upper` that no candidate changes."""
@@ -108,7 +116,7 @@ class Projection:
         return norm < float(np.finfo(dtype).max) / 64 and self.error(dtype) < 2e-3
 
     def _underflow(self, dtype: type) -> float:
-        return 4 * self.width * float(np.finfo(dtype).tiny)
+        return 4 * self._terms * float(np.finfo(dtype).tiny)
 
     def _centred(self, numbers: np.ndarray) -> np.ndarray:
         centred = numbers - self._centre

@@ -25,6 +25,8 @@ class Scan:
 
     def __init__(self, points: Points) -> None:
         self.points = points
+        if points.is_sparse:
+            return
         everyone = np.arange(len(points))
         self._frame = frame = Projection(points, everyone, with_axes=False)
         self._left = np.empty((len(points), frame.width), np.float32)
@@ -82,7 +84,9 @@ class Scan:
 
     @np.errstate(all="ignore")
     def _operand(self, candidates: Points) -> np.ndarray | None:
-        """None where float32 would overflow."""
+        """None for sparse points, and where float32 would overflow."""
+        if self.points.is_sparse:
+            return None
         right, norms = self._frame.candidates(candidates, np.float32, 1)
         fits = self._frame.fits(np.maximum(self._largest_norm, norms.max()), np.float32)
         return right if fits else None

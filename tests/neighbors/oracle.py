@@ -124,6 +124,7 @@ _TREE = {
     "sweep.RUN": 32,
     "scan.TILE": 64,
     "scan.BATCH": 24,
+    "sparse.TILE": 4096,
 }
 _BLAS = {"kernel.is_built": lambda dtype: False}
 _COMPILED = {"index.COMPILED_CELLS": 0}
