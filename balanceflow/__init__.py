@@ -32,9 +32,10 @@ if TYPE_CHECKING:
     from balanceflow.errors import RecipeError as RecipeError
     from balanceflow.estimators import Resampler as Resampler
     from balanceflow.estimators import ResamplerNote as ResamplerNote
+    from balanceflow.estimators.fitted import Fitted as Fitted
     from balanceflow.estimators.probabilities import correct_probabilities as correct_probabilities
+    from balanceflow.result import Result as Result
     from balanceflow.run_recipe import run as run
-    from balanceflow.runner.result import Result as Result
     from balanceflow.table.decisions import Blend as Blend
     from balanceflow.table.decisions import Copy as Copy
     from balanceflow.table.decisions import Given as Given
@@ -54,9 +55,10 @@ __all__, __getattr__ = lazy_names(
         "errors": "BalanceflowError ClusterError DataError LockMismatch ParameterError "
         "PluginError RecipeError",
         "estimators": "Resampler ResamplerNote",
+        "estimators.fitted": "Fitted",
         "estimators.probabilities": "correct_probabilities",
         "run_recipe": "run",
-        "runner.result": "Result",
+        "result": "Result",
         "table.decisions": "Blend Copy Given Mean Resample",
     },
 )

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import json
+from operator import itemgetter
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from balanceflow import progress
 from balanceflow.api.sink import PartName, Sink
-from balanceflow.apply.fitted import fitted_document
+from balanceflow.apply.fitted import as_bytes, fitted_document
 from balanceflow.compare.folds import cut_folds, fold_steps, fork_position, once_each
 from balanceflow.errors import DataError
 from balanceflow.io.formats import format_of
@@ -48,7 +49,7 @@ class _RunSink(Sink):
     def __init__(self, state: State, context: Context, staging: Staging, fork: State) -> None:
         self._state, self._context, self._staging, self._fork = state, context, staging, fork
         self.target = state.roles.target
-        self.has_split = state.test is not None
+        self.has_split = len(state.parts) > 1
         self.note = context.note
 
     def frame(self, part: PartName = "train") -> pd.DataFrame:
@@ -59,20 +60,30 @@ class _RunSink(Sink):
         self._context.outputs.append(Output(path, staged))
         return staged
 
-    def write(self, part: PartName, path: str, format: str | None = None) -> None:
-        cells = self._cells(part)
-        columns = Columns() if part == "provenance" else _columns(self._state, cells)
+    def write(
+        self,
+        part: PartName,
+        path: str,
+        format: str | None = None,
+        *,
+        flag: str | None = None,
+        carried: bool = True,
+    ) -> None:
+        cells, columns = self._cells(part), Columns()
+        if part != "provenance":
+            cells, columns = _shaped(self._state, part, flag, carried)
         destination = self._context.plan.locate(path)
         cells.export(destination, format_of(path, format), columns, self._staging)
         self._context.outputs.append(Output(path, cells))
 
     def write_fitted(self, path: str) -> None:
         document = fitted_document(self._state, self._context.plan, self._context.planned)
-        text = json.dumps(document, indent=2, ensure_ascii=False, allow_nan=False)
         with writing(self._context.plan.locate(path)):
-            self.file(path).write_bytes(f"{text}\n".encode())
+            self.file(path).write_bytes(as_bytes(document))
 
-    def write_folds(self, path: str, format: str = "csv") -> None:
+    def write_folds(
+        self, path: str, format: str = "csv", *, flag: str | None = None, carried: bool = True
+    ) -> None:
         plan, engine, sink = self._context.plan, self._context.engine, self._context.planned
         if not sink.holding("folds"):
             raise self._context.breach('`write_folds` needs a parameter with `holds="folds"`')
@@ -84,33 +95,41 @@ class _RunSink(Sink):
             for index in range(len(folds)):
                 notes: list[str] = []
                 state = folds.run(index, steps, plan, engine, notes.append)
-                self._write_fold(state, folder, folds.name(index).replace(" ", "_"), format)
+                # Into the staged folder, which still waits for the whole run to succeed.
+                with Staging() as files:
+                    for part, side in (("train", "train"), ("test", "validation")):
+                        cells, columns = _shaped(state, part, flag, carried)
+                        name = f"{folds.name(index)} {side}.{format}".replace(" ", "_")
+                        cells.export(folder / name, format, columns, files)
+                    files.commit()
                 said += ((folds.name(index), note) for note in notes)
                 done(1)
         for name, note in once_each(said):
             self.note(f"In {name}, {note}")
         self._context.outputs.append(Output(path, folder))
 
-    def _write_fold(self, state: State, folder: Path, name: str, format: str) -> None:
-        assert state.test is not None
-        # Into the staged folder, which still waits for the whole run to succeed.
-        with Staging() as files:
-            for side, part in (("train", state.train), ("validation", state.test)):
-                path = folder / f"{name}_{side}.{format}"
-                part.cells.export(path, format, _columns(state, part.cells), files)
-            files.commit()
-
     def _cells(self, part: PartName) -> Cells:
         if part == "provenance":
             return self._context.engine.hold_provenance(self._state.lines())
-        if part == "train":
-            return self._state.train.cells
-        if self._state.test is None:
-            raise DataError("There are no test rows.", "Add a `split` step before this one.")
-        return self._state.test.cells
+        if part not in self._state.parts:
+            raise DataError(
+                f"There are no {part} rows.", f"Add a `split` with `{part}` before this step."
+            )
+        return self._state.parts[part].cells
 
 
-def _columns(state: State, cells: Cells) -> Columns:
-    others = [part.cells for part in (state.train, state.test) if part and part.cells is not cells]
-    roles = state.roles
-    return Columns(roles.target, list(roles.carried), lambda: [each.frame() for each in others])
+def _shaped(state: State, name: str, flag: str | None, carried: bool) -> tuple[Cells, Columns]:
+    """A part's cells as they are to be written, and what the writer must know of their columns."""
+    roles, part = state.roles, state.parts[name]
+    cells = part.cells
+    if not carried:
+        cells = cells.map(itemgetter([x for x in roles.columns if x not in roles.carried]))
+    if flag is not None:
+        if flag in roles.columns:
+            raise DataError(f"The table already has a column {flag!r}.", "Give `flag` a new name.")
+        cells = cells.assign(flag, (part.rows >= state.ledger.loaded).astype(np.int8))
+    aside = set(cells.columns) - {roles.target, *roles.features}
+    others = [each.cells for each in state.parts.values() if each is not part]
+    return cells, Columns(
+        roles.target, [x for x in cells.columns if x in aside], lambda: [x.frame() for x in others]
+    )

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from balanceflow import threads
+from balanceflow.errors import RecipeError
 from balanceflow.io.write.staging import Staging, writing
 from balanceflow.lock import Recorder
 from balanceflow.output_guard import guard_files
@@ -18,13 +19,15 @@ from balanceflow.registry import Registry
 
 if TYPE_CHECKING:
     from balanceflow.explain.lineage import Explanation
-    from balanceflow.runner.result import Result
+    from balanceflow.result import Result
     from balanceflow.table.engine import Engine
 
 
 def run(
-    recipe: str | os.PathLike[str],
+    recipe: str | os.PathLike[str] | Mapping[str, Any],
     *,
+    data: Any = None,
+    types: Mapping[str, str] | None = None,
     set: Sequence[str] = (),
     plugins: Sequence[str | os.PathLike[str]] = (),
     jobs: int | None = None,
@@ -36,13 +39,34 @@ def run(
 
     With `locked`, raise LockMismatch at the first difference from the lock, and leave the lock as
     it is. `report` is the path of a page about the run, and `dask` a cluster's address.
+
+    `data` is a frame that takes the place of the source step, and `types` is that of `load`. A
+    recipe given as a mapping has no lock.
     """
-    plan = load_recipe(Path(recipe), Registry([Path(file) for file in plugins]), set)
-    recorder = Recorder(plan, locked=locked)
+    from balanceflow.estimators.frames import frame_source
+
+    source, restore = frame_source(data, types)
+    plan = load_recipe(recipe, Registry([Path(file) for file in plugins]), set, source)
+    plan = replace(plan, keeps_loaded=dask is None)
+    result = run_plan(plan, jobs=jobs, locked=locked, report=report, dask=dask)
+    return replace(result, restore=restore)
+
+
+def run_plan(
+    plan: Plan,
+    *,
+    jobs: int | None = None,
+    locked: bool = False,
+    report: str | os.PathLike[str] | None = None,
+    dask: str | None = None,
+) -> Result:
+    if locked and not plan.path:
+        raise RecipeError("A recipe given as a mapping has no lock.", "Save it as a YAML file.")
+    recorder = Recorder(plan, locked=locked) if plan.path else None
     # Only now, so that a mistake in the recipe or a difference from the lock is reported at once.
     from balanceflow.exporting import Exporter
-    from balanceflow.runner.execution import stages
-    from balanceflow.runner.result import Result, StepReport
+    from balanceflow.result import Result
+    from balanceflow.runner.execution import StepReport, stages
     from balanceflow.runner.table_steps import with_target_checked
 
     with threads.limited_to(jobs), Staging() as staging:
@@ -58,18 +82,21 @@ def run(
                     staging.protect(path, "an input")
                 reports.append(stage.report)
                 exporter(stage)
-                recorder(stage)
+                if recorder:
+                    recorder(stage)
                 if page:
                     page(stage)
             state = with_target_checked(stage.state)
-            for part in filter(None, (state.train, state.test)):
+            for part in state.parts.values():
                 part.cells.keep()
+            if dask:  # the loaded cells go with the cluster
+                state = replace(state, origin=state.origin.without_rows())
             result = Result(plan, state, reports, staging.destinations)
             if page and page_path:
                 with writing(page_path):
-                    page.write(result, staging.file(page_path))
+                    page.write(result.notes, staging.file(page_path))
                 result.outputs.append(page_path)
-            result.notes += recorder.finish(staging)
+            result.notes += recorder.finish(staging) if recorder else []
             staging.commit()
     return result
 

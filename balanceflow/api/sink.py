@@ -11,7 +11,7 @@ from balanceflow.messages import Note
 if TYPE_CHECKING:
     import pandas as pd
 
-PartName = Literal["train", "test", "provenance"]
+PartName = Literal["train", "validation", "test", "provenance"]
 
 
 class Sink(ABC):
@@ -28,15 +28,28 @@ class Sink(ABC):
         """The temporary file to write in place of a path in the recipe."""
 
     @abstractmethod
-    def write(self, part: PartName, path: str, format: str | None = None) -> None:
-        """Write a part in a built-in format: by default, the one that the path's ending names."""
+    def write(
+        self,
+        part: PartName,
+        path: str,
+        format: str | None = None,
+        *,
+        flag: str | None = None,
+        carried: bool = True,
+    ) -> None:
+        """Write a part in a built-in format: by default, the one that the path's ending names.
+
+        `flag` names a 0/1 column that marks new rows. `carried=False` drops carried columns.
+        """
 
     @abstractmethod
     def write_fitted(self, path: str) -> None:
         """Write what the columns and learned steps need to treat new rows."""
 
     @abstractmethod
-    def write_folds(self, path: str, format: str = "csv") -> None:
+    def write_folds(
+        self, path: str, format: str = "csv", *, flag: str | None = None, carried: bool = True
+    ) -> None:
         """Fill a folder with the folds that `compare` cuts, each fitted and sampled on its own.
 
         The step must take the path in a parameter marked `holds="folds"`.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import keyword
 from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
@@ -13,13 +14,23 @@ if TYPE_CHECKING:
     import pandas as pd
 
 SamplerKind = Literal["over", "under", "cleaning"]
-StepKind = Literal["source", "rows", "columns", "split", "learned", "sink"]
+StepKind = Literal["source", "rows", "columns", "split", "learned", "weights", "sink"]
 SAMPLER_KINDS: tuple[str, ...] = get_args(SamplerKind)
 
 Apply = Callable[["pd.DataFrame", Any], "pd.DataFrame"]
 Check = Callable[[Mapping[str, Any], bool], None]
 Holds = Literal[
-    "columns", "renames", "labels", "cells", "plain", "tables", "train", "test", "fitted", "folds"
+    "columns",
+    "renames",
+    "labels",
+    "cells",
+    "plain",
+    "tables",
+    "train",
+    "validation",
+    "test",
+    "fitted",
+    "folds",
 ]
 
 
@@ -83,6 +94,7 @@ class Step:
     verbatim: bool = False
     changes: Declare | None = None
     for_models: bool = False
+    makes_target: bool = False
     self_contained: bool = False
 
     def __post_init__(self) -> None:
@@ -94,6 +106,11 @@ class Step:
     @property
     def is_sampler(self) -> bool:
         return self.kind in SAMPLER_KINDS
+
+    @property
+    def is_fitted(self) -> bool:
+        """Whether it must see the training rows alone."""
+        return self.is_sampler or self.kind in ("learned", "weights")
 
     @property
     def doc(self) -> str:
@@ -118,6 +135,12 @@ class Step:
                 "Keep one of them.",
                 key="counts",
             )
+        if by_core and given.get("each") and (not given.get("within") or given.get("counts")):
+            raise ParameterError(
+                "`each` meets `ratio` inside every stratum of `within`.",
+                "Name the strata's columns in `within`, and give no `counts`.",
+                key="each",
+            )
         if self.check:
             self.check(given, after_split)
 
@@ -130,6 +153,7 @@ def step(
     apply: Apply | None = None,
     changes: Declare | None = None,
     for_models: bool = False,
+    makes_target: bool = False,
     self_contained: bool = False,
     check: Check | None = None,
     example: str = "",
@@ -139,9 +163,9 @@ def step(
     `main` names the parameter that a recipe may give directly. A `columns` or `learned` step
     returns plain JSON data, and `apply(frame, data)` then edits any rows with it, each row on its
     own. `changes(data, columns)` declares that edit; without it, the step may read any column.
-    `for_models` marks an edit that samplers should come before, and `self_contained` a source
-    whose rows follow from its parameters. `check(given, after_split)` may raise `ParameterError`
-    before any data is read.
+    `for_models` marks an edit that samplers should come before, `makes_target` one that adds the
+    target, and `self_contained` a source whose rows follow from its parameters.
+    `check(given, after_split)` may raise `ParameterError` before any data is read.
     """
     if kind not in get_args(StepKind):
         raise TypeError(f"a step's kind is one of {', '.join(get_args(StepKind))}, not {kind!r}")
@@ -157,6 +181,7 @@ def step(
         example,
         changes=changes,
         for_models=for_models,
+        makes_target=makes_target,
         self_contained=self_contained,
     )
 
@@ -194,6 +219,11 @@ def sampler(
     )
 
 
+def key_of(argument: str) -> str:
+    """The recipe's key for an argument: `from_` is `from`."""
+    return argument[:-1] if argument[-1] == "_" and keyword.iskeyword(argument[:-1]) else argument
+
+
 def _param_in(annotation: Any) -> Param | None:
     if isinstance(annotation, Param):
         return annotation
@@ -205,7 +235,7 @@ def _parameters_of(function: Callable[..., Any]) -> list[Parameter]:
     scope = inspect.unwrap(function).__globals__
     return [
         Parameter(
-            each.name,
+            key_of(each.name),
             eval(each.annotation, scope) if isinstance(each.annotation, str) else each.annotation,
             each.default,
         )
@@ -230,6 +260,7 @@ def _counting(
         Param("Rows to end with, by label; instead of `ratio`.", minimum=1, holds="labels"),
     ] = None,
     within: Within = None,
+    each: Annotated[bool | None, Param("With `within`: meet `ratio` in every stratum.")] = None,
 ) -> None:
     """The parameters of every over- and under-sampler."""
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from typing import TYPE_CHECKING, TypeVar
 
 import numpy as np
@@ -15,11 +15,10 @@ from balanceflow.errors import DataError
 from balanceflow.messages import Note
 from balanceflow.names import find_column, fold_level
 from balanceflow.table.columns import level_codes
-from balanceflow.table.roles import LISTED, Roles
+from balanceflow.table.roles import LISTED
 
 if TYPE_CHECKING:
-    from balanceflow.table.classes import Classes
-    from balanceflow.table.storage import Cells
+    from balanceflow.runner.state import State
 
 T = TypeVar("T")
 
@@ -32,18 +31,19 @@ class Split:
     """For each row, whether it is a test row."""
     group: str | None = None
     time: str | None = None
+    validation: np.ndarray | None = None
+    """For each row, whether it is a validation row."""
 
 
 class Table:
     def __init__(
         self,
-        cells: Cells,
-        classes: Classes,
-        roles: Roles,
+        state: State,
         rng: np.random.Generator,
         note: Note,
     ) -> None:
-        self._cells = cells
+        self._state, self._cells = state, state.train.cells
+        classes, roles = state.classes, state.roles
         self.target = roles.target
         self.columns = list(roles.types)
         self.features = roles.features
@@ -52,7 +52,8 @@ class Table:
         self.declared = roles.declared
         """The columns whose type the recipe states."""
         self.listed = [name for name, reason in roles.carried.items() if reason == LISTED]
-        """The columns that the recipe lists in `carry`."""
+        self.listed += roles.named("weight")
+        """The columns that the recipe lists in `carry` or `weight`."""
         self.labels = classes.labels
         self.y = classes.codes.view()
         """For each row, the index of its class in `labels`; -1 where the label is missing."""
@@ -63,11 +64,36 @@ class Table:
         """A step that renames columns lists them here, so that their roles follow."""
         self.categories: set[str] = set()
         """A step that writes codes lists their columns here, so that no sampler blends them."""
+        self.carry: dict[str, str] = {}
+        """A step whose columns may not be features lists them here, each with the reason."""
+        self.training_values: dict[str, np.ndarray] = {}
+        """A cross-fitted step puts here what the training rows get instead, by column."""
         self.may_lose_classes = False
         """A rows step that removes whole classes on purpose sets this."""
 
     def __len__(self) -> int:
         return len(self._cells)
+
+    @property
+    def is_new(self) -> np.ndarray:
+        """For each row, whether a sampler made it."""
+        return self._state.train.rows >= self._state.ledger.loaded
+
+    @property
+    def families(self) -> np.ndarray:
+        """A number for each row, equal for a real row, its group and the rows made from them."""
+        ancestors = self._state.ledger.ancestors()[self._state.train.rows]
+        return np.asarray(ancestors if self._state.units is None else self._state.units[ancestors])
+
+    @property
+    def sample_weight(self) -> np.ndarray | None:
+        return self._state.weights_of(self._state.train)
+
+    @cached_property
+    def weight_before_sampling(self) -> Mapping[str, float]:
+        """The summed weight of each class, or its rows, by label."""
+        balance = self._state.balance
+        return dict(balance.weights_before) if balance else self._state.class_weights()
 
     def find(self, name: str) -> str:
         """The column that the user means by `name`, or an error that lists the columns."""

@@ -25,11 +25,11 @@ _NOT_FINITE = "$float"
 """JSON has no NaN or infinity, so they are written as `{"$float": "inf"}`."""
 
 
-def fitted_document(state: State, plan: Plan, export: PlannedStep) -> dict[str, Any]:
+def fitted_document(state: State, plan: Plan, export: PlannedStep | None = None) -> dict[str, Any]:
     origin = state.origin
     document = {
         "version": FORMAT_VERSION,
-        "recipe": recipe_stamp(plan, export),
+        "recipe": export and recipe_stamp(plan, export),
         "target": state.roles.target,
         "features": state.roles.features,
         "classes": class_counts(state),
@@ -37,8 +37,13 @@ def fitted_document(state: State, plan: Plan, export: PlannedStep) -> dict[str, 
         "dtypes": {name: _described(dtype) for name, dtype in origin.cells.empty.dtypes.items()},
         "steps": [_recorded(edit) for edit in state.edits],
     }
-    document = _strict({**document, "baseline": _baseline(state, TrainedColumns(document, plan))})
-    return {**document, "checksum": digest_of(document)}
+    return {**document, "baseline": _baseline(state, TrainedColumns(document, plan))}
+
+
+def as_bytes(document: dict[str, Any]) -> bytes:
+    strict = _strict(document)
+    text = json.dumps(strict | {"checksum": digest_of(strict)}, indent=2, ensure_ascii=False)
+    return f"{text}\n".encode()
 
 
 def _recorded(edit: FittedStep) -> dict[str, Any]:
@@ -48,7 +53,10 @@ def _recorded(edit: FittedStep) -> dict[str, Any]:
 
 def _baseline(state: State, columns: TrainedColumns) -> dict[str, Any]:
     """Of the loaded columns that became features, in the rows that were not held out."""
-    rows = np.setdiff1d(np.arange(state.ledger.loaded), state.test.rows if state.test else [])
+    if not len(state.origin.cells):
+        return {}
+    held_out = [part.rows for part in state.parts.values() if part is not state.train]
+    rows = np.setdiff1d(np.arange(state.ledger.loaded), np.concatenate([[], *held_out]))
     return baseline_of(state.origin.cells, [x for x in columns.all if x in columns.features], rows)
 
 

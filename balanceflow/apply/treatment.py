@@ -145,7 +145,7 @@ def _shifts(
         raise DataError(
             f"The new rows hold something other than training did. {' '.join(others[:5])}{more}",
             "Check the units, the codes and the order of the columns. "
-            "If the rows are right, add --accept-shift.",
+            "If the rows are right, add --accept-shift, or `accept_shift=True` in Python.",
         )
     return [each.text for each in found]
 

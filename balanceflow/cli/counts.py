@@ -13,13 +13,13 @@ from balanceflow.cli.output import cell
 from balanceflow.cli.tables import plain_table
 
 if TYPE_CHECKING:
+    from balanceflow.runner.execution import StepReport
     from balanceflow.runner.preview import Forecast
-    from balanceflow.runner.result import StepReport
 
 Grid = Sequence[Sequence[Text]]
 """Rows of cells; the first row and the first column are headings."""
 
-_GAP = 2
+_MARGIN = 2
 _WIDEST_HEADING = 30
 
 
@@ -50,8 +50,8 @@ def _show(grid: Grid) -> None:
 
 def _grid(steps: Sequence[StepReport | Forecast], heading: str, remarks: list[str]) -> Grid:
     labels = list(dict.fromkeys(label for step in steps for label in step.classes))
-    is_split = any(step.test_rows is not None for step in steps)
-    totals = ["train rows", "test rows"] if is_split else ["rows"]
+    held = [x for x in ("validation", "test") if getattr(steps[-1], f"{x}_rows") is not None]
+    totals = [f"{part} rows" for part in ("train", *held)] if held else ["rows"]
     grid = [
         [
             cell("step"),
@@ -62,7 +62,7 @@ def _grid(steps: Sequence[StepReport | Forecast], heading: str, remarks: list[st
     before: list[int | None] = [None] * (len(labels) + len(totals))
     for step, remark in zip(steps, remarks, strict=True):
         counts = [step.classes.get(label) for label in labels]
-        counts += [sum(step.classes.values()), step.test_rows][: len(totals)]
+        counts += [sum(step.classes.values()), *(getattr(step, f"{x}_rows") for x in held)]
         cells = [
             cell("" if now is None else f"{now:,}", "dim" if now == earlier else "")
             for now, earlier in zip(counts, before, strict=True)
@@ -74,7 +74,7 @@ def _grid(steps: Sequence[StepReport | Forecast], heading: str, remarks: list[st
 
 def _widths(grid: Grid) -> list[int]:
     return [
-        min(max(each.cell_len for each in column), _WIDEST_HEADING) + _GAP
+        min(max(each.cell_len for each in column), _WIDEST_HEADING) + _MARGIN
         for column in zip(*grid, strict=True)
     ]
 

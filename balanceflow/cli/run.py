@@ -11,7 +11,7 @@ import click
 from balanceflow.cli import bars, options, output
 
 if TYPE_CHECKING:
-    from balanceflow.runner.result import Result
+    from balanceflow.result import Result
 
 
 @click.command("run")
@@ -43,19 +43,14 @@ def command(
     """
     from balanceflow import run_recipe
     from balanceflow.lock import lock_path
+    from balanceflow.recipe import load_recipe
+    from balanceflow.registry import Registry
 
     lock = lock_path(recipe) if recipe.name else recipe
     before = _written_at(lock)
     with bars.working():
-        result = run_recipe.run(
-            recipe,
-            set=overrides,
-            plugins=plugins,
-            jobs=jobs,
-            locked=locked,
-            report=report,
-            dask=dask,
-        )
+        plan = load_recipe(recipe, Registry(plugins), overrides)
+        result = run_recipe.run_plan(plan, jobs=jobs, locked=locked, report=report, dask=dask)
     _summarise(result, lock if _written_at(lock) != before else None)
     if as_json:
         output.print_json(_as_json(result))
@@ -87,6 +82,7 @@ def _as_json(result: Result) -> dict[str, Any]:
             {
                 "step": step.step,
                 "classes": step.classes,
+                "validation_rows": step.validation_rows,
                 "test_rows": step.test_rows,
                 "seconds": round(step.seconds, 4),
                 "notes": step.notes,

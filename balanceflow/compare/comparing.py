@@ -19,7 +19,8 @@ from balanceflow.compare.significance import Referee
 from balanceflow.compare.trial import Score, Setup, Trial, run_trial
 from balanceflow.errors import BalanceflowError, DataError
 from balanceflow.messages import Message
-from balanceflow.recipe.plan import Comparison, Plan
+from balanceflow.recipe.compare_keys import Comparison
+from balanceflow.recipe.plan import Plan
 from balanceflow.registry import Registry
 from balanceflow.runner.state import State
 from balanceflow.table.engine import Engine

@@ -66,7 +66,7 @@ def fork_position(steps: Sequence[PlannedStep]) -> int:
     kinds = [planned.step.kind for planned in steps]
     if "split" in kinds:
         return kinds.index("split") + 1
-    fitted = (n for n, x in enumerate(steps) if x.step.is_sampler or x.step.kind == "learned")
+    fitted = (n for n, x in enumerate(steps) if x.step.is_fitted)
     return next(fitted, len(steps))
 
 
@@ -82,6 +82,7 @@ def cut_folds(
     state = replace(
         state,
         test=None,
+        validation=None,
         edits=(),
         origin=Origin(LocalCells(state.origin.cells.empty), may_hold_ids=state.origin.may_hold_ids),
     )

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 from sklearn.metrics import average_precision_score, precision_recall_curve, roc_auc_score
 
-from balanceflow.recipe.plan import METRICS
+from balanceflow.recipe.compare_keys import METRICS
 
 LOWER_IS_BETTER = ("brier",)
 BLIND_TO_THRESHOLD = ("average_precision", "roc_auc", "brier")

@@ -39,7 +39,7 @@ from balanceflow.io.write.table import Columns, opened, time_style
 from balanceflow.neighbors import Points, Search
 from balanceflow.table.engine import Engine, Origin, origin_of
 from balanceflow.table.ledger import Lines
-from balanceflow.table.storage import Cells, Derivation, Edit, LocalCells
+from balanceflow.table.storage import Cells, Derivation, Edit, LocalCells, assigned
 
 T = TypeVar("T")
 
@@ -146,6 +146,16 @@ class ClusterCells(Cells):
             for span in cut(block.rows, like.row_bytes, 2 * cluster.block_bytes)
         ]
         return ClusterCells(cluster, store(cluster, "Editing", jobs, like, len(jobs)))
+
+    def assign(self, name: str, values: np.ndarray) -> Cells:
+        blocks = self._stored.blocks
+        pieces = np.split(values, np.cumsum([block.rows for block in blocks[:-1]], dtype=int))
+        edits = (partial(assigned, name=name, values=piece) for piece in pieces)
+        jobs = (
+            Job(partial(_on_block, edit, slice(None)), block.rows, block.tiles)
+            for edit, block in zip(edits, blocks, strict=True)
+        )
+        return ClusterCells(self._cluster, self._store("Editing", jobs, len(blocks)))
 
     def take(self, positions: np.ndarray) -> ClusterCells:
         wanted = in_blocks(self._cluster, self._stored, positions)

@@ -1,5 +1,6 @@
 """Samplers as a scikit-learn estimator."""
 
-from balanceflow.estimators.resampler import Resampler, ResamplerNote
+from balanceflow.estimators.notes import ResamplerNote
+from balanceflow.estimators.resampler import Resampler
 
 __all__ = ["Resampler", "ResamplerNote"]

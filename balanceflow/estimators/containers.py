@@ -62,8 +62,11 @@ def container_of(X: Any) -> Container:
         raise DataError(
             f"X must have rows and columns, and this {type(X).__name__} has the shape "
             f"{array.shape}.",
-            "Give every row the same number of cells. For one feature, pass a one-column frame "
-            "or `np.reshape(X, (-1, 1))`.",
+            "Images and sequences have no columns to blend. To pick whole samples, run "
+            "`random_over` or `random_under` on `np.arange(len(y))[:, None]` and index X with that."
+            if array.ndim > 2
+            else "Give every row the same number of cells. For one feature, pass a one-column "
+            "frame or `np.reshape(X, (-1, 1))`.",
         )
     return Sparse(X) if sparse.issparse(X) else Lists(array) if is_list else Array(array)
 

@@ -11,11 +11,16 @@ import pyarrow as pa
 from narwhals.stable.v2.dependencies import is_into_dataframe, is_into_series
 from pandas.api.types import infer_dtype
 
-from balanceflow.errors import DataError
+from balanceflow.api.step import Step
+from balanceflow.errors import DataError, RecipeError
 from balanceflow.messages import Message, declaring
-from balanceflow.names import listing
+from balanceflow.names import find_column, listing
+from balanceflow.runner.source_step import given_source
 from balanceflow.table.columns import TEXT, type_of
+from balanceflow.table.engine import Origin
+from balanceflow.table.storage import LocalCells
 
+_TYPES = ("number", "integer", "category", "date")
 _NUMBERS_A_WORD = 10
 """With this many distinct numbers for each distinct word, a column is not plainly a category."""
 
@@ -49,6 +54,48 @@ def with_foreign_frames(value: Any) -> tuple[Any, Callable[[Any], Any]]:
     frame = pd.DataFrame({name: _as_pandas(table[name]) for name in table.column_names})
     dtypes = frame.dtypes
     return frame, back
+
+
+def as_table(value: Any) -> tuple[pd.DataFrame, Callable[[pd.DataFrame], Any]]:
+    """Any kind of frame as pandas with distinct texts for names, and the way back."""
+    frame, restore = with_foreign_frames(value)
+    if not isinstance(frame, pd.DataFrame):
+        raise DataError(
+            f"The rows are a {type(value).__name__}, not a data frame.",
+            "Pass a pandas, Polars or Arrow table with named columns. Collect a lazy one first.",
+        )
+    frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
+    if len(twice := frame.columns[frame.columns.duplicated()]):
+        raise DataError(f"Two columns are named {twice[0]!r}.", "Rename one of them.")
+    return frame, restore
+
+
+def frame_source(
+    data: Any, types: Mapping[str, str] | None
+) -> tuple[Step | None, Callable[[pd.DataFrame], Any] | None]:
+    """The source step that gives `data`, and the way back to its kind of frame."""
+    if data is None:
+        if types:
+            raise RecipeError("`types` is for `data`.", "For a file, give `types` to `load`.")
+        return None, None
+    frame, restore = as_table(data)
+    # A named index holds ids or dates, which would otherwise be lost.
+    levels = [name for name in frame.index.names if name is not None and name not in frame]
+    frame = as_table(frame.reset_index(levels))[0] if levels else frame
+    declared = {find_column(x, list(frame)): type for x, type in checked_types(types).items()}
+    check_types(frame, declared, ())
+    origin = Origin(LocalCells(frame), declared, name_row="position {}".format)
+    return given_source(origin), restore
+
+
+def checked_types(types: Any) -> dict[str, str]:
+    types = {} if types is None else types
+    if not isinstance(types, Mapping) or not all(str(each) in _TYPES for each in types.values()):
+        raise RecipeError(
+            f"`types` cannot be {types!r}.",
+            f"Give each column one of {', '.join(_TYPES)}, as in `types={{'zip': 'category'}}`.",
+        )
+    return {str(name): type for name, type in types.items()}
 
 
 def _as_pandas(column: pa.ChunkedArray) -> pd.Series:

@@ -15,7 +15,7 @@ from balanceflow.errors import DataError
 from balanceflow.names import fold_name, listing
 
 if TYPE_CHECKING:
-    from balanceflow.runner.result import Result
+    from balanceflow.result import Result
 
 _TRUTHS = {"false": 0.0, "true": 1.0}
 _PLAINLY_ORDERED = ([0, 1], [-1, 1], ["no", "yes"], ["n", "y"], ["negative", "positive"])

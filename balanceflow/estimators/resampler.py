@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import warnings
 from collections.abc import Mapping, Sequence
 from typing import Any, Literal, Self
 
@@ -12,16 +11,10 @@ import pandas as pd
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 
 from balanceflow.estimators.frames import is_foreign_frame
+from balanceflow.estimators.notes import warn_once
 from balanceflow.estimators.resampling import resample
 from balanceflow.estimators.settings import checked_settings
 from balanceflow.estimators.tuning import with_parameter, written_parameters
-from balanceflow.messages import gist
-
-_warned: set[object] = set()
-
-
-class ResamplerNote(UserWarning):
-    """What a recipe's run would have said. Each kind of note is warned of once in a process."""
 
 
 class Resampler(OneToOneFeatureMixin, BaseEstimator):
@@ -29,11 +22,14 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator):
 
     `seed`, `distance` and `carry` are the recipe's keys, and `types` is that of `load`. Columns
     without names go by their positions. `plugins` lists plugin files, and `jobs` limits the cores.
-    A step's parameter can also be set as `smote__k`.
+    A step's parameter can also be set as `smote__k`. `random_state`, if set, replaces `seed`.
 
     After `fit_resample`, `sample_indices_` gives for each output row the input row that it is or
     descends from, `provenance_` is the run's provenance, and `notes_` is what the steps said.
     """
+
+    _sampling_type = "bypass"
+    """Tells imbalanced-learn's ensembles that the steps set their own counts."""
 
     def __init__(
         self,
@@ -45,6 +41,7 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator):
         types: Mapping[Any, str] | None = None,
         plugins: Sequence[str | os.PathLike[str]] = (),
         jobs: int | None = None,
+        random_state: Any = None,
     ) -> None:
         self.steps = steps
         self.seed = seed
@@ -53,10 +50,14 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator):
         self.types = types
         self.plugins = plugins
         self.jobs = jobs
+        self.random_state = random_state
 
-    def fit_resample(self, X: Any, y: Any) -> tuple[Any, Any]:
-        """The resampled `X` and `y`, each of the type that it came as. Frames are indexed anew."""
-        outcome = resample(checked_settings(**self.get_params(deep=False)), X, y)
+    def fit_resample(self, X: Any, y: Any, sample_weight: Any = None) -> tuple[Any, ...]:
+        """The resampled `X` and `y`, each of the type that it came as. Frames are indexed anew.
+
+        Given `sample_weight`, the rows' weights come third.
+        """
+        outcome = resample(checked_settings(**self.get_params(deep=False)), X, y, sample_weight)
         self.sample_indices_: np.ndarray = outcome.sources
         self.notes_ = outcome.notes
         self.n_features_in_ = outcome.width
@@ -67,9 +68,9 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator):
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         self._ledger, self._rows = outcome.ledger, outcome.rows
-        for note in self.notes_:
-            _warn_once(note)
-        return outcome.X, outcome.y
+        self.sample_weight_ = outcome.sample_weight
+        warn_once(self.notes_)
+        return (outcome.X, outcome.y) + (outcome.sample_weight,) * (sample_weight is not None)
 
     def fit(self, X: Any, y: Any) -> Self:
         self.fit_resample(X, y)
@@ -79,7 +80,7 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator):
     def provenance_(self) -> pd.DataFrame:
         if not hasattr(self, "_ledger"):
             raise AttributeError("`provenance_` is there only after `fit_resample`.")
-        return self._ledger.lines(self._rows, None).frame()
+        return self._ledger.lines({"train": self._rows}).frame()
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
         return super().get_params(deep=False) | (written_parameters(self.steps) if deep else {})
@@ -99,10 +100,3 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator):
         accepts = tags.input_tags
         accepts.sparse = accepts.allow_nan = accepts.string = accepts.categorical = True
         return tags
-
-
-def _warn_once(note: str) -> None:
-    # Python's own "once" would not do: scikit-learn resets it, and counts differ between folds.
-    if gist(note) not in _warned:
-        warnings.warn(str(note), ResamplerNote, stacklevel=3)
-        _warned.add(gist(note))

@@ -12,7 +12,7 @@ from balanceflow import threads
 from balanceflow.errors import BalanceflowError
 from balanceflow.estimators.containers import Container, container_of, distinct
 from balanceflow.estimators.frames import check_types, with_foreign_frames
-from balanceflow.estimators.labels import label_column, restore_labels
+from balanceflow.estimators.labels import label_column, restore_labels, weight_column
 from balanceflow.estimators.settings import Settings
 from balanceflow.messages import Message, in_python
 from balanceflow.names import fold_name
@@ -37,21 +37,22 @@ class Outcome:
     """Each row's number in the ledger."""
     ledger: Ledger
     notes: list[Message]
+    sample_weight: np.ndarray | None
 
 
-def resample(settings: Settings, X: Any, y: Any) -> Outcome:
+def resample(settings: Settings, X: Any, y: Any, sample_weight: Any = None) -> Outcome:
     try:
         with threads.limited_to(settings.jobs):
             X, restore_X = with_foreign_frames(X)
             y, restore_y = with_foreign_frames(y)
-            outcome = _resample(settings, X, y)
+            outcome = _resample(settings, X, y, sample_weight)
             return replace(outcome, X=restore_X(outcome.X), y=restore_y(outcome.y))
     except BalanceflowError as error:
         error.fix = in_python(error.fix)
         raise
 
 
-def _resample(settings: Settings, X: Any, y: Any) -> Outcome:
+def _resample(settings: Settings, X: Any, y: Any, sample_weight: Any) -> Outcome:
     container = container_of(X)
     labels = label_column(y, X, container.shape[0])
     target = distinct(labels.name if isinstance(labels.name, str) else "y", container.has)
@@ -63,11 +64,14 @@ def _resample(settings: Settings, X: Any, y: Any) -> Outcome:
     frame = pd.concat([frame, labels.rename(target)], axis=1)
     check_types(frame, types, [*carry, target])
 
+    weight = None
+    if sample_weight is not None or any(x.step.kind == "weights" for x in settings.steps):
+        weight = distinct("sample_weight", lambda name: container.has(name) or name == target)
+        frame[weight] = weight_column(sample_weight, len(frame))
     ids = container.may_hold_ids and not by_rows_alone
     origin = Origin(LocalCells(frame), types, name_row="position {}".format, may_hold_ids=ids)
-    plan = Plan(
-        target, (given_source(origin), *settings.steps), settings.seed, carry, settings.distance
-    )
+    steps = (PlannedStep("data", given_source(origin), {}), *settings.steps)
+    plan = Plan(target, steps, settings.seed, carry, settings.distance, weight)
     notes: list[Message] = []
     for stage in stages(plan):
         is_source, state = stage.planned is plan.steps[0], stage.state
@@ -76,13 +80,16 @@ def _resample(settings: Settings, X: Any, y: Any) -> Outcome:
         notes += own if is_source else stage.notes
     parts, rows = state.train.cells.collect(lambda part: part), state.train.rows
     labels = pd.concat([part.pop(target) for part in parts], ignore_index=True)
-    sources = _ancestors(state.ledger)[rows]
+    weights = None if weight is None else np.concatenate([part.pop(weight) for part in parts])
+    sources = state.ledger.ancestors()[rows]
     if by_rows_alone:
         resampled = container.take(sources)
     else:
         resampled = container.restore(parts, sources, rows >= state.ledger.loaded)
     width = container.shape[1]
-    return Outcome(resampled, restore_labels(labels, y), width, sources, rows, state.ledger, notes)
+    return Outcome(
+        resampled, restore_labels(labels, y), width, sources, rows, state.ledger, notes, weights
+    )
 
 
 def _reads_no_features(planned: PlannedStep) -> bool:
@@ -104,10 +111,3 @@ def _named(settings: Settings) -> list[str]:
 def _column(name: str, container: Container, target: str) -> str:
     means_target = fold_name(name) == fold_name(target) and not container.has(name)
     return target if means_target else container.find(name)
-
-
-def _ancestors(ledger: Ledger) -> np.ndarray:
-    ancestors = np.arange(ledger.total)
-    for made in ledger.made:
-        ancestors[made.first : made.first + len(made.batch.base)] = ancestors[made.batch.base]
-    return ancestors

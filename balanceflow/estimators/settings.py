@@ -10,12 +10,15 @@ from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal
 
+import numpy as np
+
+from balanceflow import threads
 from balanceflow.api.step import Step
 from balanceflow.errors import RecipeError
+from balanceflow.estimators.frames import checked_types
 from balanceflow.recipe import PlannedStep, plan_steps
 from balanceflow.registry import Registry
 
-_TYPES = ("number", "integer", "category", "date")
 _INSTEAD = {
     "source": "Pass the data to `fit_resample`.",
     "sink": "Write out what `fit_resample` returns.",
@@ -41,36 +44,34 @@ def checked_settings(
     types: Any = None,
     plugins: Any = (),
     jobs: Any = None,
+    random_state: Any = None,
 ) -> Settings:
+    if isinstance(random_state, np.random.RandomState):
+        random_state = random_state.randint(2**31)
+    name, seed = ("seed", seed) if random_state is None else ("random_state", random_state)
     if not _is_whole(seed, 0):
         raise RecipeError(
-            f"`seed` must be a whole number from 0, not {seed!r}.",
-            "Write, for example, `seed=0`. Another number gives other rows.",
+            f"`{name}` must be a whole number from 0, not {seed!r}.",
+            f"Write, for example, `{name}=0`. Another number gives other rows.",
         )
     if not isinstance(distance, str) or distance not in ("scaled", "raw"):
         raise RecipeError(
             f"`distance` cannot be {distance!r}.",
             "Write `distance='scaled'`, or `distance='raw'` to take numbers as they are.",
         )
+    if _is_whole(jobs, -(2**31)) and jobs < 0:  # as joblib counts: -1 is every core
+        jobs = max(1, threads.jobs() + 1 + jobs)
     if jobs is not None and not _is_whole(jobs, 1):
         raise RecipeError(
             f"`jobs` must be a whole number from 1, not {jobs!r}.",
-            "Leave it out to use every core.",
-        )
-    types = {} if types is None else types
-    if not isinstance(types, Mapping) or not all(
-        isinstance(each, str) and each in _TYPES for each in types.values()
-    ):
-        raise RecipeError(
-            f"`types` cannot be {types!r}.",
-            f"Give each column one of {', '.join(_TYPES)}, as in `types={{'zip': 'category'}}`.",
+            "Leave it out, or give -1, to use every core.",
         )
     return Settings(
         _planned(steps, _several(plugins)),
         int(seed),
         "raw" if distance == "raw" else "scaled",
         tuple(map(str, _several(carry))),
-        {str(name): type for name, type in types.items()},
+        checked_types(types),
         None if jobs is None else int(jobs),
     )
 
@@ -86,7 +87,7 @@ def _planned(steps: Any, plugins: list[Any]) -> tuple[PlannedStep, ...]:
     registry.built_in = _built_in_steps()
     planned = plan_steps(steps, registry)
     for each in planned:
-        if not each.step.is_sampler and each.step.kind != "rows":
+        if not each.step.is_sampler and each.step.kind not in ("rows", "weights"):
             raise RecipeError(
                 f"`{each.name}` is a {each.step.kind} step, and a Resampler runs only samplers "
                 "and rows steps: nothing of it is applied when a model predicts.",

@@ -37,8 +37,7 @@ class _Numbers:
     """The rows after one step, without their cells."""
 
     planned: PlannedStep
-    train: np.ndarray
-    test: np.ndarray
+    parts: dict[str, np.ndarray]
     total: int
 
 
@@ -56,8 +55,8 @@ class Lineage:
         state, before = stage.state, self._last
         if before is None or state.ledger.total > before.ledger.total:
             self._births[len(self._steps)] = before, state
-        test = state.test.rows if state.test else np.empty(0, int)
-        self._steps.append(_Numbers(stage.planned, state.train.rows, test, state.ledger.total))
+        parts = {name: part.rows for name, part in state.parts.items()}
+        self._steps.append(_Numbers(stage.planned, parts, state.ledger.total))
         self._last = state
 
     def explain(self, name: RowName) -> Explanation:
@@ -95,8 +94,7 @@ class Lineage:
         return int(rows[name.number])
 
     def _rows_at(self, place: Place) -> np.ndarray:
-        step = self._steps[place.after]
-        return step.train if place.part == "train" else step.test
+        return self._steps[place.after].parts.get(place.part, np.empty(0, int))
 
     def _born_at(self, numbers: np.ndarray | int) -> Any:
         return np.searchsorted([step.total for step in self._steps], numbers, side="right")
@@ -105,21 +103,20 @@ class Lineage:
         born = self._born_at(numbers)
         last_seen = born.copy()
         for index, step in enumerate(self._steps):
-            last_seen[np.isin(numbers, step.train) | np.isin(numbers, step.test)] = index
-        end = self._steps[-1]
-        in_train, in_test = _positions(numbers, end.train), _positions(numbers, end.test)
+            last_seen[np.isin(numbers, np.concatenate([*step.parts.values()]))] = index
+        ends = {name: _positions(numbers, rows) for name, rows in self._steps[-1].parts.items()}
         exported = {x.name: _positions(numbers, self._rows_at(x)) for x in self._places}
         labels = self._labels(numbers, born)
         rows = []
         for at, number in enumerate(numbers.tolist()):
-            position = int(max(in_train[at], in_test[at]))
+            position, part = max((int(found[at]), name) for name, found in ends.items())
             gone = position < 0
             remover = self._steps[last_seen[at] + 1].planned if gone else None
             maker = self._steps[born[at]].planned
             row = {
                 "row": number,
                 "label": labels[at],
-                "part": "removed" if gone else "train" if in_train[at] >= 0 else "test",
+                "part": "removed" if gone else part,
                 "position": None if gone else position,
                 "exported": {x: int(found[at]) for x, found in exported.items() if found[at] >= 0},
                 "made_by": maker.name if born[at] else "load",
@@ -152,7 +149,7 @@ class Lineage:
         for parent in ("base", "other"):
             if before and parent in row:
                 cells[parent] = _cells_of(before.train, row[parent])
-        if part := {"train": self._state.train, "test": self._state.test}.get(row["part"]):
+        if part := self._state.parts.get(row["part"]):
             cells["at the end"] = _cells_of(part, number)
         return cells
 

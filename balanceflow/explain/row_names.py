@@ -7,9 +7,12 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from balanceflow.api.step import Holds
 from balanceflow.errors import RecipeError
 from balanceflow.names import listing
 from balanceflow.recipe.plan import Plan
+
+_PARTS: tuple[Holds, ...] = ("train", "validation", "test")
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,7 @@ def exported_places(plan: Plan) -> Iterator[Place]:
     after = -1
     for planned in plan.steps:
         after += planned.step.kind != "sink"
-        for part in ("train", "test"):
+        for part in _PARTS if planned.step.kind == "sink" else ():
             for path in planned.holding(part).values():
                 yield Place(path, part, after)
 
@@ -52,7 +55,7 @@ def read_row_name(text: str, plan: Plan) -> RowName:
 def _place(where: str, plan: Plan) -> Place:
     places = list(exported_places(plan))
     working = [planned.step.kind for planned in plan.steps if planned.step.kind != "sink"]
-    parts = ["train", "test"] if "split" in working else ["train"]
+    parts = _PARTS if "split" in working else ("train", *plan.steps[0].held_out)
     if (part := where.lower()) in parts:
         at_the_end = Place(f"the {part} part", part, len(working) - 1)
         return next((place for place in reversed(places) if place.part == part), at_the_end)

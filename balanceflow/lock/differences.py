@@ -89,7 +89,7 @@ def in_rows(
     key: StepKey, locked: Record, now: Record, spared: Collection[str]
 ) -> Iterator[Mismatch]:
     """Between two records of one step that has run. The `spared` outputs may differ."""
-    if locked["classes"] != now["classes"] or locked.get("test_rows") != now.get("test_rows"):
+    if any(locked.get(x) != now.get(x) for x in ("classes", "validation_rows", "test_rows")):
         what = f"gives {_counts(now)}, and gave {_counts(locked)}"
     elif locked["digest"] != now["digest"]:
         what = "gives other rows than it did, with the same class counts"
@@ -138,4 +138,7 @@ def _which(key: StepKey) -> str:
 
 def _counts(step: Record) -> str:
     classes = listing(f"{n:,} {label!r}" for label, n in step["classes"].items())
-    return classes + (f" with {step['test_rows']:,} test rows" if "test_rows" in step else "")
+    held = (
+        f"{step[f'{x}_rows']:,} {x} rows" for x in ("validation", "test") if f"{x}_rows" in step
+    )
+    return " with ".join(filter(None, [classes, " and ".join(held)]))

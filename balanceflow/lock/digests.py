@@ -27,14 +27,14 @@ class Digests:
     def __init__(self) -> None:
         self._by_row = np.empty(0, "<u8")
         """Each row's hash, at its number in the ledger."""
-        self._edits = 0
+        self._revision = 0
         self._current: list[tuple[Cells, str]] = []
 
     def of_state(self, state: State) -> str:
-        parts = [part for part in (state.train, state.test) if part]
-        if len(state.edits) > self._edits:
+        parts = list(state.parts.values())
+        if state.revision > self._revision:
             self._by_row = np.empty(0, "<u8")
-        self._edits = len(state.edits)
+        self._revision = state.revision
         self._hash_new_rows(parts, state.ledger.total)
         self._current = [(x.cells, self._known(x.cells) or self._of_part(x)) for x in parts]
         return digest_of([digest for _, digest in self._current])

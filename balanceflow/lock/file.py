@@ -37,11 +37,12 @@ _STEP = _object(
         "step": _TEXT,
         "parameters": {"type": "object"},
         "classes": _each("integer"),
+        "validation_rows": {"type": "integer"},
         "test_rows": {"type": "integer"},
         "digest": _TEXT,
         "outputs": {"type": "array", "items": _OUTPUT},
     },
-    optional=("test_rows", "outputs"),
+    optional=("validation_rows", "test_rows", "outputs"),
 )
 _SCHEMA = _object(
     {

@@ -65,7 +65,7 @@ class Recorder:
         step = {
             **differences.steps_by_key(self._settings)[key],
             "classes": stage.report.classes,
-            **({} if stage.report.test_rows is None else {"test_rows": stage.report.test_rows}),
+            **{f"{part}_rows": rows for part, rows in stage.report.held_out.items()},
             "digest": self._digests.of_state(stage.state),
         }
         if stage.outputs:

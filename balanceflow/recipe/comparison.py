@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+from balanceflow.recipe.compare_keys import COMPARE, RESERVED_CANDIDATES, Comparison
 from balanceflow.recipe.entries import plan_entries, read_entries
-from balanceflow.recipe.keys import COMPARE
 from balanceflow.recipe.nodes import Items, Node, Pairs, Scalar
-from balanceflow.recipe.plan import RESERVED_CANDIDATES, Comparison, PlannedStep
+from balanceflow.recipe.plan import PlannedStep
 from balanceflow.recipe.problems import Problems
 from balanceflow.recipe.values import read_keys
 from balanceflow.registry import Registry

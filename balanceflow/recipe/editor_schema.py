@@ -13,8 +13,8 @@ from typing import Any
 import yaml
 
 from balanceflow.api.step import Step
-from balanceflow.recipe.keys import COMPARE, RECIPE
-from balanceflow.recipe.plan import RESERVED_CANDIDATES
+from balanceflow.recipe.compare_keys import COMPARE, RESERVED_CANDIDATES
+from balanceflow.recipe.keys import RECIPE
 from balanceflow.recipe.reference import help_for
 from balanceflow.recipe.values import BOOLEANS
 from balanceflow.registry.parameters import Schema, branches, parameters_schema, takes_bare_mapping

@@ -158,6 +158,7 @@ def plan_entries(
             planned.append(
                 (entry, PlannedStep(name, entry.step, defaults | given, seen[name], place))
             )
+            after_split = after_split or bool(planned[-1][1].held_out)
         seen[name] += 1
         after_split = after_split or entry.step.kind == "split"
     return planned

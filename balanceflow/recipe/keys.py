@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from balanceflow.recipe.plan import METRICS, MODELS, RECIPE_VERSION, Comparison
+from balanceflow.recipe.plan import RECIPE_VERSION
 from balanceflow.registry.parameters import Schema
 
 RECIPE: Schema = {
@@ -26,6 +26,10 @@ RECIPE: Schema = {
             "anyOf": [{"type": "array", "items": {"type": "string"}}, {"type": "null"}],
             "description": "Columns that travel with their row and are never features.",
         },
+        "weight": {
+            "anyOf": [{"type": "string"}, {"type": "null"}],
+            "description": "The column of sample weights, which is never a feature.",
+        },
         "distance": {
             "type": "string",
             "enum": ["scaled", "raw"],
@@ -34,44 +38,5 @@ RECIPE: Schema = {
         },
         "steps": {"description": "The list of steps, starting with `- load: FILE`."},
         "compare": {"description": "Settings that only `balanceflow compare` reads."},
-    },
-}
-
-COMPARE: Schema = {
-    "type": "object",
-    "additionalProperties": False,
-    "properties": {
-        "candidates": {"description": "Lists of samplers, by name, to try in the recipe's place."},
-        "models": {
-            "type": "array",
-            "items": {"type": "string", "enum": list(MODELS)},
-            "minItems": 1,
-            "default": list(Comparison.models),
-            "description": "The classifiers that judge each candidate.",
-        },
-        "metric": {
-            "type": "string",
-            "enum": list(METRICS),
-            "default": Comparison.metric,
-            "description": "The metric that ranks the candidates.",
-        },
-        "folds": {
-            "type": "integer",
-            "minimum": 2,
-            "maximum": 1000,
-            "default": Comparison.folds,
-            "description": "How many folds to cut from the training rows.",
-        },
-        "repeats": {
-            "type": "integer",
-            "minimum": 1,
-            "maximum": 1000,
-            "default": Comparison.repeats,
-            "description": "How many times to cut the folds anew.",
-        },
-        "positive": {
-            "anyOf": [{"type": "string"}, {"type": "null"}],
-            "description": "The label of the positive class; the rarest if not given.",
-        },
     },
 }

@@ -34,12 +34,22 @@ from balanceflow.version import __version__
 
 
 def load_recipe(
-    path: str | os.PathLike[str], registry: Registry, overrides: Sequence[str] = ()
+    written: str | os.PathLike[str] | Mapping[str, Any],
+    registry: Registry,
+    overrides: Sequence[str] = (),
+    source: Step | None = None,
 ) -> Plan:
-    """Read and check a recipe. One RecipeError reports everything that is wrong with it."""
+    """Read and check a recipe. One RecipeError reports everything that is wrong with it.
+
+    With `source`, the recipe has none of its own.
+    """
     overrides = [overrides] if isinstance(overrides, str) else overrides
-    origin, problems = read_file(Path(path)), Problems()
-    recipe = _as_recipe(parse(origin, problems))
+    path, text, problems = None, "", Problems(for_python=isinstance(written, Mapping))
+    if isinstance(written, Mapping):
+        recipe = _as_recipe(from_python(written))
+    else:
+        document = read_file(path := Path(written))
+        recipe, text = _as_recipe(parse(document, problems)), document.safe_text
     settings = read_overrides(overrides, problems)
     recipe = override_keys(recipe, settings)
     _refuse_newer(recipe.get("version"))
@@ -51,9 +61,11 @@ def load_recipe(
     entries: list[WrittenStep | None] = [None]
     if (steps := recipe.get("steps")) is not None:
         entries = override_steps(read_entries(steps, registry, problems), settings, problems)
-        check_order(entries, steps.mark, problems)
+        entries = _after_source(source, entries) if source else entries
     planned = plan_entries(entries, problems)
-    check_files(planned, Path(path), problems)
+    if steps is not None:
+        check_order(entries, steps.mark, any(step.held_out for _, step in planned), problems)
+    check_files(planned, path, problems)
     compare = read_comparison(recipe.get("compare"), registry, problems)
     problems.raise_any()
 
@@ -64,10 +76,11 @@ def load_recipe(
         seed=keys.get("seed", Plan.seed),
         carry=tuple(dict.fromkeys(keys.get("carry") or ())),
         distance=keys.get("distance", Plan.distance),
+        weight=keys.get("weight"),
         compare=compare,
         plugins=tuple(map(registry.plugin, prefixes)),
-        path=Path(path).absolute(),
-        text=origin.safe_text,
+        path=path.absolute() if path else None,
+        text=text,
         overrides=tuple(map(hide_passwords, overrides)),
     )
 
@@ -106,6 +119,14 @@ def _python_entry(item: Any, registry: Registry, problems: Problems) -> WrittenS
     return WrittenStep(name, step, arguments_of(name, step, from_python(argument), problems))
 
 
+def _after_source(source: Step, entries: list[WrittenStep | None]) -> list[WrittenStep | None]:
+    for entry in entries:
+        if entry and entry.step.kind == "source":
+            cause = f"The rows come from `data`, and from `{entry.name.text}` as well."
+            raise refusal(entry.name.mark, cause, "Remove that step, or leave `data` out.")
+    return [WrittenStep(Scalar(source.name), source, Pairs({})), *entries]
+
+
 def _as_recipe(node: Node) -> Pairs:
     if isinstance(node, Pairs):
         return node
@@ -134,9 +155,16 @@ def _refuse_newer(version: Node | None) -> None:
 
 
 def _advice(key: str, registry: Registry) -> str | None:
+    if key == "label":
+        return "Did you mean `target`? To make it from a column, write `- label` under `steps`."
     if key in registry.built_in:
         return f"It is a step: write `- {key}` under `steps`."
-    ours = {"random_state": "seed", "label": "target", "y": "target", "pipeline": "steps"}.get(key)
+    ours = {
+        "random_state": "seed",
+        "sample_weight": "weight",
+        "y": "target",
+        "pipeline": "steps",
+    }.get(key)
     return f"Did you mean `{ours}`?" if ours else None
 
 

@@ -6,8 +6,9 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+from balanceflow.recipe.compare_keys import COMPARE
 from balanceflow.recipe.entries import WrittenStep, arguments_of
-from balanceflow.recipe.keys import COMPARE, RECIPE
+from balanceflow.recipe.keys import RECIPE
 from balanceflow.recipe.nodes import MAX_DEPTH, Document, Mark, Node, Pairs, Scalar
 from balanceflow.recipe.problems import Problems, suggestion
 from balanceflow.recipe.syntax import parse

@@ -11,22 +11,10 @@ from typing import Any, Literal
 from balanceflow.api.step import Holds, Step
 from balanceflow.errors import BalanceflowError, RecipeError
 from balanceflow.io.urls import Url, locate
+from balanceflow.recipe.compare_keys import Comparison
 from balanceflow.registry import Plugin as Plugin
 
 RECIPE_VERSION = 1
-MODELS = ("logistic", "boosting", "forest", "tree", "knn")
-METRICS = (
-    "average_precision",
-    "roc_auc",
-    "f1",
-    "g_mean",
-    "mcc",
-    "balanced_accuracy",
-    "recall",
-    "precision",
-    "brier",
-)
-RESERVED_CANDIDATES = ("none", "class_weight", "threshold", "recipe")
 
 
 @dataclass(frozen=True)
@@ -40,6 +28,12 @@ class PlannedStep:
     """How many earlier steps have the same name."""
     place: str = ""
     """`file:line:column`, where there is a file."""
+
+    @property
+    def held_out(self) -> list[str]:
+        """The parts that a source reads from files of their own."""
+        parts: tuple[Holds, ...] = ("validation", "test")
+        return [part for part in parts if self.step.kind == "source" and self.holding(part)]
 
     def holding(self, *what: Holds) -> dict[str, Any]:
         """The parameters that are set, of those marked as holding any of `what`."""
@@ -69,24 +63,13 @@ def _texts_in(value: Any) -> Iterator[str]:
 
 
 @dataclass(frozen=True)
-class Comparison:
-    """The recipe's `compare` key."""
-
-    candidates: Mapping[str, tuple[PlannedStep, ...]] | None = None
-    models: tuple[str, ...] = ("logistic", "boosting")
-    metric: str = "average_precision"
-    folds: int = 5
-    repeats: int = 1
-    positive: str | None = None
-
-
-@dataclass(frozen=True)
 class Plan:
     target: str
     steps: tuple[PlannedStep, ...]
     seed: int = 0
     carry: tuple[str, ...] = ()
     distance: Literal["scaled", "raw"] = "scaled"
+    weight: str | None = None
     compare: Comparison = field(default_factory=Comparison)
     plugins: tuple[Plugin, ...] = ()
     """The plugins that `steps` name; those that only `compare` names are left out."""
@@ -96,6 +79,8 @@ class Plan:
     """The recipe as written, with passwords hidden."""
     overrides: tuple[str, ...] = ()
     """The `--set` values in force, with passwords hidden."""
+    keeps_loaded: bool = False
+    """Whether the loaded cells stay in memory, so that new rows can be held against them."""
 
     @property
     def folder(self) -> Path:

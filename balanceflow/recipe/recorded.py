@@ -26,6 +26,8 @@ def recipe_keys(plan: Plan) -> dict[str, Any]:
         "seed": plan.seed,
         "carry": list(plan.carry),
         "distance": plan.distance,
+        # Only where set, so that earlier locks and fitted files still match.
+        **({} if plan.weight is None else {"weight": plan.weight}),
     }
 
 

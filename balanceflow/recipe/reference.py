@@ -16,10 +16,11 @@ KINDS = {
     "rows": "Rows",
     "columns": "Columns",
     "split": "Splitting",
-    "learned": "Learned from the training rows",
+    "learned": "Fitted to the training rows",
     "over": "Over-samplers",
     "under": "Under-samplers",
     "cleaning": "Cleaners",
+    "weights": "Weights",
     "sink": "Outputs",
 }
 

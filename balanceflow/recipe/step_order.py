@@ -14,12 +14,13 @@ from balanceflow.recipe.problems import Problems
 
 
 def check_order(
-    entries: Sequence[WrittenStep | None], mark: Mark | None, problems: Problems
+    entries: Sequence[WrittenStep | None], mark: Mark | None, is_split: bool, problems: Problems
 ) -> None:
     """An unknown step could be of any kind, so nothing is concluded from one."""
     known = [entry for entry in entries if entry]
     _check_source(entries, mark, problems)
-    _check_split(known, problems)
+    _check_split(known, is_split, problems)
+    _check_weights(known, problems)
     sinks = [n for n, entry in enumerate(entries) if entry is None or entry.step.kind == "sink"]
     if sinks and (last := entries[sinks[-1]]):
         for entry in filter(None, entries[sinks[-1] + 1 :]):
@@ -53,16 +54,18 @@ def _check_source(
         )
 
 
-def _check_split(entries: Sequence[WrittenStep], problems: Problems) -> None:
+def _check_split(entries: Sequence[WrittenStep], is_split: bool, problems: Problems) -> None:
     splits = [n for n, entry in enumerate(entries) if entry.step.kind == "split"]
-    for position in splits[1:]:
+    for position in splits if is_split else splits[1:]:
         problems.add(
             entries[position].name.mark,
             "The rows are split a second time here.",
-            "Keep one split. `balanceflow compare` cuts validation folds itself.",
+            "Remove this step: the source already names the parts."
+            if is_split
+            else "Keep one split. `balanceflow compare` cuts validation folds itself.",
         )
     for entry in entries[: splits[0]] if splits else ():
-        if entry.step.is_sampler or entry.step.kind == "learned":
+        if entry.step.is_fitted:
             harm = "change" if entry.step.is_sampler else "learn from"
             split = entries[splits[0]].name.text
             problems.add(
@@ -72,15 +75,28 @@ def _check_split(entries: Sequence[WrittenStep], problems: Problems) -> None:
             )
 
 
+def _check_weights(entries: Sequence[WrittenStep], problems: Problems) -> None:
+    for at, entry in enumerate(entries):
+        later = [each.name.text for each in entries[at:] if each.step.is_sampler]
+        if entry.step.kind == "weights" and later:
+            problems.add(
+                entry.name.mark,
+                f"`{later[-1]}` changes the classes that `{entry.name.text}` has just weighted.",
+                f"Move `{entry.name.text}` below `{later[-1]}`.",
+            )
+
+
 def check_files(
-    planned: Sequence[tuple[WrittenStep, PlannedStep]], recipe: Path, problems: Problems
+    planned: Sequence[tuple[WrittenStep, PlannedStep]], recipe: Path | None, problems: Problems
 ) -> None:
-    taken = {_identity(recipe): "the recipe itself"}
+    taken = {_identity(recipe): "the recipe itself"} if recipe else {}
     roles: tuple[Literal["input", "output"], ...] = ("input", "output")
     for role in roles:
         for entry, step in planned:
             for key, path in ((x, path) for x in step.parameters for path in step.paths(role, x)):
-                identity = _identity(recipe.parent / os.path.expanduser(path))
+                identity = _identity(
+                    (recipe.parent if recipe else Path()) / os.path.expanduser(path)
+                )
                 if role == "output" and identity in taken:
                     problems.add(
                         entry.mark_of(key),

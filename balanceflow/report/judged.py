@@ -9,7 +9,7 @@ import numpy as np
 from balanceflow.compare.candidates import one_line
 from balanceflow.compare.metrics import BLIND_TO_THRESHOLD, LOWER_IS_BETTER, RECALLS
 from balanceflow.compare.results import CandidateResult, Judgement, digits
-from balanceflow.recipe.plan import METRICS
+from balanceflow.recipe.compare_keys import METRICS
 from balanceflow.report.drawing import Line, lines_picture
 from balanceflow.report.palette import INK, OTHER, SERIES
 

@@ -19,7 +19,6 @@ from balanceflow.report.palette import OTHER, class_colours
 from balanceflow.report.sampling import outline, stretch_view
 from balanceflow.report.watching import Observations
 from balanceflow.runner.execution import Stage
-from balanceflow.runner.result import Result
 from balanceflow.version import __version__
 
 if TYPE_CHECKING:
@@ -39,8 +38,8 @@ class RunReport:
     def __call__(self, stage: Stage) -> None:
         self._seen(stage)
 
-    def write(self, result: Result, file: Path) -> None:
-        notes = [*result.notes, *self._seen.notes]
+    def write(self, run_notes: list[str], file: Path) -> None:
+        notes = [*run_notes, *self._seen.notes]
         self._render(file, {"judgement": None, "notes": notes, "stopped": None})
 
     def write_judgement(

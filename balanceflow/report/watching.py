@@ -7,8 +7,7 @@ from dataclasses import dataclass, field
 from balanceflow.recipe.plan import Plan
 from balanceflow.report.likeness import Likeness, likenesses
 from balanceflow.report.sample import Change, Plane, change_between
-from balanceflow.runner.execution import Stage
-from balanceflow.runner.result import StepReport
+from balanceflow.runner.execution import Stage, StepReport
 from balanceflow.runner.state import State
 from balanceflow.table.roles import Roles
 

@@ -15,6 +15,7 @@ from typing import Any
 
 import numpy as np
 
+from balanceflow.api.step import key_of
 from balanceflow.errors import BalanceflowError, DataError, PluginError
 from balanceflow.messages import Either, Message
 from balanceflow.recipe.plan import Plan, PlannedStep
@@ -60,7 +61,7 @@ class Context:
 
     def call(self, subject: object) -> Any:
         given = self.planned.parameters
-        own = {name: copy.deepcopy(given[name]) for name in self._own_parameters}
+        own = {name: copy.deepcopy(given[key_of(name)]) for name in self._own_parameters}
         return self.planned.step.function(subject, **own)
 
     @cached_property

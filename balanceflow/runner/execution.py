@@ -11,11 +11,11 @@ from balanceflow.api.step import SAMPLER_KINDS
 from balanceflow.messages import Message
 from balanceflow.recipe.plan import Plan, PlannedStep
 from balanceflow.runner.context import Context, Output
-from balanceflow.runner.result import StepReport
 from balanceflow.runner.sampling import sample
 from balanceflow.runner.source_step import first_state
+from balanceflow.runner.split_step import split_rows
 from balanceflow.runner.state import State
-from balanceflow.runner.table_steps import edit_columns, select_rows, split_rows
+from balanceflow.runner.table_steps import edit_columns, select_rows, weight_rows
 from balanceflow.table.engine import Engine
 
 Runner = Callable[[State, Context], State]
@@ -25,8 +25,28 @@ _RUNNERS: dict[str, Runner] = {
     "columns": edit_columns,
     "split": split_rows,
     "learned": edit_columns,
+    "weights": weight_rows,
     **dict.fromkeys(SAMPLER_KINDS, sample),
 }
+
+
+@dataclass(frozen=True)
+class StepReport:
+    step: str
+    classes: dict[str, int]
+    """Training rows after the step, by label."""
+    seconds: float
+    notes: list[Message]
+    held_out: dict[str, int]
+    """Rows in the validation and test parts."""
+
+    @property
+    def test_rows(self) -> int | None:
+        return self.held_out.get("test")
+
+    @property
+    def validation_rows(self) -> int | None:
+        return self.held_out.get("validation")
 
 
 @dataclass(frozen=True)
@@ -73,6 +93,6 @@ def stages(
             state.classes.counts(),
             time.perf_counter() - started,
             context.notes,
-            len(state.test.rows) if state.test else None,
+            {name: len(part.rows) for name, part in state.parts.items() if name != "train"},
         )
         yield Stage(planned, report, state, context.outputs)

@@ -23,6 +23,7 @@ class Forecast:
     """False from the first step whose counts only the sampled rows can tell."""
     notes: list[Message]
     test_rows: int | None
+    validation_rows: int | None
 
 
 def preview(plan: Plan) -> list[Forecast]:
@@ -42,12 +43,17 @@ def preview(plan: Plan) -> list[Forecast]:
         step, report = stage.planned.step, stage.report
         if step.is_sampler:
             sampled, exact = True, exact and step.kind != "cleaning" and not step.verbatim
+            exact = exact and not stage.planned.parameters.get("each")
         else:
             if not sampled or report.classes.keys() != counts.keys():
                 counts = report.classes
             exact = exact and (not sampled or report.classes == real)
         real = report.classes
-        forecasts.append(Forecast(report.step, counts, exact, report.notes, report.test_rows))
+        forecasts.append(
+            Forecast(
+                report.step, counts, exact, report.notes, report.test_rows, report.validation_rows
+            )
+        )
     _check_comparison(plan, with_target_checked(stage.state))
     return forecasts
 

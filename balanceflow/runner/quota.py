@@ -21,11 +21,7 @@ def goal_counts(state: State, counts: Mapping[str, int], context: Context) -> di
     step, parameters = context.planned.step, context.planned.parameters
     towards, goal = max if step.kind == "over" else min, dict(counts)
     if parameters["counts"] is None:
-        # From its text, since 0.29 * 100 is 28.999... in floating point.
-        ratio, sizes = Fraction(str(parameters["ratio"])), counts.values()
-        exact = max(sizes) * ratio if step.kind == "over" else min(sizes) / ratio
-        size = math.floor(exact + Fraction(1, 2))
-        goal = {label: towards(n, size) for label, n in counts.items()}
+        goal = _meeting_ratio(counts, context)
         if goal == counts:
             context.note("The classes already meet the ratio, so nothing changed.")
     for text, wanted in (parameters["counts"] or {}).items():
@@ -44,6 +40,14 @@ def goal_counts(state: State, counts: Mapping[str, int], context: Context) -> di
             _refuse_lone_rows([label for label, n in goal.items() if n > counts[label] == 1])
         context.engine.require_room(state.train.cells, sum(goal.values()))
     return goal
+
+
+def _meeting_ratio(counts: Mapping[str, int], context: Context) -> dict[str, int]:
+    # From its text, since 0.29 * 100 is 28.999... in floating point.
+    ratio, sizes = Fraction(str(context.planned.parameters["ratio"])), counts.values()
+    adds = context.planned.step.kind == "over"
+    size = math.floor((max(sizes) * ratio if adds else min(sizes) / ratio) + Fraction(1, 2))
+    return {label: max(n, size) if adds else min(n, size) for label, n in counts.items()}
 
 
 def cleaned_labels(state: State, context: Context) -> list[str]:
@@ -82,9 +86,33 @@ def strata(
         if context.planned.step.kind == "over" and context.planned.step.blends:
             weights = _without_lone_rows(weights, label, context)
         shares[label] = apportion(n, weights, context.rng)
-    by_stratum = np.split(np.argsort(stratum_of, kind="stable"), np.cumsum(sizes)[:-1])
-    for index, rows in enumerate(by_stratum):
+    for index, rows in enumerate(_rows_by_stratum(stratum_of)):
         yield rows, {label: int(share[index]) for label, share in shares.items()}
+
+
+def each_stratum(
+    stratum_of: np.ndarray, classes: Classes, quota: Mapping[str, int], context: Context
+) -> Iterator[tuple[np.ndarray, dict[str, int]]]:
+    """Each stratum's rows, and the quota that meets the ratio among them alone."""
+    step, short, everyone = context.planned.step, 0, classes.counts()
+    adds = step.kind == "over"
+    for rows in _rows_by_stratum(stratum_of):
+        counts = classes.take(rows).counts()
+        goal = _meeting_ratio(counts, context)
+        changing = {x: n - adds * counts[x] for x, n in goal.items() if n != counts[x]}
+        possible = {x: n for x, n in changing.items() if counts[x] > (adds and step.blends)}
+        short += len(counts) < len(everyone) or possible != changing
+        yield rows, possible
+    if short:
+        context.note(
+            "{strata:,} of the strata lack a class, or have too few of its rows to blend, "
+            "so the ratio is not met there.",
+            strata=short,
+        )
+
+
+def _rows_by_stratum(stratum_of: np.ndarray) -> list[np.ndarray]:
+    return np.split(np.argsort(stratum_of, kind="stable"), np.cumsum(np.bincount(stratum_of))[:-1])
 
 
 def _without_lone_rows(sizes: np.ndarray, label: str, context: Context) -> np.ndarray:

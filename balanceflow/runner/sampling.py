@@ -13,7 +13,7 @@ import numpy as np
 from balanceflow.api.data import Data
 from balanceflow.runner.context import Context
 from balanceflow.runner.contract import checked_decision, checked_verbatim
-from balanceflow.runner.quota import cleaned_labels, goal_counts, strata
+from balanceflow.runner.quota import cleaned_labels, each_stratum, goal_counts, strata
 from balanceflow.runner.state import Balance, Part, State
 from balanceflow.runner.table_steps import refuse_lost_classes, table_of, with_target_checked
 from balanceflow.table.building import MisfitValues, derivations, is_plain_copy, merged_batches
@@ -64,7 +64,7 @@ def settled(state: State, context: Context) -> State:
     balance = state.balance
     if balance is None or balance.minority not in state.classes.counts():
         classes = state.classes.ranked()
-        balance = balance or Balance("", classes.counts())
+        balance = balance or Balance("", classes.counts(), state.class_weights())
         balance = replace(balance, minority=classes.labels[int(classes.sizes().argmin())])
         state = replace(state, classes=classes, balance=balance)
     elif not state.classes.sizes().all():
@@ -102,7 +102,7 @@ def _data_maker(state: State, context: Context, cleaned: list[str]) -> Callable[
 def _decide(state: State, context: Context) -> Decision:
     parameters, classes = context.planned.parameters, state.classes
     is_cleaner = context.planned.step.kind == "cleaning"
-    quota = {} if is_cleaner else _quota(state, context)
+    quota = {} if is_cleaner or parameters["each"] else _quota(state, context)
     cleaned = cleaned_labels(state, context) if is_cleaner else []
     data_of = _data_maker(state, context, cleaned)
     whole = data_of(quota=quota)
@@ -112,9 +112,10 @@ def _decide(state: State, context: Context) -> Decision:
         is_plain = all(isinstance(batch, Blend) and batch.voters is None for batch in batches)
         return removed, merged_batches(batches) if is_plain else batches
     stratum_of = table_of(state, context).groups(parameters["within"])
+    shared_out = each_stratum if parameters.get("each") else strata
     decisions = [
         _ask_stratum(partial(data_of, stratum=rows, whole=whole), shares, context)
-        for rows, shares in strata(stratum_of, classes, quota, context)
+        for rows, shares in shared_out(stratum_of, classes, quota, context)
     ]
     removed = np.concatenate([rows for rows, _ in decisions])
     return removed, merged_batches([batch for _, batches in decisions for batch in batches])

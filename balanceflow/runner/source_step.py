@@ -12,12 +12,12 @@ import pandas as pd
 from balanceflow.api.source import Source
 from balanceflow.api.step import Step
 from balanceflow.errors import DataError
-from balanceflow.names import listing, match_column
-from balanceflow.recipe.plan import Plan, PlannedStep
+from balanceflow.names import find_column, listing, match_column
+from balanceflow.recipe.plan import Plan
 from balanceflow.runner.context import Context
 from balanceflow.runner.state import Part, State
 from balanceflow.table.classes import Classes
-from balanceflow.table.columns import is_text
+from balanceflow.table.columns import MISSING, is_text
 from balanceflow.table.engine import Origin
 from balanceflow.table.identifiers import named_like_id, with_identifiers_carried
 from balanceflow.table.ledger import Ledger
@@ -28,9 +28,9 @@ from balanceflow.table.target import ClassTarget, Target
 CARRIED = "Carried, and not used as features: {columns}."
 
 
-def given_source(origin: Origin | pd.DataFrame) -> PlannedStep:
+def given_source(origin: Origin) -> Step:
     """Stands where a recipe has its `load`, for a table that is in memory."""
-    return PlannedStep("data", Step(lambda source: origin, "source", "data"), {})
+    return Step(lambda source: origin, "source", "data", self_contained=True)
 
 
 def _load(context: Context) -> Origin:
@@ -42,6 +42,8 @@ def _load(context: Context) -> Origin:
         if not made.columns.is_unique or not all(isinstance(name, str) for name in made.columns):
             raise context.breach("column names must be distinct text")
         made = Origin(context.engine.hold(made))
+    elif isinstance(made, Origin) and type(made.cells) is LocalCells:
+        made = replace(made, cells=context.engine.hold(made.cells.frame()))
     if not isinstance(made, Origin):
         raise context.breach(f"a source returns a data frame, not {type(made).__name__}")
     for note in made.notes:
@@ -57,7 +59,13 @@ def first_state(context: Context) -> State:
     target, *carry = (
         name_when_loaded(name, plan, cells.columns) for name in (plan.target, *plan.carry)
     )
-    roles = assign_roles(cells, target, carry, origin.declared)
+    may_be_made = any(
+        x.step.kind == "columns" and (x.step.makes_target or not x.step.changes) for x in plan.steps
+    )
+    if match_column(target, cells.columns) or not may_be_made:
+        target = find_column(target, cells.columns, "target")
+    weight = plan.weight and name_when_loaded(plan.weight, plan, cells.columns)
+    roles = assign_roles(cells, target, carry, weight, origin.declared)
     if origin.may_hold_ids:
         roles = with_identifiers_carried(roles, cells)
         _mention_repeated_ids(roles, context)
@@ -65,14 +73,21 @@ def first_state(context: Context) -> State:
     kind = ClassTarget()
     cells, classes = with_classes(cells, roles.target, kind)
     rows = np.arange(len(cells), dtype=Ledger.number_type(len(cells)))
-    if not any(planned.holding("fitted") for planned in plan.steps):
+    if not plan.keeps_loaded and not any(planned.holding("fitted") for planned in plan.steps):
         # Only a fitted file describes the loaded cells. Otherwise they can be freed.
-        origin = replace(origin, cells=LocalCells(origin.cells.empty.copy()))
-    return State(Part(cells, rows), classes, roles, Ledger(len(cells)), origin, kind)
+        origin = origin.without_rows()
+    state = State(Part(cells, rows), classes, roles, Ledger(len(cells)), origin, kind)
+    if not origin.held_out:
+        return state
+    ends = len(rows) - np.cumsum([origin.held_out.get(x, 0) for x in ("test", "validation")])
+    train, validation, test = np.split(rows, ends[::-1])
+    return state.holding_out(train, test, validation)
 
 
 def with_classes(cells: Cells, target: str, kind: Target) -> tuple[Cells, Classes]:
     """The cells with any padding cut from their labels, and their classes."""
+    if target not in cells.columns:
+        return cells, Classes((), np.full(len(cells), MISSING, np.int8))
     classes, padded = cells.summarise({target: partial(_classes_and_padding, kind=kind)})[target]
     return cells.map(partial(_trimmed, target=target)) if padded else cells, classes
 

@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from balanceflow.api.table import Split
 from balanceflow.recipe.plan import PlannedStep
 from balanceflow.table.classes import Classes
+from balanceflow.table.columns import floats
 from balanceflow.table.engine import Origin
 from balanceflow.table.ledger import Ledger, Lines
 from balanceflow.table.roles import Roles
@@ -45,6 +45,7 @@ class Balance:
 
     minority: str
     counts_before: dict[str, int]
+    weights_before: dict[str, float]
     oversampled: bool = False
 
 
@@ -59,17 +60,38 @@ class State:
     """What the source step read. Its rows are there only if a fitted file needs them."""
     target: Target
     test: Part | None = None
+    validation: Part | None = None
     split: Split | None = None
+    units: np.ndarray | None = None
+    """For each loaded row, a number that it shares with the rows that must stay beside it."""
     edits: tuple[FittedStep, ...] = ()
+    revision: int = 0
+    """How often cells have been edited."""
     target_checked: bool = False
     balance: Balance | None = None
     real_rows: RealRows | None = None
 
-    def provenance(self) -> pd.DataFrame:
-        return self.lines().frame()
+    @property
+    def parts(self) -> dict[str, Part]:
+        parts = {"train": self.train, "validation": self.validation, "test": self.test}
+        return {name: part for name, part in parts.items() if part}
+
+    def with_parts(self, edit: Callable[[Part], Cells]) -> State:
+        parts: dict[str, Any] = {x: Part(edit(part), part.rows) for x, part in self.parts.items()}
+        return replace(self, **parts, revision=self.revision + 1)
 
     def lines(self) -> Lines:
-        return self.ledger.lines(self.train.rows, self.test.rows if self.test else None)
+        return self.ledger.lines({name: part.rows for name, part in self.parts.items()})
+
+    def weights_of(self, part: Part) -> np.ndarray | None:
+        name = self.roles.weight
+        return None if name is None else part.cells.summarise({name: floats})[name]
+
+    def class_weights(self) -> dict[str, float]:
+        """The summed weight of each class's training rows."""
+        labels, weights = self.classes.labels, self.weights_of(self.train)
+        totals = np.bincount(self.classes.codes + 1, weights, len(labels) + 1)[1:]
+        return dict(zip(labels, map(float, totals), strict=True))
 
     def keeping(self, positions: np.ndarray, step: str) -> State:
         """Only these training rows, in this order; the ledger blames `step` for the others."""
@@ -84,11 +106,16 @@ class State:
             ledger=self.ledger.with_removed(step, self.train.rows[gone]),
         )
 
-    def holding_out(self, train: np.ndarray, test: np.ndarray) -> State:
-        """The training rows cut in two, by position. Any earlier test rows are forgotten."""
+    def holding_out(
+        self, train: np.ndarray, test: np.ndarray, validation: np.ndarray | None = None
+    ) -> State:
+        """The training rows cut up, by position. Any earlier held-out rows are forgotten."""
         return replace(
             self,
             train=self.train.take(train),
-            test=self.train.take(test),
+            test=self.train.take(test) if len(test) else None,
+            validation=None
+            if validation is None or not len(validation)
+            else self.train.take(validation),
             classes=self.classes.take(train).ranked(),
         )

@@ -1,4 +1,4 @@
-"""Runs rows, columns, split and learned steps. Their kind decides what reaches the test rows."""
+"""Runs the steps that select rows, edit columns or set weights. Kind decides what is held out."""
 
 from __future__ import annotations
 
@@ -10,18 +10,20 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from balanceflow.api.step import Apply
-from balanceflow.api.table import Split, Table
+from balanceflow.api.step import Apply, Changes
+from balanceflow.api.table import Table
 from balanceflow.errors import DataError
+from balanceflow.names import find_column
 from balanceflow.runner.context import Context
 from balanceflow.runner.contract import checked_selection
 from balanceflow.runner.source_step import mention_carried, recheck_identifiers, with_classes
-from balanceflow.runner.state import FittedStep, Part, State
+from balanceflow.runner.state import Balance, FittedStep, Part, State
+from balanceflow.runner.weights import check_weights, reweighted
 from balanceflow.table.classes import Classes, describe_counts
 from balanceflow.table.columns import MISSING
 from balanceflow.table.roles import after_edit
 from balanceflow.table.storage import lent
-from balanceflow.table.target import check_labels, check_several
+from balanceflow.table.target import check_held_out_labels, check_labels, check_several
 
 
 def with_target_checked(state: State) -> State:
@@ -29,9 +31,14 @@ def with_target_checked(state: State) -> State:
     if state.target_checked:
         check_several(state.classes, state.roles.target)
         return state
+    target = find_column(state.roles.target, list(state.roles.columns), "target")
     state.target.check_values(state.classes, state.roles)
     name_row, rows = state.origin.name_row, state.train.rows
     check_labels(state.classes, state.roles, lambda at: name_row(int(rows[at])))
+    for name in state.origin.held_out:
+        held = state.parts[name].cells.summarise({target: state.target.classes})[target]
+        check_held_out_labels(held, state.classes, name)
+    check_weights(state)
     return replace(state, target_checked=True)
 
 
@@ -45,7 +52,7 @@ def select_rows(state: State, context: Context) -> State:
         )
     if not table.may_lose_classes:
         refuse_lost_classes(state, after.classes, "Loosen the step, or name fewer `columns`.")
-    if len(kept) < len(table) and state.split is None and state.balance is None:
+    if len(kept) < len(table) and len(state.parts) == 1 and state.balance is None:
         after = recheck_identifiers(after, context)
     return after
 
@@ -63,35 +70,6 @@ def refuse_lost_classes(before: State, after: Classes, fix: str) -> None:
         )
 
 
-def split_rows(state: State, context: Context) -> State:
-    state = with_target_checked(state)
-    state = replace(state, classes=state.classes.ranked())
-    table = table_of(state, context)
-    split = context.call(table)
-    if not isinstance(split, Split):
-        raise context.breach(f"a split step returns Split, not {type(split).__name__}")
-    is_test = np.zeros(len(table), bool)
-    is_test[checked_selection(split.test, len(table), "`test`", context)] = True
-    if is_test.all() or not is_test.any():
-        raise DataError(
-            f"The split would put all {len(table):,} rows on one side.",
-            "Change `test`, or check the column that it splits by.",
-        )
-    after = state.holding_out(np.flatnonzero(~is_test), np.flatnonzero(is_test))
-    refuse_lost_classes(
-        state, after.classes, "All of them fall in the test part: change the split."
-    )
-    tested = state.classes.take(np.flatnonzero(is_test)).counts()
-    if untested := {k: n for k, n in state.classes.counts().items() if k not in tested}:
-        context.note(f"The test part has no row of class {describe_counts(untested)}.")
-    roles = state.roles
-    if split.group in roles.features and split.group not in roles.declared:
-        # Blending the group would invent rows for groups that belong to the test part.
-        roles = roles.given([split.group], "group", "the split's group")
-        mention_carried(roles, state.roles, context)
-    return replace(after, split=split, roles=roles)
-
-
 def edit_columns(state: State, context: Context) -> State:
     table = table_of(state, context)
     try:
@@ -102,23 +80,43 @@ def edit_columns(state: State, context: Context) -> State:
         raise context.breach(f"it must return JSON data, not {error}") from error
     assert context.planned.step.apply is not None
     edit = partial(edited, apply=context.planned.step.apply, learned=learned)
-    cells = state.train.cells.map(edit)
-    if declare := context.planned.step.changes:
-        table.renamed = {**table.renamed, **declare(learned, table.columns).renames}
-    target = table.renamed.get(table.target, table.target)
-    if target not in cells.columns:
-        raise context.breach(f"it removed the target {target!r}")
+    declare = context.planned.step.changes
+    changes = declare(learned, table.columns) if declare else Changes()
+    table.renamed = {**table.renamed, **changes.renames}
+    after = state.with_parts(lambda part: part.cells.map(edit))
+    cells = after.train.cells
+    for name, values in table.training_values.items():
+        cells = cells.assign(name, values)
     roles = after_edit(state.roles, state.train.cells, cells, table.renamed, table.categories)
-    cells, classes = with_classes(cells, target, state.target)
+    if table.target in table.columns and roles.target not in roles.columns:
+        raise context.breach(f"it removed the target {roles.target!r}")
+    if state.roles.weight and not roles.weight:
+        raise DataError(
+            f"The step removes the weight {state.roles.weight!r}.", "Keep it, or unset `weight`."
+        )
+    # What a label was made from would give it away.
+    sources = dict.fromkeys(changes.writes.get(roles.target, ()), "the label's source")
+    for name, reason in (sources | table.carry).items():
+        if name in roles.features:
+            mention_carried(carrying := roles.given([name], "carried", reason), roles, context)
+            roles = carrying
+    cells, classes = with_classes(cells, roles.target, state.target)
     after = replace(
-        state,
+        after,
         train=Part(cells, state.train.rows),
-        test=state.test and Part(state.test.cells.map(edit), state.test.rows),
         roles=roles,
         edits=(*state.edits, FittedStep(context.planned, learned, table.renamed)),
         real_rows=state.real_rows and state.real_rows.edited(edit, roles),
     )
     return _relabelled(after, classes)
+
+
+def weight_rows(state: State, context: Context) -> State:
+    state = with_target_checked(state)
+    factors = np.asarray(context.call(table_of(state, context)), dtype=np.float64)
+    if factors.shape != state.train.rows.shape or not (np.isfinite(factors) & (factors >= 0)).all():
+        raise context.breach("it must return a finite factor from 0 for each row")
+    return reweighted(state, factors)
 
 
 def edited(frame: pd.DataFrame, apply: Apply, learned: Any) -> pd.DataFrame:
@@ -131,7 +129,7 @@ def edited(frame: pd.DataFrame, apply: Apply, learned: Any) -> pd.DataFrame:
 
 
 def table_of(state: State, context: Context) -> Table:
-    return Table(state.train.cells, state.classes, state.roles, context.rng, context.note)
+    return Table(state, context.rng, context.note)
 
 
 def _relabelled(state: State, classes: Classes) -> State:
@@ -146,10 +144,12 @@ def _relabelled(state: State, classes: Classes) -> State:
         for label in old.counts()
     }
     counts_before = dict.fromkeys([*new_label.values(), *classes.labels], 0)
+    weights_before = dict.fromkeys(counts_before, 0.0)
     for label, new in new_label.items():
+        weights_before[new] += state.balance.weights_before.get(label, 0)
         counts_before[new] += state.balance.counts_before.get(label, 0)
     minority = new_label.get(state.balance.minority, state.balance.minority)
-    balance = replace(state.balance, minority=minority, counts_before=counts_before)
+    balance = Balance(minority, counts_before, weights_before, state.balance.oversampled)
     return replace(state, classes=classes.ordered(list(counts_before)), balance=balance)
 
 

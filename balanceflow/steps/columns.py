@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 def _only(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
-    return frame[names]
+    return frame[[name for name in names if name in frame]]  # new rows have no `sample_weight`
 
 
 def _without(frame: pd.DataFrame, names: list[str]) -> pd.DataFrame:
@@ -41,8 +41,8 @@ def select(
     *,
     columns: Annotated[list[str], bf.Param("Columns to keep, in order.", holds="columns")],
 ) -> list[str]:
-    """Keep only these columns. The target and the columns in `carry` always stay."""
-    return table.find_all([*columns, *table.listed, table.target])
+    """Keep only these columns. The target and the columns in `carry` and `weight` always stay."""
+    return table.find_all([*columns, *table.listed, *{table.target} & {*table.columns}])
 
 
 @bf.step("columns", main="columns", apply=_without, changes=_dropping, example="- drop: [notes]")

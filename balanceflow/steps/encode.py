@@ -14,6 +14,10 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+_MOST_FLAGS = 1000
+_FOLDS = 5
+
+
 def _check(given: Mapping[str, Any], after_split: bool) -> None:
     if given.get("order") and given.get("method") != "ordinal":
         raise bf.ParameterError(
@@ -31,7 +35,11 @@ def _apply(frame: pd.DataFrame, fitted: dict[str, Any]) -> pd.DataFrame:
             continue
         plan, missing = fitted[name], column.isna().to_numpy()
         level = toolkit.Matcher("category", plan["levels"], plan["as_typed"])(column)
-        if "names" in plan:
+        if "values" in plan:
+            level[missing] = len(plan["levels"])
+            values = np.array(plan["values"])[level]
+            pieces.append(pd.DataFrame(values, frame.index, plan["names"]))
+        elif "names" in plan:
             level[missing] = len(plan["levels"])
             flags = (level[:, None] == np.arange(len(plan["names"]))).view(np.int8)
             pieces.append(pd.DataFrame(flags, frame.index, plan["names"], copy=False))
@@ -58,8 +66,11 @@ def encode(
     table: bf.Table,
     *,
     method: Annotated[
-        Literal["onehot", "ordinal"],
-        bf.Param("A 0/1 column NAME_LEVEL for each level, or one column of codes from 0."),
+        Literal["onehot", "ordinal", "frequency", "target"],
+        bf.Param(
+            "A 0/1 column NAME_LEVEL for each level; codes from 0; "
+            "the level's share of the rows; or its rate of the rare class."
+        ),
     ] = "onehot",
     columns: Annotated[
         list[str] | None,
@@ -77,6 +88,11 @@ def encode(
 
     A level that the training rows lack becomes all zeros, or the code -1. Under `onehot`, missing
     values seen in training get the column NAME_missing; under `ordinal`, they stay missing.
+
+    `frequency` and `target` are for many levels, count a missing value as a level, and use real
+    rows only. An unseen level gets 0, or the overall rate. `target` is cross-fitted: a training
+    row's value comes from other folds than those of its group and of the rows made from it. With
+    more than two classes it gives a column NAME_LABEL for each.
     """
     names = table.choose(columns, "category", *(["integer", "number"] if columns else []))
     orders = {table.find(name): levels for name, levels in (order or {}).items()}
@@ -87,7 +103,14 @@ def encode(
         if name in orders:
             levels = _in_given_order(name, levels, table.matching(name, orders.pop(name)).written)
         fitted[name] = {"levels": levels, "as_typed": True}
-        if method == "onehot":
+        if method in ("frequency", "target"):
+            fitted[name] |= _by_statistic(table, name, levels, method, taken)
+        elif method == "onehot":
+            if len(levels) > _MOST_FLAGS and max_levels is None:
+                raise bf.DataError(
+                    f"One-hot encoding {name!r} would make {len(levels):,} columns.",
+                    "Use `method: target` or `method: frequency` for it, or set `max_levels`.",
+                )
             endings = [*levels, *(["missing"] if has_missing else [])]
             fitted[name]["names"] = [
                 toolkit.unused_name(f"{name}_{ending}", taken) for ending in endings
@@ -103,9 +126,53 @@ def encode(
     table.require_room(
         2 * width * len(table),
         f"One-hot encoding into {width:,} columns",
-        "Set `max_levels`, or use `method: ordinal`.",
+        "Set `max_levels`, or use `method: target` or `method: frequency`.",
     )
     return fitted
+
+
+def _by_statistic(
+    table: bf.Table, name: str, levels: list[str], method: str, taken: set[str]
+) -> dict[str, Any]:
+    """A line of values for each level, then for a missing value, then for any other level."""
+    match, real, count = toolkit.Matcher("category", levels), ~table.is_new, len(levels) + 2
+    coded = partial(_codes, match=match)
+    level = table.summarise({name: coded})[name]
+    if method == "frequency":
+        shares = np.bincount(level[real], minlength=count) / np.count_nonzero(real)
+        return {"names": [name], "values": shares[:, None]}
+    if table.target not in table.columns or (table.y < 0).any():
+        raise bf.DataError(
+            "Target encoding needs a label in every training row.",
+            "Put `label` or `drop_missing` above this step.",
+        )
+    sizes = np.bincount(table.y[real], minlength=len(table.labels))
+    codes = np.flatnonzero(sizes)
+    codes = codes[[sizes[codes].argmin()]] if len(codes) <= 2 else codes
+    labelled = (toolkit.unused_name(f"{name}_{table.labels[code]}", taken) for code in codes)
+    names = [name] if len(codes) == 1 else list(labelled)
+
+    def rates(rows: np.ndarray) -> np.ndarray:
+        from sklearn.preprocessing import TargetEncoder
+
+        encoder, every = TargetEncoder(target_type="continuous"), np.arange(count)[:, None]
+        fits = (encoder.fit(level[rows, None], 1.0 * (table.y[rows] == code)) for code in codes)
+        return np.hstack([fit.transform(every) for fit in fits])
+
+    families, family = np.unique(table.families, return_inverse=True)
+    fold = (table.rng.permutation(len(families)) % _FOLDS)[family]
+    values = np.empty((len(table), len(codes)))
+    for each in np.unique(fold):
+        if not (others := real & (fold != each)).any():
+            raise bf.DataError("Too few real rows are left to cross-fit.", "Use `frequency`.")
+        values[fold == each] = rates(others)[level[fold == each]]
+    table.training_values |= dict(zip(names, values.T, strict=True))
+    return {"names": names, "values": rates(real)}
+
+
+def _codes(column: pd.Series, match: toolkit.Matcher) -> np.ndarray:
+    levels = len(match.written)
+    return np.where(column.isna(), levels, match(column) % (levels + 2))
 
 
 def _levels(column: pd.Series, most: int | None) -> tuple[list[str], bool]:

@@ -8,11 +8,13 @@ from typing import Annotated, Any
 import balanceflow as bf
 from balanceflow import toolkit
 
-_TABLES = ("path", "train", "test")
+_TABLES = ("path", "train", "validation", "test")
 
 
 def _check(given: Mapping[str, Any], after_split: bool) -> None:
-    named = {key: path for key, path in given.items() if key != "format" and path is not None}
+    named = {
+        x: given[x] for x in (*_TABLES, "provenance", "fitted", "folds") if given.get(x) is not None
+    }
     if not named:
         raise bf.ParameterError("`export` names no file.", "Write `- export: out/balanced.csv`.")
     if "path" in named and after_split:
@@ -25,11 +27,11 @@ def _check(given: Mapping[str, Any], after_split: bool) -> None:
         raise bf.ParameterError(
             "`path` and `train` both name a file for the same rows.", "Keep one.", key="train"
         )
-    if "test" in named and not after_split:
+    for part in named.keys() & {"validation", "test"} if not after_split else ():
         raise bf.ParameterError(
-            "There are no test rows to export: no `split` comes before this step.",
-            "Add `- split` before the learned steps and samplers, or remove `test`.",
-            key="test",
+            f"There are no {part} rows to export: no `split` comes before this step.",
+            f"Add `- split` before the learned steps and samplers, or remove `{part}`.",
+            key=part,
         )
     for key in named.keys() & {*_TABLES, "provenance"}:
         try:
@@ -53,6 +55,9 @@ def export(
     ] = None,
     train: Annotated[
         str | None, bf.Param("File for the training rows.", file="output", holds="train")
+    ] = None,
+    validation: Annotated[
+        str | None, bf.Param("File for the validation rows.", file="output", holds="validation")
     ] = None,
     test: Annotated[
         str | None, bf.Param("File for the test rows.", file="output", holds="test")
@@ -78,19 +83,28 @@ def export(
         toolkit.WriteFormat | None,
         bf.Param("The rows' format, where the file's ending does not say."),
     ] = None,
+    flag: Annotated[
+        str | None, bf.Param("Name of a column to add: 1 for a new row, else 0.", holds="plain")
+    ] = None,
+    carried: Annotated[
+        bool | None, bf.Param("`false` writes only the features, the target and any weight.")
+    ] = None,
 ) -> None:
     """Write the rows. Files are put in place only after every step has succeeded.
 
     The files in `folds` have the format of the other rows, or CSV where there are none.
     """
-    if training := path or train:
-        sink.write("train", training, format)
-    if test:
-        sink.write("test", test, format)
+    shape: dict[str, Any] = {"flag": flag, "carried": carried is not False}
+    tables: dict[Any, str | None] = {"train": path or train, "validation": validation, "test": test}
+    for part, file in tables.items():
+        if file:
+            sink.write(part, file, format, **shape)
     if provenance:
         sink.write("provenance", provenance)
     if fitted:
         sink.write_fitted(fitted)
     if folds:
-        beside = training or test
-        sink.write_folds(folds, toolkit.format_of(beside, format) if beside else format or "csv")
+        beside = path or train or validation or test
+        sink.write_folds(
+            folds, toolkit.format_of(beside, format) if beside else format or "csv", **shape
+        )

@@ -46,7 +46,7 @@ def drop_missing(
     allow: Annotated[int, bf.Param("Missing values that a row may have.", minimum=0)] = 0,
 ) -> np.ndarray:
     """Drop rows with missing values."""
-    names = table.find_all(columns or [*table.features, table.target])
+    names = table.find_all(columns or [*table.features, *{table.target} & {*table.columns}])
     stays = table.map_rows(lambda frame: frame[names].isna().sum(axis=1) <= allow)
     if table.target in names:
         stays &= table.y >= 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -28,13 +28,26 @@ class Origin:
     name_row: Callable[[int], str] = row_number
     typing: Mapping[str, Any] = field(default_factory=dict)
     """How a file's columns were typed, so that new rows can be read the same way."""
+    held_out: Mapping[str, int] = field(default_factory=dict)
+    """How many of the last rows are validation rows and then test rows."""
     may_hold_ids: bool = True
     """False for a matrix, whose columns are all measurements."""
+
+    def without_rows(self) -> Origin:
+        return replace(self, cells=LocalCells(self.cells.empty.copy()))
 
 
 def origin_of(cells: Cells, loaded: Loaded) -> Origin:
     declared = {**dict.fromkeys(loaded.text_dates, "date"), **loaded.declared}
-    return Origin(cells, declared, loaded.inputs, loaded.notes, loaded.name_row, loaded.typing)
+    return Origin(
+        cells,
+        declared,
+        loaded.inputs,
+        loaded.notes,
+        loaded.name_row,
+        loaded.typing,
+        loaded.held_out,
+    )
 
 
 class Engine:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
@@ -11,6 +12,8 @@ import pandas as pd
 from balanceflow.table.building import parent_fields
 from balanceflow.table.columns import TEXT
 from balanceflow.table.decisions import Batch, Blend
+
+_PARTS = ["removed", "train", "validation", "test"]
 
 
 @dataclass(frozen=True)
@@ -51,13 +54,19 @@ class Ledger:
     def with_removed(self, step: str, rows: np.ndarray) -> Ledger:
         return replace(self, removed=(*self.removed, Removed(step, rows)))
 
-    def lines(self, train: np.ndarray, test: np.ndarray | None) -> Lines:
+    def ancestors(self) -> np.ndarray:
+        """For each row, the loaded row that it is or, through its bases, descends from."""
+        ancestors = np.arange(self.total)
+        for made in self.made:
+            ancestors[made.first : made.first + len(made.batch.base)] = ancestors[made.batch.base]
+        return ancestors
+
+    def lines(self, parts: Mapping[str, np.ndarray]) -> Lines:
         """One for every row that ever existed, given the row numbers in each part."""
         number = self.number_type(self.total)
         part, position = np.zeros(self.total, np.int8), np.full(self.total, -1, number)
-        for code, rows in enumerate((train, test), start=1):
-            if rows is not None:
-                part[rows], position[rows] = code, np.arange(len(rows), dtype=number)
+        for name, rows in parts.items():
+            part[rows], position[rows] = _PARTS.index(name), np.arange(len(rows), dtype=number)
         removed_by = np.full(self.total, -1, np.min_scalar_type(-1 - len(self.removed)))
         for code, removed in enumerate(self.removed):
             removed_by[removed.rows] = code
@@ -109,7 +118,7 @@ class Lines:
         return pd.DataFrame(
             {
                 "row": np.arange(self.first, self.first + len(self)),
-                "part": _named(self.part, ["removed", "train", "test"]),
+                "part": _named(self.part, _PARTS),
                 "position": _or_missing(self.position.astype(np.int64)),
                 "made_by": _named(made_by, ["load", *(made.step for made in self.made)]),
                 "removed_by": _named(self.removed_by, self.removers),

@@ -25,7 +25,7 @@ class Column:
     type: ColumnType
     role: Role = "feature"
     reason: str = ""
-    """Why it is neither a feature nor the target."""
+    """Why it only travels with its row."""
     declared: bool = False
     """Whether the user or a step stated its type. Then it is never taken for an identifier."""
 
@@ -34,13 +34,15 @@ class Column:
 class Roles:
     columns: Mapping[str, Column]
     """In table order."""
+    target: str
+    """It is not among the columns until the step that makes it has run."""
 
     def named(self, role: Role) -> list[str]:
         return [name for name, column in self.columns.items() if column.role == role]
 
     @cached_property
-    def target(self) -> str:
-        return self.named("target")[0]
+    def weight(self) -> str | None:
+        return next(iter(self.named("weight")), None)
 
     @property
     def features(self) -> list[str]:
@@ -61,22 +63,25 @@ class Roles:
 
     def given(self, names: Collection[str], role: Role, reason: str = "") -> Roles:
         changed = {name: replace(self.columns[name], role=role, reason=reason) for name in names}
-        return Roles({**self.columns, **changed})
+        return replace(self, columns={**self.columns, **changed})
 
 
 def assign_roles(
-    cells: Cells, target: str, carry: Sequence[str], declared: Mapping[str, str]
+    cells: Cells, target: str, carry: Sequence[str], weight: str | None, declared: Mapping[str, str]
 ) -> Roles:
     names = cells.columns
-    target = find_column(target, names, "target")
     listed = [find_column(name, names, "carried column") for name in carry]
     if target in listed:
         raise DataError(
             f"{target!r} is the target, so it cannot be carried.", "Take it out of `carry`."
         )
+    weights = [] if weight is None else [find_column(weight, names, "weight")]
+    if target in weights:
+        raise DataError(f"{target!r} is the target, so it cannot be the weight.", "Name another.")
     types = {**_types(cells, names), **cast(Mapping[str, ColumnType], declared)}
-    roles = Roles({x: _usable(Column(type, declared=x in declared)) for x, type in types.items()})
-    return roles.given([target], "target").given(listed, "carried", LISTED)
+    columns = {x: _usable(Column(type, declared=x in declared)) for x, type in types.items()}
+    roles = Roles(columns, target).given({target} & {*names}, "target")
+    return roles.given(listed, "carried", LISTED).given(weights, "weight")
 
 
 def after_edit(
@@ -91,12 +96,15 @@ def after_edit(
     columns = {}
     for name in dtypes:
         column = roles.columns[source[name]] if name in source else Column(retyped[name])
-        if name in categories or (column.declared and column.type == "category"):
+        # A declared category stays one, unless a step has turned it into fractions.
+        is_kept = column.declared and column.type == "category" and retyped.get(name) != "number"
+        if name in categories or is_kept:
             column = replace(column, type="category", declared=True)
         elif name in retyped:
             column = replace(column, type=retyped[name])
         columns[name] = _usable(column)
-    return Roles(columns)
+    target = renamed.get(roles.target, roles.target)
+    return Roles(columns, target).given({target} & {*columns}, "target")
 
 
 def _usable(column: Column) -> Column:

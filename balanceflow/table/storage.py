@@ -56,6 +56,10 @@ class Cells(ABC):
         """Edit every row. The dtypes that `edit` returns may not depend on the values."""
 
     @abstractmethod
+    def assign(self, name: str, values: np.ndarray) -> Cells:
+        """With a column replaced or added, from a value for each row."""
+
+    @abstractmethod
     def take(self, positions: np.ndarray) -> Cells: ...
 
     @abstractmethod
@@ -96,6 +100,12 @@ def lent(cells: Any) -> Any:
     return cells if _COPY_ON_WRITE and cells.ndim == 1 else cells.copy(deep=not _COPY_ON_WRITE)
 
 
+def assigned(frame: pd.DataFrame, name: str, values: np.ndarray) -> pd.DataFrame:
+    frame = frame.copy(deep=False)
+    frame[name] = values
+    return frame
+
+
 def _itself(column: pd.Series) -> pd.Series:
     return column
 
@@ -132,6 +142,9 @@ class LocalCells(Cells):
 
     def map(self, edit: Edit) -> Cells:
         return LocalCells(edit(self.frame()))
+
+    def assign(self, name: str, values: np.ndarray) -> Cells:
+        return LocalCells(assigned(self._frame, name, values))
 
     def take(self, positions: np.ndarray) -> Cells:
         return LocalCells(self._frame.take(positions))

@@ -53,7 +53,7 @@ def check_labels(classes: Classes, roles: Roles, name_row: Callable[[int], str])
     target, missing = roles.target, np.flatnonzero(classes.codes == MISSING)
     if len(missing):
         drop = Either(
-            f"add `- drop_missing: [{target}]` after the first step",
+            f"add `- drop_missing: [{target}]` above the split and the samplers",
             f"put `{{'drop_missing': [{target!r}]}}` first",
         )
         raise DataError(
@@ -64,6 +64,19 @@ def check_labels(classes: Classes, roles: Roles, name_row: Callable[[int], str])
     if target not in roles.declared:
         _check_spellings(classes, target, name_row)
     check_several(classes, target)
+
+
+def check_held_out_labels(held: Classes, classes: Classes, part: str) -> None:
+    """A part from a file of its own may spell its labels in another way."""
+    usual = {fold_level(label): label for label in classes.counts()}
+    unknown = [label for label in held.counts() if label not in usual.values()]
+    alike = [label for label in unknown if fold_level(label) in usual]
+    if alike or 0 < len(unknown) == len(held.counts()):
+        raise DataError(
+            f"The {part} rows have the labels {listing(map(repr, alike or unknown))}, and the "
+            f"training rows have {describe_counts(classes.counts())}.",
+            "Give them one spelling: add `spellings: merge` to `load`, or use `replace`.",
+        )
 
 
 def check_several(classes: Classes, target: str) -> None:

@@ -125,7 +125,7 @@ def within(subject: Subject) -> None:
         return
     X, y = tables.with_strata()
     outcome = subject.with_parameters(within=["site"]).run(X, y)
-    made = outcome.ledger.lines(outcome.rows, None).frame().dropna(subset="other")
+    made = outcome.ledger.lines({"train": outcome.rows}).frame().dropna(subset="other")
     site = X["site"].to_numpy()
     require(
         np.array_equal(outcome.X["site"], site[outcome.sources])

@@ -53,7 +53,7 @@ def test_no_traceback_unless_asked_for(cli, monkeypatch, raised, status, expecte
     def fail(*arguments, **options):
         raise raised
 
-    monkeypatch.setattr("balanceflow.run_recipe.run", fail)
+    monkeypatch.setattr("balanceflow.run_recipe.run_plan", fail)
     done = cli("run", "r.yaml")
     assert done.status == status
     assert expected in done.err

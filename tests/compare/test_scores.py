@@ -18,7 +18,7 @@ from support import mixed_table
 
 import balanceflow as bf
 from balanceflow.compare.metrics import scores
-from balanceflow.recipe.plan import METRICS, MODELS
+from balanceflow.recipe.compare_keys import METRICS, MODELS
 
 NUMBERS = ["amount", "score", "age", "flag"]
 THREE = (("a", 200), ("b", 60), ("c", 40))

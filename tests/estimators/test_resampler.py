@@ -250,7 +250,7 @@ def test_rows_without_a_label_can_be_dropped_as_the_error_says():
         ({"seed": np.random.RandomState(0)}, "whole number from 0"),
         ({"seed": -1}, "whole number from 0"),
         ({"distance": "cosine"}, "distance='raw'"),
-        ({"jobs": -1}, "every core"),
+        ({"jobs": 0}, "every core"),
         ({"types": {0: "text"}}, "one of number"),
         ({"steps": ["impute", "smote"]}, "scikit-learn transformer"),
         ({"steps": [{"drop": ["a"]}]}, "when a model predicts"),
@@ -271,7 +271,8 @@ def test_bad_settings_name_the_fix(settings, message):
     [
         ({"y": y[1:]}, "80 rows, and y has 79"),
         ({"y": None}, "it is None"),
-        ({"y": np.eye(2)[y]}, "argmax"),
+        ({"y": np.ones((80, 2))}, "Multi-label"),
+        ({"X": np.ones((80, 2, 2))}, "Images and sequences"),
         ({"y": np.zeros(80)}, "(?s)only one class.*Check y"),
         ({"y": np.array(["no", "yes", "Yes"])[y + (X[:, 0] > 1) * y]}, "one spelling in y"),
         ({"y": np.where(np.arange(80) == 0, 2, y)}, "first with `drop_rare_classes`"),

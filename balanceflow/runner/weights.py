@@ -1,0 +1,48 @@
+"""Sample weights: reads and checks their column, and runs the steps that change it."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from balanceflow.errors import DataError
+from balanceflow.runner.state import Part, State
+from balanceflow.table.columns import floats
+from balanceflow.table.roles import Column, Roles
+
+DEFAULT_NAME = "sample_weight"
+
+
+def check_weights(state: State) -> None:
+    if (name := state.roles.weight) is None:
+        return
+    if state.roles.types[name] not in ("number", "integer"):
+        raise DataError(f"The weight {name!r} does not hold numbers.", "Name a number column.")
+    for part in state.parts.values():
+        weights = part.cells.summarise({name: floats})[name]
+        if len(bad := np.flatnonzero(~(np.isfinite(weights) & (weights >= 0)))):
+            first = "missing" if np.isnan(weights[bad[0]]) else f"{weights[bad[0]]:g}"
+            raise DataError(
+                f"The weight {name!r} is missing, negative or infinite in {len(bad):,} of the "
+                f"rows. At {state.origin.name_row(int(part.rows[bad[0]]))} it is {first}.",
+                "Correct the weights, or remove those rows first with `filter` or `drop_missing`.",
+            )
+
+
+def reweighted(state: State, factors: np.ndarray) -> State:
+    """The training rows' weights times `factors`. Held-out rows keep theirs, or get 1."""
+    if (name := state.roles.weight) is None:
+        if (name := DEFAULT_NAME) in state.roles.columns:
+            raise DataError(
+                f"The table already has a column {name!r}.",
+                f"If it holds weights, add `weight: {name}` to the recipe. If not, `rename` it.",
+            )
+        roles = Roles({**state.roles.columns, name: Column("number", "weight")}, state.roles.target)
+        state = replace(state, roles=roles).with_parts(
+            lambda part: part.cells.assign(name, np.ones(len(part.rows)))
+        )
+    weights = state.train.cells.summarise({name: floats})[name] * factors
+    train = Part(state.train.cells.assign(name, weights), state.train.rows)
+    roles = replace(state.roles, columns={**state.roles.columns, name: Column("number", "weight")})
+    return replace(state, train=train, roles=roles, revision=state.revision + 1)

@@ -1,0 +1,154 @@
+"""Steps that make the target, or fold its classes together."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Annotated, Any
+
+import balanceflow as bf
+from balanceflow import lazy_numpy as np
+from balanceflow import toolkit
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+def _check(given: Mapping[str, Any], after_split: bool) -> None:
+    keys = {key for key, value in given.items() if value is not None} - {"from"}
+    if not keys & {"above", "below", "cuts", "classes"} or not any(
+        keys <= way for way in ({"above", "below"}, {"cuts", "names"}, {"classes", "other"})
+    ):
+        raise bf.ParameterError(
+            "`label` needs one way to make classes.",
+            "Give `above` or `below`; or `cuts`, with `names`; or `classes`, with `other`.",
+        )
+    if (cuts := given.get("cuts")) is not None:
+        if not cuts or cuts != sorted(set(cuts)):
+            raise bf.ParameterError("`cuts` must rise.", "Write `cuts: [30, 90]`.", key="cuts")
+        if "names" in keys and len(given["names"]) != len(cuts) + 1:
+            raise bf.ParameterError(
+                f"`cuts` makes {len(cuts) + 1} classes, and `names` has {len(given['names'])}.",
+                "Name each, from the lowest.",
+                key="names",
+            )
+    codes = [code for listed in (given.get("classes") or {}).values() for code in set(listed)]
+    if twice := sorted({code for code in codes if codes.count(code) > 1}):
+        raise bf.ParameterError(
+            f"{toolkit.listing(twice)} is in two classes.", "List each code once.", key="classes"
+        )
+
+
+def _labelled(frame: pd.DataFrame, rule: dict[str, Any]) -> pd.DataFrame:
+    import pandas as pd
+
+    column = frame[rule["from"]]
+    missing = column.isna().to_numpy()
+    if "codes" in rule:
+        index = toolkit.Matcher(rule["type"], rule["codes"])(column)
+        if rule["names"][-1] is None and len(unlisted := column[(index < 0) & ~missing].unique()):
+            raise bf.DataError(
+                f"No class lists {toolkit.listing(repr(str(x)) for x in unlisted)} of "
+                f"{rule['from']!r}.",
+                "Add each to a list in `classes`, or name a class for the rest with `other`.",
+            )
+    else:
+        values = toolkit.floats(column)
+        index = np.searchsorted(rule["above"], values, "left")
+        index += np.searchsorted(rule["not_below"], values, "right")
+    names = pd.Series(rule["names"], dtype=object)
+    is_whole = all(str(toolkit.as_number(x)) == x and "." not in x for x in names.dropna())
+    names = names.map(int, na_action="ignore").astype("Int64") if is_whole else toolkit.texts(names)
+    labels = names.take(index).set_axis(frame.index).mask(missing)
+    return frame.assign(**{rule["keep"]: column, rule["target"]: labels})
+
+
+@bf.step(
+    "columns",
+    apply=_labelled,
+    changes=lambda rule, _: bf.Changes({rule[x]: [rule["from"]] for x in ("keep", "target")}),
+    makes_target=True,
+    check=_check,
+    example="- label: {from: days_past_due, above: 90}",
+)
+def label(
+    table: bf.Table,
+    *,
+    from_: Annotated[str, bf.Param("The column that the classes come from.", holds="columns")],
+    above: Annotated[float | None, bf.Param("1 where the value is greater; else 0.")] = None,
+    below: Annotated[float | None, bf.Param("1 where the value is less; else 0.")] = None,
+    cuts: Annotated[
+        list[float] | None, bf.Param("Rising limits. A value on a limit is in the lower class.")
+    ] = None,
+    names: Annotated[
+        list[str] | None, bf.Param("With `cuts`: the classes, from the lowest.", holds="labels")
+    ] = None,
+    classes: Annotated[
+        dict[str, list[str]] | None, bf.Param("For each class, its codes.", holds="cells")
+    ] = None,
+    other: Annotated[
+        str | None, bf.Param("With `classes`: the class of all other codes.", holds="labels")
+    ] = None,
+) -> dict[str, Any]:
+    """Make the target from another column, which is carried from then on.
+
+    With both `above` and `below`, 1 is the stretch between them or, if `below` is the lesser,
+    both tails. A missing value gives a missing label. If `from` is the target itself, its values
+    stay as NAME_source.
+    """
+    source = table.find(from_)
+    if source != table.target and table.target in table.columns:
+        raise bf.DataError(
+            f"The table already has the target {table.target!r}, which `label` would overwrite.",
+            "Give `target` a new name.",
+        )
+    is_target = source == table.target
+    keep = toolkit.unused_name(f"{source}_source", set(table.columns)) if is_target else source
+    table.carry = {keep: "the label's source"}
+    rule: dict[str, Any] = {"from": source, "keep": keep, "target": table.target}
+    if classes is not None:
+        pairs = [(code, name) for name, codes in sorted(classes.items()) for code in codes]
+        match = table.matching(source, [code for code, _ in pairs])
+        labels = [*(name for _, name in pairs), other]
+        return rule | {"type": match.type, "codes": match.written, "names": labels}
+    if table.types[source] not in ("number", "integer"):
+        raise bf.DataError(
+            f"The column {source!r} does not hold numbers, so no limit can cut it.",
+            f"List its codes under `classes`, or declare `types: {{{source}: number}}` in `load`.",
+        )
+    if cuts is None:
+        between = above is not None and below is not None and above < below
+        names = ["0", "1", "0"] if between or below is None else ["1", "0", "1"]
+        cuts = [] if above is None else [above]
+    names = names or [str(number) for number in range(len(cuts) + 1)]
+    return rule | {"above": cuts, "not_below": [] if below is None else [below], "names": names}
+
+
+def _merged(frame: pd.DataFrame, rule: dict[str, Any]) -> pd.DataFrame:
+    if not rule:
+        return frame
+    labels = toolkit.texts(frame[rule["target"]]).str.strip()
+    stays = labels.isin(rule["keep"]) | labels.isna()
+    return frame.assign(**{rule["target"]: labels.where(stays, rule["into"])})
+
+
+@bf.step(
+    "columns",
+    main="min_rows",
+    apply=_merged,
+    changes=lambda rule, _: bf.Changes({rule["target"]: [rule["target"]]} if rule else {}),
+    example="- merge_rare_classes: {min_rows: 20, into: other}",
+)
+def merge_rare_classes(
+    table: bf.Table,
+    *,
+    min_rows: Annotated[int, bf.Param("Rows that a class needs to stay itself.", minimum=1)] = 5,
+    into: Annotated[str, bf.Param("The label of the merged class.", holds="labels")] = "other",
+) -> dict[str, Any]:
+    """Fold the classes that have too few training rows into one, and any that training lacks."""
+    sizes = np.bincount(table.y[table.y >= 0], minlength=len(table.labels)).tolist()
+    counts = dict(zip(table.labels, sizes, strict=True))
+    if not (rare := [f"{label!r} ({n:,})" for label, n in counts.items() if 0 < n < min_rows]):
+        return {}
+    table.note(f"Merged class {toolkit.listing(rare)} into {into!r}.")
+    keep = [label for label, n in counts.items() if n >= min_rows]
+    return {"target": table.target, "keep": keep, "into": into}

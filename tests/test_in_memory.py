@@ -1,0 +1,81 @@
+"""Recipes as mappings, tables as frames, and parts that come as files of their own."""
+
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from imblearn.ensemble import BalancedBaggingClassifier
+from pandas.testing import assert_frame_equal
+from sampling_support import clouds
+from support import mixed_table
+
+import balanceflow as bf
+
+STEPS = ["split", "impute", "scale", "smote", "encode"]
+RECIPE = {"version": 1, "target": "y", "steps": STEPS}
+
+
+def test_a_frame_gives_the_rows_that_a_file_gives_and_no_lock(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    result = bf.run(RECIPE, data=mixed_table())
+    assert list(project.folder.iterdir()) == []
+    assert_frame_equal(result.train, project.run(mixed_table(), STEPS).train)
+    with pytest.raises(bf.RecipeError, match="from `load` as well"):
+        bf.run(project.recipe, data=mixed_table())
+
+
+@pytest.mark.parametrize(
+    "convert", [pd.DataFrame.copy, pl.from_pandas, lambda x: pl.from_pandas(x).to_arrow()]
+)
+def test_new_rows_are_treated_as_the_test_rows_in_the_callers_kind_of_frame(convert, tmp_path):
+    table = mixed_table().assign(id=2**60 + np.arange(200))
+    export = {"export": {"fitted": str(tmp_path / "fitted.json")}}
+    result = bf.run(RECIPE | {"steps": [*STEPS, export]}, data=convert(table))
+    rows = result.provenance.query("part == 'test'").sort_values("position")["row"]
+    new = convert(table.loc[rows].reset_index(drop=True))
+    for treated in result.apply(new), bf.Fitted(tmp_path / "fitted.json").apply(new):
+        assert type(treated) is type(result.train) is type(new)
+        assert treated.equals(result.test)
+    assert np.asarray(result.test["id"]).tolist() == table["id"][rows].tolist()
+
+
+def test_a_named_index_is_kept_and_a_notebook_shows_counts_as_text():
+    table = mixed_table(counts=(("<b>", 160), ("yes", 40))).set_index("id")
+    result = bf.run(RECIPE, data=table)
+    assert result.train["id"].isin(table.index).all()
+    assert "&lt;b&gt;" in result._repr_html_() and "<td>128</td>" in result._repr_html_()
+
+
+def test_parts_from_files_of_their_own_are_held_out(project, cli):
+    table = mixed_table()
+    parts = {"path": table[:120], "validation": table[120:150], "test": table[150:]}
+    for name, part in parts.items():
+        part.to_csv(f"{name}.csv", index=False)
+    load, export = {x: f"{x}.csv" for x in parts}, {"validation": "v.csv", "test": "t.csv"}
+    result = project.run(load, ["scale", "smote", "drop_missing", {"export": export}])
+    assert result.validation["id"].tolist() == table["id"][120:150].tolist()
+    ages = (table["age"] - table["age"][:120].mean()) / table["age"][:120].std(ddof=0)
+    assert np.allclose(pd.read_csv("t.csv")["age"], ages[150:])
+    assert result.provenance["part"][120:200].tolist() == ["validation"] * 30 + ["test"] * 50
+    assert cli("explain", project.recipe, "validation:0", "--json").json["rows"][0]["row"] == 120
+    table[150:].assign(y=table["y"] + ".").to_csv("test.csv", index=False)
+    assert "test.csv has changed" in cli("status", project.recipe, "--json").out
+    with pytest.raises(bf.DataError, match="spellings: merge"):
+        bf.run(project.recipe)
+    with pytest.raises(bf.RecipeError, match="split a second time"):
+        project.run(load, ["split"])
+
+
+def test_a_resampler_takes_one_hot_labels():
+    X, y = clouds(60, 20)
+    X_out, y_out = bf.Resampler(["smote"], jobs=-1).fit_resample(X, np.eye(2, dtype="f4")[y])
+    wanted = bf.Resampler(["smote"]).fit_resample(X, y)
+    assert np.array_equal(X_out, wanted[0]) and y_out.dtype == "f4"
+    assert np.array_equal(y_out, np.eye(2)[wanted[1]])
+
+
+def test_each_bag_draws_its_own_rows():
+    sampler = bf.Resampler(["random_under"])
+    model = BalancedBaggingClassifier(sampler=sampler, bootstrap=False, random_state=0)
+    bags = model.fit(*clouds(60, 20)).estimators_
+    assert len({tuple(bag["sampler"].sample_indices_) for bag in bags}) == 10
