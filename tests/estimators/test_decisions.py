@@ -1,0 +1,44 @@
+"""Calibration and the choice of a threshold, against known truths and scikit-learn's metrics."""
+
+from functools import partial
+
+import numpy as np
+import pytest
+from sklearn import metrics
+
+from balanceflow.estimators.calibration import fit_calibration
+from balanceflow.estimators.decisions import choose_decision
+
+
+def drawn(shares, rows):
+    rng = np.random.default_rng(0)
+    truth = rng.dirichlet(shares, rows)
+    return truth, (rng.random((rows, 1)) > truth.cumsum(axis=1)).sum(axis=1), rng.random(rows)
+
+
+@pytest.mark.parametrize("shares", [(3, 0.4), (3, 1, 0.4)])
+def test_calibration_recovers_the_true_probabilities(shares):
+    truth, y, weights = drawn(shares, 8000)
+    bent = truth**2 / shares
+    bent /= bent.sum(axis=1, keepdims=True)
+    assert abs(fit_calibration(bent, y).apply(bent) - truth).mean() < 0.01
+    weights = weights * (1 + y)
+    means = weights @ fit_calibration(bent, y, weights).apply(bent)
+    np.testing.assert_allclose(means, np.bincount(y, weights), rtol=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("metric", "oracle"),
+    [("f_beta", partial(metrics.fbeta_score, beta=2)), ("mcc", metrics.matthews_corrcoef)],
+)
+def test_no_threshold_beats_the_chosen_one(metric, oracle):
+    truth, y, weights = drawn((2, 1), 40)
+    chosen = choose_decision(truth, y, 1, weights, metric=metric, beta=2).apply(truth)
+    best = max(oracle(y, truth[:, 1] >= cut, sample_weight=weights) for cut in truth[:, 1])
+    assert oracle(y, chosen, sample_weight=weights) == pytest.approx(best)
+
+
+@pytest.mark.parametrize(("budget", "flagged"), [(0.1, 20), (7, 7), (500, 200), (0.001, 0)])
+def test_a_budget_is_a_share_or_a_count(budget, flagged):
+    truth, y, _ = drawn((2, 1), 200)
+    assert choose_decision(truth, y, 1, budget=budget).apply(truth).sum() == flagged
