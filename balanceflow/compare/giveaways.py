@@ -1,0 +1,60 @@
+"""Finds features that give the label away, such as a status recorded after the outcome."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from balanceflow.runner.state import State
+from balanceflow.table.columns import MISSING, floats, level_codes
+
+_MOST_ROWS = 200_000
+_CHANCE = 1e-3
+"""That any unrelated feature of the table has a run which counts."""
+_NEARLY_ALL = 0.9
+
+
+@dataclass(frozen=True)
+class Giveaway:
+    column: str
+    label: str
+    share: float
+    """Of the class's rows, those that the column alone tells from all other classes."""
+
+    @property
+    def finding(self) -> str:
+        return f"{self.column!r} alone singles out {self.share:.0%} of class {self.label!r}"
+
+
+def giveaways(state: State) -> list[Giveaway]:
+    """The features by which nearly all training rows of a smaller class stand apart, worst first.
+
+    Sorted by such a feature, the class's rows come in unbroken runs too long to be chance.
+    """
+    roles, labelled = state.roles, np.flatnonzero(state.classes.codes != MISSING)
+    # Shuffled, since the order of a file often follows the label and would break the ties.
+    rows = np.random.default_rng(0).permutation(labelled)[:_MOST_ROWS]
+    classes = state.classes.take(rows).ranked()
+    if len(classes.labels) < 2 or not roles.features:
+        return []
+    y, sizes = classes.codes, classes.sizes()
+    shortest = np.log(_CHANCE / len(y) / len(roles.features)) / np.log(sizes / len(y))
+
+    def apart(column: pd.Series, is_category: bool) -> np.ndarray:
+        values = (level_codes if is_category else floats)(column.iloc[rows])
+        ordered = y[np.argsort(values, kind="stable")]
+        starts = np.flatnonzero(np.diff(ordered, prepend=MISSING))
+        lengths, codes = np.diff(starts, append=len(y)), ordered[starts]
+        return np.asarray(np.bincount(codes, lengths * (lengths >= shortest[codes])) / sizes)
+
+    shares = state.train.cells.summarise(
+        {x: partial(apart, is_category=roles.types[x] == "category") for x in roles.features}
+    )
+    found = []
+    for name, share in shares.items():
+        if share[code := 1 + int(np.argmax(share[1:]))] >= _NEARLY_ALL:
+            found.append(Giveaway(name, classes.labels[code], float(share[code])))
+    return sorted(found, key=lambda each: -each.share)
