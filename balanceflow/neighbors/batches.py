@@ -17,7 +17,7 @@ from balanceflow.neighbors.tree import Node
 from balanceflow.neighbors.workers import each
 from balanceflow.threads import jobs
 
-Effort = Literal["home", "nearby", "exact"]
+Effort = Literal["home", "nearby", "order", "exact"]
 Homes = list[tuple[Node, np.ndarray]]
 
 MOST_QUERIES = 2**16
@@ -42,7 +42,8 @@ def find(
     """Each row's k best candidates within its inclusive `bound`, and their signed distances.
 
     A row may instead get any k candidates, with upper bounds for distances, if those are all less
-    than its `enough`, or if `effort` is less than exact.
+    than its `enough`, or if `effort` is "home" or "nearby". Under "order" the candidates
+    are exact, and their distances may not be.
     """
     bound = np.full(len(rows), np.inf) if bound is None else bound
     if not duplicates.are_common(points, rows):
@@ -78,13 +79,14 @@ def _find(
     hidden = nullcontext() if pairs > SHOWN_PAIRS else progress.shown_on(None)
     if points.is_sparse:
         with hidden:
-            return sparse.best(index, points.take(rows), k, bound)
+            return sparse.best(index, points.take(rows), k, bound, effort != "order")
     axes = index.axes(points, rows)
     threads = jobs() if pairs > THREADED_PAIRS else 1
     large = effort != "home" and repays_compiling(points, len(rows), len(index))
     compiled = large or kernel.is_built(index.dtype)
     most = max(64, min(MOST_QUERIES, 2**22 // max(k * 4, index.frame.width)))
     batches = -(-len(rows) // (most * threads)) * threads
+    is_rough = effort in ("home", "nearby")
     homes = list(index.tree.homes(axes, 4 * k + 16, SMALL_HOME))
 
     def search(batch: Homes) -> None:
@@ -99,8 +101,8 @@ def _find(
                 advance(done - reported)
                 reported = done
 
-        if index.tree.root.children or effort != "exact":
-            always = effort != "exact" or enough is not None
+        if index.tree.root.children or is_rough:
+            always = is_rough or enough is not None
             sweep.look_at_home([(node, len(queries)) for node, queries in batch], always)
             if enough is not None:
                 waiting = waiting[sweep.keys[:, -1] >= enough[at]]
@@ -108,7 +110,7 @@ def _find(
                 sweep.look_nearby(waiting)
             if enough is not None:
                 waiting = waiting[sweep.keys[waiting, -1] >= enough[at[waiting]]]
-        if effort == "exact":
+        if not is_rough:
             sweep.finish(waiting, report)
         found[at], keys[at] = sweep.found, sweep.keys
         report(1)

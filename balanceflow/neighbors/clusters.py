@@ -52,9 +52,9 @@ def _lloyd(
     scan: Scan, centres: Points, max_iter: int, tolerance: float, advance: progress.Advance
 ) -> tuple[np.ndarray, Points]:
     points, rows = scan.points, np.arange(len(scan.points))
-    cost = np.full(len(points), np.inf)
+    cost, assignment = np.full(len(points), np.inf), np.full(len(points), -1)
     for step in range(max_iter):
-        found, costs = scan.nearest(rows, centres, 1, cost)
+        found, costs = scan.nearest(rows, centres, 1, cost, assignment)
         before = ordered_sum(cost if step else costs[:, 0])
         assignment = _fill_empty(found[:, 0], costs[:, 0], len(centres))
         centres = _centres(points, assignment, len(centres))

@@ -8,12 +8,14 @@ from functools import cached_property
 
 import numpy as np
 
+from balanceflow.neighbors.batches import Effort
 from balanceflow.neighbors.index import Indexes
 from balanceflow.neighbors.points import Points
 from balanceflow.neighbors.query import Candidates, is_plain
 from balanceflow.neighbors.search import Rule, Search, places
 from balanceflow.neighbors.top_k import Found, nothing
 from balanceflow.neighbors.votes import Side, Votes
+from balanceflow.threads import one_native_thread
 
 # Pairs of a row and a candidate below which listing neighbours beats indexing each class.
 LISTED_PAIRS = 2**23
@@ -36,6 +38,9 @@ class LocalSearch(Search):
 
     def nearest(self, rows: np.ndarray, k: int, among: np.ndarray) -> Found:
         return self._best(rows, k, among, 1)
+
+    def neighbors(self, rows: np.ndarray, k: int, among: np.ndarray) -> np.ndarray:
+        return self._best(rows, k, among, 1, "order")[0]
 
     def farthest(self, rows: np.ndarray, k: int, among: np.ndarray) -> Found:
         found, keys = self._best(rows, k, among, -1)
@@ -68,7 +73,9 @@ class LocalSearch(Search):
         side = Side(self._over(among).get(2, len(rows)), 1, holds_rows=True)
         return side.find(rows, bound=squared, enough=squared)[0][:, 0] == rivals
 
-    def _best(self, rows: np.ndarray, k: int, among: np.ndarray, sign: int) -> Found:
+    def _best(
+        self, rows: np.ndarray, k: int, among: np.ndarray, sign: int, effort: Effort = "exact"
+    ) -> Found:
         if not (k and len(rows) and len(among)):
             return nothing(len(rows), k)
         skip = places(rows, among)
@@ -77,8 +84,9 @@ class LocalSearch(Search):
             found, squared = (few.nearest if sign > 0 else few.farthest)(self.points(rows), k, skip)
             return np.where(found < 0, -1, among[found]), sign * squared
         holds_rows = bool((skip >= 0).any())
-        index = self._over(among).get(k + holds_rows, len(rows), sign)
-        return Side(index, k, holds_rows).find(rows)
+        with one_native_thread():  # once, since setting it is slow
+            index = self._over(among).get(k + holds_rows, len(rows), sign)
+            return Side(index, k, holds_rows).find(rows, effort=effort)
 
     def _over(self, among: np.ndarray) -> Indexes:
         with self._lock:

@@ -15,7 +15,7 @@ from balanceflow.neighbors.workers import spans
 _SAFE_EXPONENT = 300
 # Infinity marks an empty place, so no distance may reach it.
 _LARGEST = np.finfo(np.float64).max
-# Up to this many columns, a loop over them beats NumPy's running sum.
+# Up to this many columns, a loop over them is the quickest way to a table of distances.
 _NARROW = 64
 
 
@@ -37,9 +37,9 @@ class Points:
     def __post_init__(self) -> None:
         for name, dtype in (("numbers", np.float64), ("scale", np.float64), ("codes", np.int32)):
             value = getattr(self, name)
-            # `take` copies a whole array at each call, unless it is contiguous and aligned.
-            value = _csr(value) if hasattr(value, "nnz") else np.require(value, dtype, "CAE")
-            object.__setattr__(self, name, value)
+            object.__setattr__(
+                self, name, (_csr if hasattr(value, "nnz") else _array)(value, dtype)
+            )
         if not (self.is_sparse or self.scale.ndim):
             object.__setattr__(self, "scale", np.full(self.numbers.shape[1], self.scale))
         if not self.unit:
@@ -76,12 +76,18 @@ class Points:
         return self.unit * self.unit
 
 
-def _csr(numbers: Any) -> Any:
-    """In float64, with each row's columns in order and stored once."""
+def _array(values: Any, dtype: type) -> np.ndarray:
+    """`take` copies a whole array at each call, unless it is contiguous and aligned."""
+    array: np.ndarray = np.asarray(values, dtype, "C")
+    return array if array.flags.aligned else array.copy()
+
+
+def _csr(numbers: Any, dtype: type = np.float64) -> Any:
+    """With each row's columns in order and stored once."""
     from scipy.sparse import csr_array
 
-    if not isinstance(numbers, csr_array) or numbers.dtype != np.float64:
-        numbers = csr_array(numbers, dtype=np.float64, copy=True)
+    if not isinstance(numbers, csr_array) or numbers.dtype != dtype:
+        numbers = csr_array(numbers, dtype=dtype, copy=True)
     if not numbers.has_canonical_format:
         numbers = numbers.copy()
         numbers.sum_duplicates()
@@ -175,8 +181,8 @@ def squared(a: Points, rows: np.ndarray, b: Points, others: np.ndarray) -> np.nd
             terms -= b.numbers.take(others[part], 0)
             terms /= a.divisors
             terms *= terms
-            for column in terms.T if terms.shape[1] <= _NARROW else [terms.cumsum(axis=1)[:, -1]]:
-                running += column
+            # NumPy adds in order along any axis but the one that is contiguous in memory.
+            running += terms.T.copy().sum(axis=0) if len(terms) > 1 else ordered_sum(terms)
         if a.codes.shape[1]:
             differing = a.codes.take(rows[part], 0) != b.codes.take(others[part], 0)
             running += differing.sum(axis=1) * a.mismatch
@@ -186,7 +192,7 @@ def squared(a: Points, rows: np.ndarray, b: Points, others: np.ndarray) -> np.nd
 def _batches(a: Points, rows: np.ndarray, b: Points, others: np.ndarray) -> list[slice]:
     """Runs of pairs whose values stay in cache."""
     if not a.is_sparse:
-        return spans(len(rows), 2**15 // max(1, a.numbers.shape[1] + a.codes.shape[1]))
+        return spans(len(rows), 32 + 2**15 // (1 + a.numbers.shape[1] + a.codes.shape[1]))
     ours, theirs = a.numbers.indptr, b.numbers.indptr
     sizes = ours[rows + 1] - ours[rows] + theirs[others + 1] - theirs[others] + a.codes.shape[1]
     starts = np.flatnonzero(np.diff(sizes.cumsum() >> 18, prepend=-1))

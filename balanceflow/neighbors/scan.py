@@ -40,8 +40,15 @@ class Scan:
         self._largest_norm = norms.max()
         self._slack = frame.slack(norms, np.float32)
 
-    def nearest(self, rows: np.ndarray, candidates: Points, k: int, bound: np.ndarray) -> Found:
-        """As `Candidates.nearest`, for these rows of the points."""
+    def nearest(
+        self,
+        rows: np.ndarray,
+        candidates: Points,
+        k: int,
+        bound: np.ndarray,
+        at_bound: np.ndarray | None = None,
+    ) -> Found:
+        """As `Candidates.nearest`, for these rows. Each may name a candidate `at_bound` exactly."""
         if len(candidates) > MOST_CANDIDATES or (right := self._operand(candidates)) is None:
             return Candidates(candidates).nearest(self.points.take(rows), k, bound=bound)
         found, keys = nothing(len(rows), k)
@@ -59,9 +66,17 @@ class Scan:
                     crowded[batch] = True
                     return
             places, owners = map(np.concatenate, zip(*cells, strict=True))
-            owners, places, exact = self._measured(some, owners, candidates, places, radius)
-            order, ranks = ranked(owners, exact, places)
-            order, ranks = order[ranks < k], ranks[ranks < k]
+            exact = radius.take(owners)
+            new = slice(None) if at_bound is None else places != at_bound[batch].take(owners)
+            exact[new] = squared(self.points, some.take(owners[new]), candidates, places[new])
+            inside = np.flatnonzero(exact <= radius.take(owners))
+            owners, places, exact = owners.take(inside), places.take(inside), exact.take(inside)
+            # Most rows have one candidate left, and need no ranking.
+            order, ranks = np.arange(len(owners)), np.zeros(len(owners), np.int64)
+            if len(some := np.flatnonzero(np.bincount(owners).take(owners) > 1)):
+                among, ranks[some] = ranked(owners[some], exact[some], places[some])
+                order[some] = some[among]
+                order, ranks = order[ranks < k], ranks[ranks < k]
             best = (owners[order] + batch.start) * k + ranks
             found.reshape(-1)[best], keys.reshape(-1)[best] = places[order], exact[order]
 
@@ -80,7 +95,9 @@ class Scan:
             places, owners = np.divmod(np.arange(len(candidates) * len(rows)), len(rows))
         else:
             places, owners = self._hits(rows, candidates, right, bound, len(candidates))
-        return self._measured(rows, owners, candidates, places, bound)
+        exact = squared(self.points, rows.take(owners), candidates, places)
+        inside = np.flatnonzero(exact <= bound.take(owners))
+        return owners.take(inside), places.take(inside), exact.take(inside)
 
     @np.errstate(all="ignore")
     def _operand(self, candidates: Points) -> np.ndarray | None:
@@ -110,15 +127,3 @@ class Scan:
         cells = (tile <= bound.astype(np.float32)).reshape(-1).nonzero()[0]
         places = cells // len(rows)
         return places, cells - places * len(rows)
-
-    def _measured(
-        self,
-        rows: np.ndarray,
-        owners: np.ndarray,
-        candidates: Points,
-        places: np.ndarray,
-        bound: np.ndarray,
-    ) -> Pairs:
-        exact = squared(self.points, rows.take(owners), candidates, places)
-        inside = np.flatnonzero(exact <= bound.take(owners))
-        return owners.take(inside), places.take(inside), exact.take(inside)

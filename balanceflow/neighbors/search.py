@@ -33,6 +33,10 @@ class Search(ABC):
     ) -> tuple[np.ndarray, np.ndarray]:
         """Positions and squared distances of each row's k farthest, farthest first."""
 
+    def neighbors(self, rows: np.ndarray, k: int, among: np.ndarray) -> np.ndarray:
+        """The positions of `nearest`, which can cost less without the distances."""
+        return self.nearest(rows, k, among)[0]
+
     def outvoted(
         self, rows: np.ndarray, k: int, among: np.ndarray, y: np.ndarray, rule: Rule
     ) -> np.ndarray:
@@ -41,14 +45,15 @@ class Search(ABC):
         Under "all", one neighbour of another class is enough. Under "majority", their commonest
         class (ties to the lowest code) must be another.
         """
-        return disagree(y[self.nearest(rows, k, among)[0]], y[rows], rule)
+        return disagree(y[self.neighbors(rows, k, among)], y[rows], rule)
 
     def links(self, among: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Tomek links: pairs of different classes that are each other's nearest, in order."""
         if len(among) < 2:
             return np.empty((0, 2), np.int64)
-        # Every link has an end outside any one class, so one class need not be searched from.
-        ends = among[y[among] != self._costliest_class(among, y)]
+        # Every link has an end outside any one class, so the largest need not be searched from.
+        # Of equal classes that is the first: the others hold blended rows, which are cheap.
+        ends = among[y[among] != np.bincount(y[among]).argmax()]
         found, squared = self.nearest(ends, 1, among)
         across = y[ends] != y[found[:, 0]]
         ends, others = ends[across], found[across, 0]
@@ -61,20 +66,6 @@ class Search(ABC):
         """Whether each rival, at the given squared distance, is its row's nearest."""
         asked, back = np.unique(rows, return_inverse=True)
         return self.nearest(asked, 1, among)[0][back, 0] == rivals
-
-    def _costliest_class(self, among: np.ndarray, y: np.ndarray) -> int:
-        """The largest class or, of two alike in size, the more scattered. Only speed depends on it.
-
-        Blended rows lie close to one another, which makes searching from them far cheaper.
-        """
-        sizes = np.bincount(y[among])
-        pair = np.argsort(-sizes, kind="stable")[:2]
-        if len(pair) < 2 or sizes[pair[1]] < max(2000, sizes[pair[0]] / 4):
-            return int(pair[0])
-        members = [among[y[among] == code] for code in pair]
-        probes = np.concatenate([rows[:: len(rows) // 24][:24] for rows in members])
-        distances = np.median(self.nearest(probes, 1, among)[1].reshape(2, -1), axis=1)
-        return int(pair[1] if distances[1] / 4 > distances[0] else pair[0])
 
 
 def commonest(votes: np.ndarray) -> np.ndarray:

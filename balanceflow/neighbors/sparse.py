@@ -20,12 +20,15 @@ from balanceflow.neighbors.workers import each, spans
 
 # The share of rows from which a column is quicker dense. It also bounds the memory that this takes.
 COMMON = 1 / 12
-TILE = 2**19
+TILE = 2**18
 
 
 @np.errstate(all="ignore")
-def best(index: Index, queries: Points, k: int, bound: np.ndarray) -> Found:
-    """Each query's k best candidates. Places past its `bound` hold anything that is past it too."""
+def best(index: Index, queries: Points, k: int, bound: np.ndarray, measured: bool) -> Found:
+    """Each query's k best candidates. Places past its `bound` hold anything that is past it too.
+
+    Unless `measured`, a query whose bounds leave no doubt about the order gets those for distances.
+    """
     sides = queries, candidates = narrowed(queries, index.points.take(index.rows))
     sign, width = index.sign, queries.numbers.shape[1]
     shares = [np.bincount(side.numbers.indices, minlength=width) / len(side) for side in sides]
@@ -40,30 +43,29 @@ def best(index: Index, queries: Points, k: int, bound: np.ndarray) -> Found:
     right, their_rest = right.T.copy(), (their_rest.T * (-2 * sign)).tocsr()
     usable = frame.fits(np.maximum(our_norms.max(), their_norms.max()), np.float64)
     slack = frame.slack(our_norms, np.float64)
-    found, keys = nothing(len(queries), k)
+    found, keys = nothing(len(queries), k + 1)
 
     def search(piece: slice) -> None:
         tile = left[piece] @ right
-        products = our_rest[piece] @ their_rest
-        np.add.at(
-            tile.ravel(), stored_rows(products) * len(theirs) + products.indices, products.data
-        )
+        tile += (our_rest[piece] @ their_rest).toarray()
         if our_codes.shape[1]:
             tile += differing_codes(our_codes[piece], their_codes) * (sign * queries.mismatch)
-        if usable:
-            kth = frame.upper(least(tile, k)[1][:, -1], slack[piece], np.float64)
-            cells = np.flatnonzero(tile <= np.minimum(kth, bound[piece])[:, None])
-        else:
-            cells = np.arange(tile.size)
-        rows, others = np.divmod(cells, len(theirs))
-        tile.ravel()[cells] = sign * squared(queries, rows + piece.start, candidates, others)
-        places, keys[piece, : len(theirs)] = least(tile, k)
-        found[piece, : len(theirs)] = index.rows[places]
-        advance(len(tile))
+        rows = np.arange(piece.start, piece.stop)
+        found[piece, : len(theirs)], keys[piece, : len(theirs)] = least(tile, k + 1)
+        upper = frame.upper(keys[piece, :k], slack[piece, None], np.float64)
+        radius = np.minimum(upper[:, -1], bound[piece])
+        if usable and not measured:
+            in_doubt = (upper >= keys[piece, 1:]).any(axis=1)
+            tile, rows, radius = tile[in_doubt], rows[in_doubt], radius[in_doubt]
+        cells = np.flatnonzero(tile <= radius[:, None]) if usable else np.arange(tile.size)
+        owners, others = np.divmod(cells, len(theirs))
+        tile.ravel()[cells] = sign * squared(queries, rows[owners], candidates, others)
+        found[rows, : len(theirs)], keys[rows, : len(theirs)] = least(tile, k + 1)
+        advance(len(upper))
 
     with progress.task("Finding neighbours", len(queries)) as advance:
         each(search, spans(len(queries), max(8, TILE // len(theirs))))
-    return found, keys
+    return np.append(index.rows, -1)[found[:, :k]], keys[:, :k]
 
 
 def _split(points: Points, is_common: np.ndarray) -> tuple[Points, Any, np.ndarray]:

@@ -14,7 +14,7 @@ import numpy as np
 from balanceflow.neighbors import kernel
 from balanceflow.neighbors.index import Index
 from balanceflow.neighbors.points import Points, differing_codes, squared, squared_table
-from balanceflow.neighbors.top_k import Pairs, ceilings, least, nothing, ranked
+from balanceflow.neighbors.top_k import Pairs, ceiling, least, nothing, ranked
 from balanceflow.neighbors.tree import Node
 from balanceflow.neighbors.workers import checkpoint, spans
 
@@ -191,16 +191,16 @@ class Sweep:
         """Hold a tile's hits, first shrinking the radii if there are many."""
         k, width = self._k, stop - start
         tile = self._bounds.tile(queries, start, stop)
-        lowest = tile.reshape(-1).take(tile.argmin(axis=1) + np.arange(0, tile.size, width))
-        close = (lowest <= self._radius.take(queries)).nonzero()[0]
-        if not len(close):
-            return
-        if len(close) < len(queries):
-            tile, queries = tile.take(close, 0), queries.take(close)
-        hits = self._inside(tile, queries)
-        if np.count_nonzero(hits) > len(queries) * (2 * k + 2):
-            kth = least(tile, k)[1][:, -1] if k < 10 else np.partition(tile, k - 1)[:, k - 1]
-            self._tighten(queries, kth)
+        radius = self._radius.take(queries)
+        if radius.min() < np.inf:
+            lowest = tile.reshape(-1).take(tile.argmin(axis=1) + np.arange(0, tile.size, width))
+            if not len(close := (lowest <= radius).nonzero()[0]):
+                return
+            if len(close) < len(queries):
+                tile, queries = tile.take(close, 0), queries.take(close)
+            hits = self._inside(tile, queries)
+        if radius.min() == np.inf or np.count_nonzero(hits) > len(queries) * (2 * k + 2):
+            self._tighten(queries, ceiling(tile, k))
             hits = self._inside(tile, queries)
             if np.count_nonzero(hits) > len(queries) * (2 * k + 2 + width // 32):
                 self._measure(queries, start, stop)
@@ -237,9 +237,9 @@ class Sweep:
         self._pending, self._pending_count = [_no_pairs()], 0
         if exact:
             if len(owners) > 1.5 * k * np.count_nonzero(np.bincount(owners)):
-                kth = ceilings(owners, keys, k, len(self._radius))
-                full = np.flatnonzero(kth < np.inf)
-                self._tighten(full, kth[full])
+                order, places = ranked(owners, keys, owners)
+                kth = order[places == k - 1]
+                self._tighten(owners[kth], keys[kth])
             close = np.flatnonzero(keys <= self._radius[owners])
             owners, found = owners.take(close), found.take(close)
             keys = index.sign * squared(self._points, self._rows[owners], index.points, found)

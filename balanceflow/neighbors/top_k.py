@@ -29,6 +29,15 @@ def least(table: np.ndarray, k: int) -> Found:
     return (cells - starts).T, values.T
 
 
+def ceiling(table: np.ndarray, k: int) -> np.ndarray:
+    """For each row a value no less than its k-th least, and seldom much more."""
+    groups = max(128, 8 * k)
+    if (whole := table.shape[1] // groups) > 1:
+        # The least values of k groups are k values of the row.
+        table = table[:, : whole * groups].reshape(-1, whole, groups).min(axis=1)
+    return np.sort(table)[:, k - 1] if k <= table.shape[1] else np.full(len(table), np.inf)
+
+
 def ranked(owners: np.ndarray, keys: np.ndarray, ties: np.ndarray) -> Found:
     """An order of pairs by owner, key and tie-breaker, and each one's place among its owner's."""
     # One sort of the owner packed with the key's leading bits is far faster than `np.lexsort`,
@@ -45,22 +54,6 @@ def ranked(owners: np.ndarray, keys: np.ndarray, ties: np.ndarray) -> Found:
         pairs = order[tied]
         order[tied] = pairs[np.lexsort((ties[pairs], keys[pairs], packed[tied]))]
     return order, np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
-
-
-def ceilings(owners: np.ndarray, keys: np.ndarray, k: int, count: int) -> np.ndarray:
-    """For each of `count` owners, a key no less than its k-th least; infinity if it has too few."""
-    kth = np.full(count, np.inf)
-    if k > 4:
-        order, places = ranked(owners, keys, owners)
-        order = order[places == k - 1]
-        kth[owners[order]] = keys[order]
-        return kth
-    for place in range(k):
-        if place:
-            keys = np.where(keys <= kth.take(owners), np.inf, keys)
-            kth.fill(np.inf)
-        np.minimum.at(kth, owners, keys)
-    return kth
 
 
 def without(found: Found, skip: np.ndarray) -> Found:

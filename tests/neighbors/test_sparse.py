@@ -54,6 +54,8 @@ def test_searches_match_brute_force(path, table, k):
             found, squared = find(rows, k, among)
             assert np.array_equal(found, oracle.neighbours(truth, rows, k, among, sign))
             assert np.array_equal(squared, truth[rows[:, None], found])
+        positions = search.neighbors(rows, k, among)
+        assert np.array_equal(positions, oracle.neighbours(truth, rows, k, among))
         lost = search.outvoted(rows, k, among, y, "majority")
         assert search.links(among, y).tolist() == oracle.links(truth, among, y)
         found, _ = Candidates(points).nearest(points, k, bound=bound)
