@@ -32,6 +32,7 @@ if TYPE_CHECKING:
     from balanceflow.errors import RecipeError as RecipeError
     from balanceflow.estimators import Resampler as Resampler
     from balanceflow.estimators import ResamplerNote as ResamplerNote
+    from balanceflow.estimators.classifier import RebalancedClassifier as RebalancedClassifier
     from balanceflow.estimators.fitted import Fitted as Fitted
     from balanceflow.estimators.probabilities import correct_probabilities as correct_probabilities
     from balanceflow.result import Result as Result
@@ -55,6 +56,7 @@ __all__, __getattr__ = lazy_names(
         "errors": "BalanceflowError ClusterError DataError LockMismatch ParameterError "
         "PluginError RecipeError",
         "estimators": "Resampler ResamplerNote",
+        "estimators.classifier": "RebalancedClassifier",
         "estimators.fitted": "Fitted",
         "estimators.probabilities": "correct_probabilities",
         "run_recipe": "run",
