@@ -19,6 +19,7 @@ SAMPLER_KINDS: tuple[str, ...] = get_args(SamplerKind)
 
 Apply = Callable[["pd.DataFrame", Any], "pd.DataFrame"]
 Check = Callable[[Mapping[str, Any], bool], None]
+AtRandom = bool | Callable[[Mapping[str, Any]], bool]
 Holds = Literal[
     "columns",
     "renames",
@@ -96,6 +97,7 @@ class Step:
     for_models: bool = False
     makes_target: bool = False
     self_contained: bool = False
+    at_random: AtRandom = False
 
     def __post_init__(self) -> None:
         # The step takes over its function's name, so pickle must look for the function inside it.
@@ -115,6 +117,11 @@ class Step:
     @property
     def doc(self) -> str:
         return inspect.getdoc(self.function) or ""
+
+    def picks_at_random(self, given: Mapping[str, Any]) -> bool:
+        """Whether, with these parameters, it changes nothing but the classes' shares."""
+        declared = self.at_random(given) if callable(self.at_random) else self.at_random
+        return declared and not given.get("each")
 
     def own_parameters(self) -> list[Parameter]:
         return _parameters_of(self.function)
@@ -193,6 +200,7 @@ def sampler(
     blends: bool = True,
     gathers: bool = False,
     verbatim: bool = False,
+    at_random: AtRandom = False,
     check: Check | None = None,
     example: str = "",
 ) -> Callable[[Callable[..., Any]], Step]:
@@ -200,6 +208,9 @@ def sampler(
 
     `blends=False` says that an over-sampler can work from a single row. `gathers=True` says that
     it needs the features of all rows in one place, so a cluster checks beforehand that they fit.
+
+    `at_random=True` says that it only drops or repeats rows, with equal chances within a class,
+    which `correct_probabilities` can undo. It may also be a function of the parameters.
 
     `verbatim=True` is for reproducing another tool's rows. The core then adds no parameters, sets
     no quota and holds the sampler to none, writes `Given` values as they are, and puts the rows in
@@ -216,6 +227,7 @@ def sampler(
         blends=blends,
         gathers=gathers,
         verbatim=verbatim,
+        at_random=at_random,
     )
 
 

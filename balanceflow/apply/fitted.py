@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import json
 import math
+from collections.abc import Sequence
+from itertools import dropwhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -32,7 +34,7 @@ def fitted_document(state: State, plan: Plan, export: PlannedStep | None = None)
         "recipe": export and recipe_stamp(plan, export),
         "target": state.roles.target,
         "features": state.roles.features,
-        "classes": class_counts(state),
+        "classes": class_counts(state, steps_before(plan, export) if export else plan.steps),
         "typing": dict(origin.typing),
         "dtypes": {name: _described(dtype) for name, dtype in origin.cells.empty.dtypes.items()},
         "steps": [_recorded(edit) for edit in state.edits],
@@ -60,7 +62,7 @@ def _baseline(state: State, columns: TrainedColumns) -> dict[str, Any]:
     return baseline_of(state.origin.cells, [x for x in columns.all if x in columns.features], rows)
 
 
-def class_counts(state: State) -> dict[str, Any]:
+def class_counts(state: State, steps: Sequence[PlannedStep]) -> dict[str, Any]:
     """Training rows by label around the sampling, and whether the labels are held as numbers."""
     after = state.classes.counts()
     dtype = state.train.cells.empty[state.roles.target].dtype
@@ -69,7 +71,19 @@ def class_counts(state: State) -> dict[str, Any]:
         "before": state.balance.counts_before if state.balance else after,
         "after": after,
         "numeric": held.kind in "iufb",
+        "not_random": _not_random(state, steps),
     }
+
+
+def _not_random(state: State, steps: Sequence[PlannedStep]) -> list[str]:
+    """The steps that shifted the training rows in a way that the counts do not describe."""
+    acted = {made.step for made in state.ledger.made if len(made.batch.base)}
+    acted |= {removed.step for removed in state.ledger.removed if len(removed.rows)}
+    sampling = dropwhile(lambda planned: not planned.step.is_sampler, steps)
+    names = [
+        x.name for x in sampling if x.name in acted and not x.step.picks_at_random(x.parameters)
+    ]
+    return list(dict.fromkeys(names + [x.name for x in steps if x.step.kind == "weights"]))
 
 
 def steps_before(plan: Plan, export: PlannedStep) -> list[PlannedStep]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import warnings
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,6 +16,7 @@ from balanceflow.errors import DataError
 from balanceflow.names import fold_name, listing
 
 if TYPE_CHECKING:
+    from balanceflow.estimators.resampler import Resampler
     from balanceflow.result import Result
 
 _TRUTHS = {"false": 0.0, "true": 1.0}
@@ -25,7 +27,7 @@ _ROUNDING = 0.005
 
 def correct_probabilities(
     probabilities: Any,
-    fitted: str | os.PathLike[str] | Result,
+    fitted: str | os.PathLike[str] | Result | Resampler,
     *,
     classes: Sequence[Any] | np.ndarray | None = None,
     positive: Any = None,
@@ -33,15 +35,16 @@ def correct_probabilities(
     """Move probabilities from the class shares after sampling to those before it.
 
     Each class's probability is multiplied by its share before over its share after, and each row
-    is brought back to a sum of 1 (Saerens, Latinne and Decaestecker 2002). That is exact only for
-    random sampling. The result has the shape, order and labels of what was given.
+    is brought back to a sum of 1 (Saerens, Latinne and Decaestecker 2002). That holds only for
+    random sampling, so any other is refused. The result has the shape and labels of what was given.
 
-    `fitted` is a fitted file's path, or what `run` returned. A matrix has its columns in the order
-    of `classes`; by default that of scikit-learn's `classes_`. A frame's columns are named by their
-    labels. For two classes, a vector is the probability of `positive`. Where a default could be
-    wrong, DataError asks for the argument that settles it.
+    `fitted` is a fitted file's path, what `run` returned, or a fitted `Resampler`. A matrix has its
+    columns in the order of `classes`; by default that of scikit-learn's `classes_`. A frame's
+    columns are named by their labels. For two classes, a vector is the probability of `positive`.
+    Where a default could be wrong, DataError asks for the argument that settles it.
     """
     counts = _counts_of(fitted)
+    _require_random(counts.get("not_random"))
     labels = list(counts["after"])
     values = _checked(probabilities)
     if values.ndim == 2 and values.shape[1] != len(labels):
@@ -74,12 +77,32 @@ def _shifted(values: np.ndarray, order: Sequence[str], counts: Mapping[str, Any]
 def _counts_of(fitted: Any) -> dict[str, Any]:
     if isinstance(fitted, str | os.PathLike):
         return dict(read_fitted(Path(fitted))["classes"])
-    if not hasattr(fitted, "state"):
-        raise DataError(
-            f"`fitted` is a {type(fitted).__name__}.",
-            "Give the probabilities first, then a fitted file's path or the result of `run`.",
+    if hasattr(fitted, "state"):
+        return class_counts(fitted.state, fitted.plan.steps)
+    if hasattr(fitted, "_class_counts"):
+        return dict(fitted._class_counts)
+    raise DataError(
+        f"`fitted` is a {type(fitted).__name__}, with no record of any sampling.",
+        "Give the probabilities first, then a fitted file's path, the result of `run`, or a "
+        "Resampler that has been fitted.",
+    )
+
+
+def _require_random(others: list[str] | None) -> None:
+    if others is None:
+        warnings.warn(
+            "This fitted file does not say whether its sampling was random. If it was not, the "
+            "corrected probabilities are biased. Run the recipe again to find out.",
+            stacklevel=3,
         )
-    return class_counts(fitted.state)
+    elif others:
+        raise DataError(
+            f"Class counts can undo only random sampling, so after {listing(others)} the "
+            "corrected probabilities would be biased.",
+            "Fit `balanceflow.RebalancedClassifier(model, steps)` to the unsampled rows, which "
+            "calibrates on real ones. Or calibrate your model on held-out rows, with "
+            "scikit-learn's `CalibratedClassifierCV(FrozenEstimator(model))`.",
+        )
 
 
 def _checked(probabilities: Any) -> np.ndarray:

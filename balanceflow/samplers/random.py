@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
-from typing import Annotated
+from collections.abc import Mapping
+from typing import Annotated, Any
 
 import balanceflow as bf
 from balanceflow import lazy_numpy as np
 
 
-@bf.sampler("over", blends=False, example="- random_over: {ratio: 0.5}")
+def _only_copies(given: Mapping[str, Any]) -> bool:
+    return not given["shrinkage"]
+
+
+@bf.sampler("over", blends=False, at_random=_only_copies, example="- random_over: {ratio: 0.5}")
 def random_over(
     data: bf.Data,
     *,
@@ -42,7 +47,7 @@ def _kernel_noise(data: bf.Data, rows: np.ndarray, n: int, shrinkage: float) -> 
         return np.asarray(np.nan_to_num(np.ldexp(noise, size)))
 
 
-@bf.sampler("under", example="- random_under: {ratio: 0.25}")
+@bf.sampler("under", at_random=True, example="- random_under: {ratio: 0.25}")
 def random_under(
     data: bf.Data,
     *,

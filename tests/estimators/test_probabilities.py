@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -103,3 +105,57 @@ def test_no_sampler_means_no_change(project):
 def test_what_is_refused(project, given, keys, message):
     with pytest.raises(bf.DataError, match=message):
         bf.correct_probabilities(given, sampled(project, {"a": 30, "b": 20, "c": 10}), **keys)
+
+
+@pytest.mark.parametrize(
+    ("steps", "named"),
+    [
+        (["smote"], "smote"),
+        (["random_over", "near_miss", "drop_duplicates"], "drop_duplicates"),
+        ([{"random_over": {"shrinkage": 1}}], "random_over"),
+        ([{"random_under": {"within": ["site"], "each": True}}], "random_under"),
+        (["random_under", {"reweight": "original"}], "reweight"),
+    ],
+)
+def test_sampling_that_counts_cannot_undo_is_refused(project, steps, named):
+    table = pd.DataFrame(
+        {"x": np.linspace(0, 1, 60), "site": [*"ab"] * 30, "y": [0] * 50 + [1] * 10}
+    )
+    result = project.run(table, [*steps, STEPS[1]])
+    for fitted in (result, project.folder / "fitted.json"):
+        with pytest.raises(bf.DataError, match=f"(?s)after {named} the.*RebalancedClassifier"):
+            bf.correct_probabilities([0.5], fitted)
+
+
+PLUGIN = """
+import balanceflow as bf
+
+def fewer(data):
+    return bf.Resample([data.rng.permutation(data.rows(x))[:n] for x, n in data.quota.items()])
+
+def declared(data):
+    return fewer(data)
+
+@bf.hookimpl
+def balanceflow_steps():
+    silent = bf.sampler("under", name="silent")(fewer)
+    return [silent, bf.sampler("under", at_random=True)(declared)]
+"""
+
+
+def test_a_plugin_declares_that_it_picks_at_random(tmp_path):
+    (plugin := tmp_path / "acme.py").write_text(PLUGIN)
+    table = pd.DataFrame({"x": np.linspace(0, 1, 100), "y": [0] * 90 + [1] * 10})
+    declared, silent = (
+        bf.run({"version": 1, "target": "y", "steps": [step]}, data=table, plugins=[plugin])
+        for step in ("acme.declared", "acme.silent")
+    )
+    assert bf.correct_probabilities(0.5, declared) == pytest.approx(0.1)
+    with pytest.raises(bf.DataError, match=r"after acme\.silent"):
+        bf.correct_probabilities(0.5, silent)
+
+
+def test_a_fitted_file_of_the_first_release_gives_a_warning():
+    fitted = Path(__file__).parents[1] / "released/orders/fitted.json"
+    with pytest.warns(UserWarning, match="whether its sampling was random"):
+        assert bf.correct_probabilities(0.5, fitted) == pytest.approx(12 / 48)
