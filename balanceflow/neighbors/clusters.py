@@ -84,14 +84,13 @@ def _centres(points: Points, assignment: np.ndarray, clusters: int) -> Points:
     # Averaging differences from a member keeps constant columns and large offsets exact.
     means = _sparse_means if points.is_sparse else _means
     numbers = means(points.numbers, points.numbers[member], assignment, sizes)
-    codes = np.empty((clusters, points.codes.shape[1]), np.int32)
-    for column, centre in zip(points.codes.T, codes.T, strict=True):
-        low = int(column.min())
-        levels = int(column.max()) - low + 1
-        pairs, counts = np.unique(assignment * levels + (column - low), return_counts=True)
-        ranked = pairs[np.lexsort((-counts, pairs // levels))]
-        centre[:] = ranked[np.searchsorted(ranked // levels, np.arange(clusters))] % levels + low
-    return Points(numbers, points.scale, codes, points.unit)
+    width, low = points.codes.shape[1], np.int64(points.codes.min(initial=0))
+    levels = points.codes.max(initial=0) - low + 1
+    cells = assignment[:, None] * width + np.arange(width)
+    pairs, counts = np.unique(cells * levels + (points.codes - low), return_counts=True)
+    ranked = pairs[np.lexsort((-counts, pairs // levels))]
+    codes = ranked[np.searchsorted(ranked // levels, np.arange(clusters * width))] % levels + low
+    return Points(numbers, points.scale, codes.reshape(clusters, width), points.unit)
 
 
 def _means(numbers: Any, anchors: Any, assignment: np.ndarray, sizes: np.ndarray) -> Any:

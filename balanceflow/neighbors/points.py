@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -17,6 +16,8 @@ _SAFE_EXPONENT = 300
 _LARGEST = np.finfo(np.float64).max
 # Up to this many columns, a loop over them is the quickest way to a table of distances.
 _NARROW = 64
+# `take` copies a whole array at each call, unless it is contiguous and aligned.
+_LAYOUT: Any = ("C", "A", "E")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +38,8 @@ class Points:
     def __post_init__(self) -> None:
         for name, dtype in (("numbers", np.float64), ("scale", np.float64), ("codes", np.int32)):
             value = getattr(self, name)
-            object.__setattr__(
-                self, name, (_csr if hasattr(value, "nnz") else _array)(value, dtype)
-            )
+            value = _csr(value) if hasattr(value, "nnz") else np.require(value, dtype, _LAYOUT)
+            object.__setattr__(self, name, value)
         if not (self.is_sparse or self.scale.ndim):
             object.__setattr__(self, "scale", np.full(self.numbers.shape[1], self.scale))
         if not self.unit:
@@ -76,20 +76,13 @@ class Points:
         return self.unit * self.unit
 
 
-def _array(values: Any, dtype: type) -> np.ndarray:
-    """`take` copies a whole array at each call, unless it is contiguous and aligned."""
-    array: np.ndarray = np.asarray(values, dtype, "C")
-    return array if array.flags.aligned else array.copy()
-
-
-def _csr(numbers: Any, dtype: type = np.float64) -> Any:
-    """With each row's columns in order and stored once."""
+def _csr(numbers: Any) -> Any:
+    """In float64, with each row's columns in order and stored once."""
     from scipy.sparse import csr_array
 
-    if not isinstance(numbers, csr_array) or numbers.dtype != dtype:
-        numbers = csr_array(numbers, dtype=dtype, copy=True)
-    if not numbers.has_canonical_format:
-        numbers = numbers.copy()
+    is_usable = isinstance(numbers, csr_array) and numbers.dtype == np.float64
+    if not (is_usable and numbers.has_canonical_format):
+        numbers = csr_array(numbers, dtype=np.float64, copy=True)
         numbers.sum_duplicates()
     return numbers
 
@@ -98,12 +91,11 @@ def narrowed(*tables: Points) -> list[Points]:
     """Sparse tables at the same distances, with no more columns than they have stored values."""
     if tables[0].numbers.shape[1] <= sum(each.numbers.nnz for each in tables):
         return list(tables)
-    stored = [each.numbers.indices for each in tables]
-    used, columns = np.unique(np.concatenate([*stored, [0]]), return_inverse=True)
+    used = np.unique(np.concatenate([[0], *(each.numbers.indices for each in tables)]))
     results = []
-    for each, own in zip(tables, np.split(columns, np.cumsum([*map(len, stored)])), strict=False):
-        parts, shape = (each.numbers.data, own, each.numbers.indptr), (len(each), len(used))
-        numbers = type(each.numbers)(parts, shape=shape)
+    for each in tables:
+        parts = each.numbers.data, used.searchsorted(each.numbers.indices), each.numbers.indptr
+        numbers = type(each.numbers)(parts, shape=(len(each), len(used)))
         results.append(Points(numbers, each.scale_of(used), each.codes, each.unit or 1.0))
     return results
 
@@ -111,31 +103,6 @@ def narrowed(*tables: Points) -> list[Points]:
 def stored_rows(numbers: Any) -> np.ndarray:
     """The row of each value that a CSR array stores."""
     return np.repeat(np.arange(numbers.shape[0]), np.diff(numbers.indptr))
-
-
-def unit_length(points: Points) -> Points:
-    """Points whose squared distance is twice the cosine distance between the scaled `numbers`.
-
-    Each differing code still adds 1. Rows of zeros point along one further column, so they are at
-    cosine distance 1 from every other row, and at 0 from each other.
-    """
-    if points.is_sparse:
-        from scipy.sparse import hstack
-
-        numbers = points.numbers.copy()
-        numbers.data /= points.scale_of(numbers.indices)
-        values, rows = numbers.data, stored_rows(numbers)
-    else:
-        numbers, hstack = points.numbers / points.scale, np.hstack
-        values, rows = numbers.reshape(-1), np.arange(len(points)).repeat(numbers.shape[1])
-    largest = np.zeros(len(points))
-    np.maximum.at(largest, rows, np.abs(values))
-    # In units of a power of two near a row's largest value, its length cannot overflow or vanish.
-    np.ldexp(values, -np.frexp(largest)[1][rows], out=values)
-    is_zero = largest == 0
-    values /= np.sqrt(np.bincount(rows, values * values, len(points)) + is_zero)[rows]
-    further = _csr(is_zero[:, None]) if points.is_sparse else is_zero[:, None]
-    return Points(hstack([numbers, further]), 1.0, points.codes, 1.0)
 
 
 def extent(numbers: Any) -> tuple[np.ndarray, np.ndarray]:
@@ -169,7 +136,11 @@ def squared(a: Points, rows: np.ndarray, b: Points, others: np.ndarray) -> np.nd
     the differing codes. Every other calculation in this package only rules pairs out.
     """
     total = np.zeros(len(rows))
-    for part in _batches(a, rows, b, others):
+    step = 32 + 2**15 // (1 + a.numbers.shape[1] + a.codes.shape[1])
+    if a.is_sparse:
+        stored = np.diff(a.numbers.indptr).take(rows) + np.diff(b.numbers.indptr).take(others)
+        step = 2**20 // (8 + int(stored.max(initial=0)) + a.codes.shape[1])
+    for part in spans(len(rows), step):
         running = total[part]
         if a.is_sparse:
             # A column that neither row stores would add zero, which changes no bit.
@@ -189,16 +160,6 @@ def squared(a: Points, rows: np.ndarray, b: Points, others: np.ndarray) -> np.nd
     return np.minimum(total, _LARGEST, out=total)
 
 
-def _batches(a: Points, rows: np.ndarray, b: Points, others: np.ndarray) -> list[slice]:
-    """Runs of pairs whose values stay in cache."""
-    if not a.is_sparse:
-        return spans(len(rows), 32 + 2**15 // (1 + a.numbers.shape[1] + a.codes.shape[1]))
-    ours, theirs = a.numbers.indptr, b.numbers.indptr
-    sizes = ours[rows + 1] - ours[rows] + theirs[others + 1] - theirs[others] + a.codes.shape[1]
-    starts = np.flatnonzero(np.diff(sizes.cumsum() >> 18, prepend=-1))
-    return [slice(*ends) for ends in pairwise([*starts, len(rows)])]
-
-
 @np.errstate(over="ignore", under="ignore")
 def squared_table(a: Points, b: Points) -> np.ndarray:
     """`squared` for every row of `a` against every row of `b`, to the same bits."""
@@ -215,6 +176,32 @@ def squared_table(a: Points, b: Points) -> np.ndarray:
     if a.codes.shape[1]:
         total += differing_codes(a.codes, b.codes) * a.mismatch
     return np.minimum(total, _LARGEST, out=total)
+
+
+def unit_length(points: Points) -> Points:
+    """Points whose squared distance is twice the cosine distance between the scaled `numbers`.
+
+    Each differing code still adds 1. Rows of zeros point along one further column, so they are at
+    cosine distance 1 from every other row, and at 0 from each other.
+    """
+    numbers, rows, largest = points.numbers.copy(), np.arange(len(points)), np.zeros(len(points))
+    if points.is_sparse:
+        from scipy.sparse import hstack
+
+        values, owners = numbers.data, stored_rows(numbers)
+        values /= points.scale_of(numbers.indices)
+        np.maximum.at(largest, owners, np.abs(values))
+    else:
+        values, owners, hstack = numbers, rows[:, None], np.hstack
+        values /= points.scale
+        largest = np.abs(values).max(axis=1, initial=0)
+    # In units of a power of two near a row's largest value, its length cannot overflow or vanish.
+    np.ldexp(values, -np.frexp(largest)[1][owners], out=values)
+    scaled = Points(numbers, 1.0, points.codes[:, :0], 1.0)
+    origin = Points(numbers[:1] - numbers[:1], 1.0, scaled.codes[:1], 1.0)
+    values /= np.sqrt(squared(scaled, rows, origin, 0 * rows) + (largest == 0))[owners]
+    further = (_csr if points.is_sparse else np.asarray)(largest[:, None] == 0)
+    return Points(hstack([numbers, further]), 1.0, points.codes, 1.0)
 
 
 def ordered_sum(values: np.ndarray) -> float:

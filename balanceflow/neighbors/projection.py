@@ -45,8 +45,8 @@ class Projection:
         self._narrow = narrow = np.flatnonzero(levels <= _FEW_LEVELS)
         self._lowest = low[narrow].astype(np.int32)
         self._hot_owners = np.repeat(np.arange(len(narrow)), levels[narrow] - 1)
-        hot_codes = [low[j] + step for j in narrow for step in range(1, levels[j])]
-        self._hot_codes = np.array(hot_codes, np.int32)
+        steps = np.arange(len(self._hot_owners)) - self._hot_owners.searchsorted(self._hot_owners)
+        self._hot_codes = (self._lowest[self._hot_owners] + 1 + steps).astype(np.int32)
         self.width = dimensions + len(self._hot_codes) + 2
         self._terms = self.width + len(self._compared) + apart
         self._code_total = len(codes) * self.mismatch

@@ -113,6 +113,6 @@ def test_unit_length_gives_the_cosine_distance_in_any_partition(hold, size):
     points, rows = unit_length(without_codes(hold(numbers * size))), np.arange(50)
     found, squared = LocalSearch(points).nearest(rows, 49, rows)
     assert np.allclose(squared / 2, cosine_distances(numbers)[rows[:, None], found], 0, 1e-14)
-    for part in (slice(7, 8), slice(8, 30)):
+    for part in (slice(0), slice(7, 8), slice(8, 30)):
         alone = unit_length(without_codes(hold(numbers[part] * size)))
         assert not (alone.numbers != points.take(part).numbers).sum()
