@@ -12,6 +12,7 @@ from balanceflow.apply.new_rows import read_new_rows
 from balanceflow.apply.treatment import treat
 from balanceflow.errors import DataError, RecipeError
 from balanceflow.io.formats import format_of
+from balanceflow.io.options import Question
 from balanceflow.io.write.staging import Staging
 from balanceflow.io.write.table import Columns
 from balanceflow.output_guard import guard_files
@@ -45,7 +46,7 @@ def apply(
     try:
         loaded = read_new_rows(new, plan, reading or {}, fitted)
     except DataError as error:
-        if "`" in error.fix:
+        if isinstance(error, Question):
             error.fix += " For this file alone, give a key as --read KEY=VALUE; `types` is settled."
         raise
     frame, notes = treat(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from itertools import groupby
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,6 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from balanceflow.io.raw_table import TEXT, blanked, contiguous, joined, text
+
+NUMERIC = ("integer", "number", "decimal", "numeric")
+"""Kinds of column. The last stands for any of the others."""
 
 
 def kind_of(arrow: pa.DataType) -> str:
@@ -101,11 +105,22 @@ def spelt_times(times: pa.Array, style: TimeStyle) -> pa.Array:
         return cells
     east = _east(times)
     offsets = east.dictionary_encode()
-    names = [
-        f"{'-' if each < 0 else '+'}{abs(each) // 3600:02}:{abs(each) // 60 % 60:02}"
-        for each in offsets.dictionary.to_pylist()
-    ]
+    names = [spelt_offset(each // 60) for each in offsets.dictionary.to_pylist()]
     return joined(cells, pa.array(names, TEXT).take(offsets.indices))
+
+
+def spelt_offset(minutes: int) -> str:
+    return f"{'-' if minutes < 0 else '+'}{abs(minutes) // 60:02}:{abs(minutes) % 60:02}"
+
+
+def arrow_columns(frame: pd.DataFrame) -> pa.Table:
+    """Without pandas' metadata. Like numbers go together, since pandas is slow to give a column."""
+    columns, start = [], 0
+    kinds = (x.str if isinstance(x, np.dtype) and x.kind in "iuf" else "" for x in frame.dtypes)
+    for dtype, run in groupby(kinds):
+        block = frame.iloc[:, start : (start := start + len([*run]))]
+        columns += map(pa.array, block.to_numpy().T) if dtype else arrow_table(block).columns
+    return pa.table(columns, [*map(str, frame.columns)])
 
 
 def arrow_table(frame: pd.DataFrame) -> pa.Table:

@@ -27,15 +27,10 @@ def named_inputs(path: str, folder: Path) -> list[tuple[str, Path | Url]]:
     if "://" in path:
         return [(str(url), url) for url in _listed(Url(path))]
     # Notes may be stored, so names stay as relative as the recipe's path is.
-    return [
-        (
-            str(file)
-            if os.path.isabs(path) or file.drive != folder.drive
-            else os.path.relpath(file, folder),
-            file,
-        )
-        for file in input_files(path, folder)
-    ]
+    files = input_files(path, folder)
+    if os.path.isabs(path) or files[0].drive != folder.drive:
+        return [(str(file), file) for file in files]
+    return [(os.path.relpath(file, folder), file) for file in files]
 
 
 def input_files(path: str, folder: Path) -> list[Path]:
@@ -55,8 +50,7 @@ def input_files(path: str, folder: Path) -> list[Path]:
     if os.path.exists(whole):
         raise DataError(f"{path} is not a plain file.", "Save the table in a file, and load that.")
     found = glob.glob(path, root_dir=folder, recursive=True)
-    files = [name for name in found if (folder / name).is_file() and not _aside(Path(name).name)]
-    if files:
+    if files := [name for name in found if (folder / name).is_file() and not _aside(name)]:
         return [folder / name for name in in_order(files)]
     beside = os.listdir(whole.parent) if _can_list(whole.parent) else []
     guess = closest(whole.name, beside)
@@ -97,7 +91,7 @@ def _listed(url: Url) -> list[Url]:
     if sizes and above == path:
         names = tables_among([*sizes], f"The folder {url}")
     else:
-        names = in_order(name for name in sizes if not _aside(PurePath(name).name))
+        names = in_order(name for name in sizes if not _aside(name))
     if not names:
         raise DataError(f"There is no file at {url}.", "Check the address, and your access to it.")
     return [Url((folder / name).text, sizes[name]) for name in names]
@@ -142,11 +136,11 @@ def tables_among(names: list[str], what: str) -> list[str]:
     return tables
 
 
-def _aside(name: str) -> bool:
+def _aside(path: str) -> bool:
     """Hidden files, Spark's _SUCCESS and _temporary, macOS's __MACOSX and Excel's locks."""
-    return name.startswith((".", "~$")) or (
-        name.startswith("_") and "=" not in name and not read_format(name)
-    )
+    name = os.path.basename(path)
+    is_marker = name.startswith("_") and "=" not in name and not read_format(name)
+    return is_marker or name.startswith((".", "~$"))
 
 
 def _can_list(folder: Path) -> bool:

@@ -2,20 +2,32 @@
 
 from __future__ import annotations
 
+import os
 import re
 from pathlib import PurePath
 from typing import Literal, get_args
 
 from balanceflow.errors import ParameterError
 
-ReadFormat = Literal["csv", "tsv", "text", "excel", "parquet", "feather", "json", "jsonl", "arff"]
+TextFormat = Literal["csv", "tsv", "text"]
+_Statistical = Literal["arff", "libsvm", "spss", "sas", "stata"]
+ReadFormat = Literal[TextFormat, "excel", "parquet", "feather", "json", "jsonl", _Statistical]
 WriteFormat = Literal[
     "csv", "csv.gz", "tsv", "tsv.gz", "parquet", "feather", "jsonl", "xlsx", "arff", "npz"
 ]
+TEXT_FORMATS: tuple[str, ...] = get_args(TextFormat)
 READ_FORMATS: tuple[str, ...] = get_args(ReadFormat)
 WRITE_FORMATS: tuple[str, ...] = get_args(WriteFormat)
 
 _SYNONYMS = {"pq": "parquet", "arrow": "feather", "ndjson": "jsonl", "tab": "tsv"}
+_READ_ENDINGS = {
+    "excel": ("xlsx", "xlsm", "xlsb", "xls", "ods"),
+    "text": ("txt", "data", "dat"),
+    "libsvm": ("svm", "svmlight"),
+    "spss": ("sav", "zsav"),
+    "sas": ("sas7bdat", "xpt"),
+    "stata": ("dta",),
+}
 
 
 def format_of(path: str, format: str | None = None) -> str:
@@ -42,10 +54,7 @@ def format_of(path: str, format: str | None = None) -> str:
 
 def read_format(path: str) -> str | None:
     """The format that a file's ending stands for, if any."""
-    ending = PurePath(re.sub(r"\.(gz|bz2|xz|zst|zip)$", "", path.lower())).suffix[1:]
-    ending = _SYNONYMS.get(ending, ending)
-    if ending in ("xlsx", "xlsm", "xlsb", "xls", "ods"):
-        return "excel"
-    if ending in ("txt", "data", "dat"):
-        return "text"
-    return ending if ending in READ_FORMATS else None
+    ending = os.path.splitext(re.sub(r"\.(gz|bz2|xz|zst|zip)$", "", path.lower()))[1][1:]
+    named = (format for format, endings in _READ_ENDINGS.items() if ending in endings)
+    format = next(named, _SYNONYMS.get(ending, ending))
+    return format if format in READ_FORMATS else None

@@ -7,11 +7,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from balanceflow.errors import DataError
+
 if TYPE_CHECKING:
     import pandas as pd
 
+TOO_LARGE = "Split it into a folder of files and run with --dask, or use a larger machine."
 Like = Mapping[str, Mapping[str, Any]]
 """An earlier `Loaded.typing`."""
+
+
+class Question(DataError):
+    """Its fix names a key of `load`."""
 
 
 @dataclass(frozen=True)

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from bisect import bisect_right
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import islice
+from operator import itemgetter
 from typing import TypeVar
 
 import numpy as np
@@ -24,44 +26,41 @@ _BLOCK_CELLS = 100_000
 _Key = TypeVar("_Key")
 
 
+@dataclass(frozen=True)
 class Places:
-    """Where a file's rows are, in the terms of whoever opens it."""
+    """Where a table's rows are, in the terms of whoever opens its file."""
 
-    def __init__(
-        self, source: str, unit: str = "row", numbers: np.ndarray | None = None, skipped: int = 0
-    ) -> None:
-        """Without their `numbers`, the rows follow the `skipped` ones."""
-        self.source, self.unit = source, unit
-        numbers = np.array([skipped + 1]) if numbers is None else numbers
-        # Only the rows that do not follow on from the last are kept, since workers send these.
-        jumps = np.flatnonzero(np.diff(numbers, prepend=-1) != 1)
-        self._jumps, self._numbers = jumps.tolist(), numbers[jumps].tolist()
+    source: str
+    unit: str = "row"
+    jumps: Sequence[tuple[int, int]] = ((0, 1),)
+    """The position and number of each row that does not follow on from the one before."""
+    seams: Sequence[tuple[int, str]] = ()
+    """The first line and the name of each further file, where files are joined end to end."""
+
+    def numbered(self, numbers: Sequence[int] | np.ndarray) -> Places:
+        rows = np.flatnonzero(np.diff(numbers, prepend=-1) != 1).tolist()
+        return replace(self, jumps=[(row, int(numbers[row])) for row in rows])
 
     def __call__(self, row: int) -> str:
-        jump = bisect_right(self._jumps, row) - 1
-        return self.at(self._numbers[jump] + row - self._jumps[jump])
+        start, number = self.jumps[bisect_right(self.jumps, row, key=itemgetter(0)) - 1]
+        return self.at(number + row - start)
 
     def at(self, number: int) -> str:
-        return f"{self.unit} {number} of {self.source}"
+        first, source = max([(1, self.source), *(x for x in self.seams if x[0] <= number)])
+        return f"{self.unit} {number - first + 1} of {source}"
 
 
 @dataclass
 class RawTable:
     table: pa.Table
     place: Places
-    untyped: set[str] = field(default_factory=set)
-    """Columns of trimmed text, null where empty, whose type is still to be found."""
-    pointed: set[str] = field(default_factory=set)
-    """Those that were stored as numbers, so that a point in them is a decimal point."""
-    textual: set[str] = field(default_factory=set)
-    """Those that were stored as text, by a format that could have stored numbers."""
-    shares: set[str] = field(default_factory=set)
-    """Those that a workbook shows as percentages."""
-    semicolons: bool = False
-    """Semicolons are what spreadsheets write where 1.234 is over a thousand."""
+    untyped: dict[str, int] = field(default_factory=dict)
+    """Columns of trimmed text, null where empty, with the `Trait`s that the file gives numbers."""
     notes: list[str] = field(default_factory=list)
     questions: list[DataError] = field(default_factory=list)
     """About the layout. They are asked together with those about the columns."""
+    sparse: bool = False
+    """Whether a column that the file does not mention holds zeros."""
 
 
 def text(value: str | None) -> pa.Scalar:
@@ -77,9 +76,6 @@ def matches(values: pa.Array, pattern: str) -> np.ndarray:
 
 
 def contains(values: pa.Array, pattern: str) -> np.ndarray:
-    # Arrow compiles the pattern on every call, which wide tables and many files would feel.
-    if values.null_count == len(values):
-        return np.zeros(len(values), bool)
     return mask(pc.match_substring_regex(values, pattern))
 
 
@@ -135,41 +131,5 @@ def shown(cell: str) -> str:
 
 
 def require_unique(names: Iterable[str], where: str, fix: str) -> None:
-    seen = set()
-    for name in names:
-        if name in seen:
-            raise DataError(f"Two columns are named {shown(name)} in {where}.", fix)
-        seen.add(name)
-
-
-def utf8(data: bytes, encoding: str, name: str) -> bytes:
-    """`data` as UTF-8 with no byte-order mark."""
-    fix = (
-        "Set `encoding` to the one it was saved in, such as gb18030 (Chinese), cp1252 (Western) "
-        "or utf-16, or save it again as UTF-8."
-    )
-    try:
-        # Arrow checks UTF-8 where it lies, and decoding would copy it.
-        if encoding != "utf-8" or not _is_utf8(data):
-            data = data.decode(encoding).encode()
-    except UnicodeError as error:
-        before = data[: getattr(error, "start", 0)]
-        line = max(before.count(b"\n"), before.count(b"\r")) + 1
-        raise DataError(f"Line {line} of {name} is not {encoding} text.", fix) from None
-    if b"\0" in data[:4]:
-        raise DataError(f"{name} is not {encoding} text.", fix)
-    return data.removeprefix(b"\xef\xbb\xbf")
-
-
-def as_one_cell(data: bytes | memoryview) -> pa.Array:
-    """With no copy made."""
-    offsets = pa.py_buffer(np.array([0, len(data)], np.int64))
-    return pa.Array.from_buffers(TEXT, 1, [None, offsets, pa.py_buffer(data)])
-
-
-def _is_utf8(data: bytes) -> bool:
-    try:
-        as_one_cell(data).validate(full=True)
-    except pa.ArrowInvalid:
-        return False
-    return True
+    if twice := [name for name, count in Counter(names).items() if count > 1]:
+        raise DataError(f"Two columns are named {shown(twice[0])} in {where}.", fix)

@@ -56,6 +56,11 @@ class Url:
             yield system, path
         except (BalanceflowError, MemoryError):
             raise
+        except ImportError as error:
+            raise DataError(
+                f"A package is missing for the address {self}: {error}",
+                "Install it here and on any workers, or give a database's address as `database`.",
+            ) from None
         except Exception as error:
             reason = f"{type(error).__name__}: {error}".replace(self.text, str(self))
             reason = re.sub(r"\?\S+", "", reason) if self.is_web else reason
@@ -65,38 +70,24 @@ class Url:
             ) from None
 
     def _file_system(self) -> tuple[Any, str]:
+        import fsspec
+
         scheme = self.text.partition("://")[0]
-        try:
-            import fsspec
-        except ImportError:
-            raise DataError(
-                f"{self} is an address, and those need fsspec, which is not installed.",
-                "Run `pip install fsspec`, or give a database's address as `database`.",
-            ) from None
         known = {*fsspec.available_protocols(), *fsspec.registry}
         if scheme not in known or not _ONE_SCHEME.fullmatch(self.text):
             raise DataError(
                 f"{self} is not the address of a file or a folder.",
                 "Give one such as s3://bucket/rows, or give a database's address as `database`.",
             )
-        try:
-            if self.is_web:
-                # Otherwise aiohttp would respell the address, and any that it is sent on to.
-                as_given = {"encoded": True, "client_kwargs": {"requote_redirect_url": False}}
-                return fsspec.filesystem(scheme, **as_given), _sendable(self.text)
+        if not self.is_web:
             system, path = fsspec.url_to_fs(self.text)
-        except ImportError as error:
-            raise DataError(
-                f"A package is missing for {scheme}:// addresses: {error}",
-                "Install it on this machine, and on any workers.",
-            ) from None
-        return system, path.rstrip("/")
-
-
-def _sendable(address: str) -> str:
-    """With only what a request cannot hold, such as spaces, escaped."""
-    start = address.index("://") + 3 + len(urlsplit(address).netloc)
-    return address[:start] + quote(address[start:], safe=string.punctuation)
+            return system, path.rstrip("/")
+        # Only what a request cannot hold, such as spaces, is escaped. aiohttp would respell the
+        # address, and any that it is sent on to.
+        as_given = {"encoded": True, "client_kwargs": {"requote_redirect_url": False}}
+        start = len(f"{scheme}://{urlsplit(self.text).netloc}")
+        sendable = self.text[:start] + quote(self.text[start:], safe=string.punctuation)
+        return fsspec.filesystem(scheme, **as_given), sendable
 
 
 def as_local(written: str) -> str:

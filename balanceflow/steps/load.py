@@ -165,7 +165,8 @@ def load(
     """Read a table from a file, a folder of like files, or a database.
 
     Reads CSV, TSV and aligned text (plain or compressed), Excel, ODS, Parquet, Feather, JSON,
-    ARFF and KEEL. Where a file is ambiguous, the run stops and names the key that settles it.
+    ARFF, KEEL, libsvm, SPSS, SAS and Stata. Where a file is ambiguous, the run stops and names the
+    key that settles it.
     """
     # The parameters are the fields of ReadOptions.
     given = {key: value for key, value in locals().items() if key != "source"}

@@ -8,7 +8,9 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 
-from balanceflow.io.options import ReadOptions
+from balanceflow.errors import DataError
+from balanceflow.io.options import Question, ReadOptions
+from balanceflow.io.read import one_file
 from balanceflow.io.read.table import read
 
 CLEAN = """\
@@ -144,7 +146,7 @@ SETTLED = {
 @pytest.mark.parametrize("case", SETTLED)
 def test_an_ambiguity_names_the_key_that_settles_it(load, case):
     content, message, key = SETTLED[case]
-    with pytest.raises(ValueError, match=f"(?s){message}"):
+    with pytest.raises(Question, match=f"(?s){message}"):
         load(content)
     assert_frame_equal(load(content, **key), TABLE)
 
@@ -274,3 +276,36 @@ def test_empty_rows_can_be_kept_in_line_with_the_file(tmp_path):
     (tmp_path / "new.csv").write_text("a,b\n,\n1,2\n\n,\n3,4\n,\n")
     loaded = read(ReadOptions("new.csv", keep_empty_rows=True), tmp_path, None)
     assert loaded.frame["a"].fillna(0).tolist() == [0, 1, 0, 3]
+
+
+IN_A_FOLDER = {
+    **LAYOUTS,
+    **{name: content for name, (content, _, _) in SETTLED.items()},
+    "no rows": HEADER,
+    "quoted cells": CLEAN.replace("Oslo", "'Oslo'").replace("Köln", "?").replace("New York", "?"),
+    "broken line": CLEAN.replace("New York", '"New\nYork"') + "\n\n",
+    "unclosed": CLEAN + '"Oslo',
+    "stray word": CLEAN.replace("12", "twelve"),
+}
+
+
+@pytest.mark.parametrize("case", IN_A_FOLDER)
+def test_small_files_read_together_give_what_each_gives_alone(tmp_path, monkeypatch, case):
+    for number, content in enumerate([CLEAN, IN_A_FOLDER[case], CLEAN.replace("Köln", 'K"', 1)]):
+        data = content.encode() if isinstance(content, str) else content
+        (tmp_path / f"{number}.csv").write_bytes(data)
+
+    def outcome():
+        try:
+            loaded = read(ReadOptions("*.csv", totals="drop"), tmp_path, "y")
+        except DataError as error:
+            return str(error)
+        return loaded.frame.to_csv(), loaded.notes, [*map(loaded.name_row, loaded.frame.index)]
+
+    together = outcome()
+    monkeypatch.setattr(one_file, "_MOST_JOINED", 1)
+    assert together == outcome()
+
+
+def test_each_of_several_tables_end_to_end_has_its_own_total(load):
+    assert len(load((CLEAN + ",67,2018.375,\n") * 2, totals="drop")) == 10

@@ -112,6 +112,7 @@ def test_floats_are_exact(load, numbers):
         "%d %b %Y",
         "%d-%b-%y",
         "%B %d, %Y",
+        "%B %dth, %Y",
         "%a, %d %B %Y",
         "%Y-%m-%dT%H:%M:%S.%f",
         "%m/%d/%Y %I:%M %p",

@@ -10,6 +10,7 @@ from pathlib import Path
 from balanceflow.cli.drafting.recipe_text import draft_recipe, flow
 from balanceflow.cli.drafting.table_summary import Profile, profile_table
 from balanceflow.errors import DataError, RecipeError
+from balanceflow.io.options import Question
 from balanceflow.io.write.staging import Staging, writing
 from balanceflow.recipe import load_recipe
 from balanceflow.recipe.plan import Plan
@@ -31,7 +32,7 @@ def init(
             profile = profile_table(plan)
         except DataError as error:
             error.place = ""
-            if "`" in error.fix:
+            if isinstance(error, Question):
                 error.fix += " Give `init` a key of `load` as --set load.KEY=VALUE."
             raise
         source = plan.steps[0]

@@ -13,11 +13,11 @@ import pandas as pd
 import pyarrow as pa
 
 from balanceflow.errors import DataError
-from balanceflow.io.as_text import kind_of
-from balanceflow.io.infer.dates import NO_ZONE, ORDERS, zone_name
-from balanceflow.io.infer.evidence import FEW, NOT_IN_ORDER, NUMERIC, Evidence, Survey, wanted_types
+from balanceflow.io.as_text import NUMERIC, kind_of, spelt_offset
+from balanceflow.io.infer.dates import NO_ZONE, ORDERS
+from balanceflow.io.infer.evidence import FEW, NOT_IN_ORDER, Evidence, Survey, wanted_types
 from balanceflow.io.infer.numerals import CURRENCY, Trait, traits_of
-from balanceflow.io.options import Like, Loaded, ReadOptions
+from balanceflow.io.options import Like, Loaded, Question, ReadOptions
 from balanceflow.io.raw_table import TEXT, shown
 from balanceflow.names import find_column, fold_level, listing, match_column
 
@@ -34,6 +34,7 @@ _SHARE = "share"
 """The unit of a workbook's percentages, which it stores as fractions of one."""
 # Unlike None or -, these are seldom meant as a label.
 _NO_LABEL = r"(?i:n/a|n\.a\.?|null|<na>|\\n|#.+)|NaN|nan"
+_DOUBTFUL = (Trait.COMMA_OR_THOUSANDS, Trait.POINT_OR_THOUSANDS)
 _AWKWARD = (Trait.MISSING, Trait.DRESSED, Trait.GROUPED, Trait.COMMA, Trait.COMMA_OR_THOUSANDS)
 
 
@@ -59,7 +60,7 @@ class ColumnType(NamedTuple):
         kind = kind_of(self.arrow) if self.kind == "stored" else self.kind
         about = {x: getattr(self, x) for x in ("decimal", "unit", "date_order", "last_year")}
         about["levels"] = list(self.levels) if self.levels else None
-        if kind in ("integer", "number", "decimal"):
+        if kind in NUMERIC:
             kind, about["unit"] = "numeric", self.unit or ""
         return {"kind": kind} | {key: each for key, each in about.items() if each is not None}
 
@@ -100,7 +101,7 @@ def decide(
         typing.columns[name] = column
         trait = Trait.QUESTION_MARK if column.kind == "text" else Trait.MISSING
         if trait in own.counts and column.kind != "category":
-            missing.append(f"{own.example(trait)[0]!r} in {name}")
+            missing.append(f"{own.example(trait).cell!r} in {name}")
     if questions:
         raise _together(questions)
     if missing:
@@ -115,7 +116,7 @@ def _together(questions: list[DataError]) -> DataError:
         return questions[0]
     listed = list(enumerate(questions[:_MOST_QUESTIONS], 1))
     more = f", of which these are the first {len(listed)}" * (len(listed) < len(questions))
-    return DataError(
+    return Question(
         f"The table raises {len(questions):,} questions{more}."
         + "".join(f"\n  {number}. {each.cause}" for number, each in listed),
         "Settle each." + "".join(f"\n  {number}. {each.fix}" for number, each in listed),
@@ -126,7 +127,7 @@ class _Habits:
     """How the table writes numbers and dates, for columns whose own cells do not show it."""
 
     def __init__(self, found: Survey) -> None:
-        self.semicolons = found.semicolons
+        self.semicolons = any(Trait.SEMICOLONS in own.counts for own in found.columns.values())
         self.marks: set[Trait] = set()
         self.grouped: set[Trait] = set()
         self.orders = set(ORDERS)
@@ -175,57 +176,44 @@ class _Column:
         return ColumnType(kind, levels=self.spellings())
 
     def kind(self) -> str:
-        own, counts = self.own, self.own.counts
-        numbers, words = counts.get(Trait.NUMBER, 0), counts.get(Trait.WORD, 0)
+        counts = self.own.counts
+        numbers, words = counts[Trait.NUMBER], counts[Trait.WORD]
         if not numbers and not words:
-            return (
-                "text" if own.count(Trait.MISSING) > own.count(Trait.QUESTION_MARK) else "numeric"
-            )
-        if self.is_target and (words or counts.get(Trait.STORED_TEXT) == numbers):
+            return "text" if counts[Trait.MISSING] > counts[Trait.QUESTION_MARK] else "numeric"
+        if self.is_target and (words or counts[Trait.STORED_TEXT] == numbers):
             self.refuse_missing_labels()
             return "text"
-        if counts.get(Trait.DATE, 0) >= _MOSTLY * counts.get(Trait.NOT_DATE, 0):
+        if counts[Trait.DATE] >= _MOSTLY * counts[Trait.NOT_DATE]:
             return "date"
-        if counts.get(Trait.STORED_TEXT) == numbers:
-            if not words:
-                self.refuse_amounts_as_text()
+        if counts[Trait.STORED_TEXT] == numbers and not words:
+            self.refuse_amounts_as_text()
+        if (
+            numbers in (counts.get(Trait.STORED_TEXT), counts.get(Trait.ADDRESS))
+            or self.has_levels()
+        ):
             return "text"
-        if counts.get(Trait.ADDRESS) == numbers or self.has_numbers_for_levels():
-            return "text"
-        if words:
-            return "numeric" if self.words_are_strays() else "text"
-        fractions = own.count(Trait.FRACTION, Trait.POINT_OR_THOUSANDS)
-        if Trait.CODE in counts:
-            if _MOSTLY * counts[Trait.CODE] > fractions:
-                return "text"
-            raise self.number_or_text(f"decimals, but {self.cell(Trait.CODE)} looks like a code")
-        if Trait.ROUNDED in counts and fractions and 2 * counts[Trait.LONG] <= numbers:
-            raise self.number_or_text(f"{self.cell(Trait.ROUNDED)}, which a float would round")
-        if Trait.ROUNDED in counts if fractions else self.whole_type() is None:
-            return "text"
-        versions = Trait.TENTH_VERSION in counts and Trait.NOT_VERSION not in counts
-        if versions and Trait.ONE_PLACE in counts:
-            if self.is_target:
-                return "text"
-            odd = self.cell(Trait.TENTH_VERSION)
-            raise self.number_or_text(f"decimals, but {odd} looks like a code or a version")
-        if Trait.TWIN in counts:
-            raise self.number_or_text(
-                f"cells that differ but would be one number, such as {self.cell(Trait.TWIN)}"
-            )
-        if Trait.COMMA in counts and Trait.POINT not in counts and not self.options.decimal:
-            habits = self.habits
-            if (
-                Trait.POINT in habits.marks
-                and not habits.semicolons
-                and not own.count(Trait.GROUPED)
-            ):
-                raise self.number_or_text(
-                    f"{self.cell(Trait.COMMA)}, but others have decimal points"
-                )
-        return "numeric"
+        return "numeric" if (self.words_are_strays() if words else self.has_amounts()) else "text"
 
-    def has_numbers_for_levels(self) -> bool:
+    def has_amounts(self) -> bool:
+        """Tells numbers from codes, and asks where a cell might be changed as a number."""
+        counts, habits = self.own.counts, self.habits
+        fractions = counts[Trait.FRACTION] + counts[Trait.POINT_OR_THOUSANDS]
+        ids = counts[Trait.ROUNDED] and 2 * counts[Trait.LONG] > counts[Trait.NUMBER]
+        versions = counts[Trait.TENTH_VERSION] and counts[Trait.ONE_PLACE]
+        versions = versions and not counts[Trait.NOT_VERSION]
+        codes = _MOSTLY * counts[Trait.CODE] > fractions or (versions and self.is_target)
+        if codes or (ids if fractions else self.whole_type() is None):
+            return False
+        points = Trait.POINT in habits.marks and not (habits.semicolons or self.options.decimal)
+        lists = points and not counts[Trait.POINT] and not counts[Trait.GROUPED]
+        self.doubt(Trait.CODE, "decimals, but {} looks like a code")
+        self.doubt(Trait.ROUNDED, "{}, which a float would round", fractions)
+        self.doubt(Trait.TENTH_VERSION, "decimals, but {} looks like a code or a version", versions)
+        self.doubt(Trait.TWIN, "cells that differ but would be one number, such as {}")
+        self.doubt(Trait.COMMA, "{}, but others have decimal points", lists)
+        return True
+
+    def has_levels(self) -> bool:
         """Labels such as +1 or 1.00, grades such as 2- or (2), and tiers such as $5 or 10%."""
         own = self.own
         if not own.levels or not 0 < len(own.numbers) <= FEW:
@@ -233,9 +221,7 @@ class _Column:
         cells, whole = own.count(Trait.NUMBER), not own.count(Trait.NOT_WHOLE)
         levels = {level for level in own.levels if Trait.NUMBER in traits_of(level)}
         if own.count(Trait.UNIT) == cells:
-            tiers = not own.count(
-                Trait.FRACTION, Trait.POINT_OR_THOUSANDS, Trait.COMMA_OR_THOUSANDS
-            )
+            tiers = not own.count(Trait.FRACTION, *_DOUBTFUL)
             return self.is_target or (tiers and cells >= _REPEATED * len(levels))
         if self.is_target and whole and all(re.fullmatch(r"[+-]?\d+(\.0+)?", x) for x in levels):
             usual = [{f"{each:.{places}f}" for each in own.numbers} for places in (0, 1)]
@@ -256,8 +242,8 @@ class _Column:
             levels = numbers >= _REPEATED * distinct and words >= _REPEATED
             strays = numbers >= (_RARE if levels else 2) * words
         measured = own.count(Trait.MEASURE) == words and len(own.units) == 1
-        if measured and (own.levels is None or len(own.levels) - distinct > FEW):
-            raise self.number_or_text(f"numbers with a unit, such as {self.cell(Trait.MEASURE)}")
+        varied = own.levels is None or len(own.levels) - distinct > FEW
+        self.doubt(Trait.MEASURE, "numbers with a unit, such as {}", measured and varied)
         return strays
 
     def refuse_amounts_as_text(self) -> None:
@@ -266,8 +252,8 @@ class _Column:
         widths = {len(level) for level in own.levels or () if level.isdigit()}
         digits = not own.count(Trait.FRACTION, Trait.POINT_OR_THOUSANDS, *_AWKWARD)
         codes = digits and len(widths) <= 1 and all(width >= _SHORTEST_CODE for width in widths)
-        if not codes and len(own.numbers) > FEW and not own.count(Trait.CODE, Trait.LONG):
-            raise self.number_or_text(f"numbers stored as text, such as {self.cell(Trait.NUMBER)}")
+        amounts = not codes and len(own.numbers) > FEW and not own.count(Trait.CODE, Trait.LONG)
+        self.doubt(Trait.NUMBER, "numbers stored as text, such as {}", amounts)
         self.typing.notes.append(f"Kept the numbers in {self.name} as text, as they are stored.")
 
     def refuse_missing_labels(self) -> None:
@@ -277,9 +263,9 @@ class _Column:
         codes = all(re.fullmatch(r"(?!YES|TRUE)[A-Z]{2,5}", label) for label in labels)
         for level in levels if len(labels) > 1 else ():
             if level not in labels and re.fullmatch(_NO_LABEL + "|NA" * (not codes), level):
-                raise DataError(
-                    f"In the target {self.name!r}, {self.level(level)} could be a missing value "
-                    "or a class.",
+                raise Question(
+                    f"In the target {self.name!r}, {self.own.first[level]} could be a missing "
+                    "value or a class.",
                     f"Make it missing with `missing: [{json.dumps(level)}]`, "
                     f"or a class with {self.declare('category')}.",
                 )
@@ -301,8 +287,8 @@ class _Column:
             return tuple(sorted(usual.values())) if rarer or repeated else None
         # Labels are asked about only once the steps have had their chance to mend them.
         if rarer and repeated and not self.is_target:
-            pair = " and ".join(map(self.level, reversed(rarer[0])))
-            raise DataError(
+            pair = " and ".join(str(self.own.first[level]) for level in reversed(rarer[0]))
+            raise Question(
                 f"In the column {self.name!r}, {pair} differ only in letter case, width, a "
                 "full stop or the encoding of an accent.",
                 "Add `spellings: merge` if they are one level, or `spellings: keep` if they are "
@@ -332,15 +318,15 @@ class _Column:
         return None if self.own.count(Trait.NOT_UINT64, Trait.NEGATIVE) else pa.uint64()
 
     def decimal(self) -> str | None:
-        counts = self.own.counts
+        own, counts = self.own, self.own.counts
         fix = 'Say which mark is the decimal one, with `decimal: "."` or `decimal: ","`.'
         point, comma = Trait.POINT in counts, Trait.COMMA in counts
         doubtful = Trait.COMMA_OR_THOUSANDS in counts
         if self.options.decimal:
             return self.options.decimal
         if point and comma:
-            both = f"{self.cell(Trait.POINT)} and {self.cell(Trait.COMMA)}"
-            raise DataError(f"The column {self.name!r} has both {both}.", fix)
+            both = f"{own.example(Trait.POINT)} and {own.example(Trait.COMMA)}"
+            raise Question(f"The column {self.name!r} has both {both}.", fix)
         if comma or (point and (not doubtful or Trait.GROUPED in counts)):
             return "," if comma else "."
         if not doubtful and Trait.POINT_OR_THOUSANDS not in counts:
@@ -348,8 +334,8 @@ class _Column:
         habit, earlier = self.habits.decimal(doubtful), self.wanted.get("decimal")
         if mark := (habit if self.habits.marks else None) or earlier or habit:
             return str(mark)
-        cell = self.cell(Trait.COMMA_OR_THOUSANDS, Trait.POINT_OR_THOUSANDS)
-        raise DataError(
+        cell = own.example(*_DOUBTFUL)
+        raise Question(
             f"In the column {self.name!r}, the mark in {cell} could be a decimal mark or a "
             "thousands mark.",
             fix,
@@ -364,9 +350,9 @@ class _Column:
         money = re.fullmatch(CURRENCY, unit) if unit else None
         bare = units and own.count(Trait.UNIT, Trait.SHARE) < own.count(Trait.NUMBER)
         if len(units) > 1 or (bare and not money):
-            raise DataError(
+            raise Question(
                 f"The numbers in the column {self.name!r} are not all in one unit: some have "
-                f"{listing(units)}, such as {self.cell(Trait.UNIT, Trait.SHARE)}.",
+                f"{listing(units)}, such as {own.example(Trait.UNIT, Trait.SHARE)}.",
                 f"Write them in one unit, or keep them as text with {self.declare('category')}.",
             )
         if {unit, trained} == {"%", _SHARE}:
@@ -381,7 +367,7 @@ class _Column:
             words = {_SHARE: "a workbook's percentages (0.5 for 50%)", "": "plain numbers"}
             now, then = (words.get(x, f"numbers in {x}") for x in (unit, str(trained)))
             raise DataError(
-                f"The column {self.name!r} has {now}, such as {self.cell(Trait.NUMBER)}, "
+                f"The column {self.name!r} has {now}, such as {own.example(Trait.NUMBER)}, "
                 f"but in training it had {then}.",
                 f"Write them as {then}, since the two may be on different scales.",
             )
@@ -396,9 +382,9 @@ class _Column:
             self.refuse(f"dates in the order {asked}", NOT_IN_ORDER[asked])
         fitting = [order for order in ORDERS if not own.count(NOT_IN_ORDER[order])]
         if not fitting:
-            raise DataError(
-                f"The column {self.name!r} has dates in two orders: {self.cell(Trait.NOT_MDY)} "
-                f"and {self.cell(Trait.NOT_DMY)}.",
+            raise Question(
+                f"The column {self.name!r} has dates in two orders: "
+                f"{own.example(Trait.NOT_MDY)} and {own.example(Trait.NOT_DMY)}.",
                 f"Write them in one order, or {as_text}.",
             )
         shared = [order for order in fitting if order in self.habits.orders]
@@ -407,24 +393,25 @@ class _Column:
         if order not in fitting and len(fitting) > 1 and own.count(Trait.TWO_ORDERS):
             firsts = " or the ".join({"d": "day", "m": "month", "y": "year"}[x[0]] for x in fitting)
             keys = " or ".join(f"`date_order: {order}`" for order in fitting)
-            doubts += [(f"{self.cell(Trait.TWO_ORDERS)} could have the {firsts} first", keys)]
+            doubts += [(f"{own.example(Trait.TWO_ORDERS)} could have the {firsts} first", keys)]
         if not last_year and own.count(Trait.TWO_CENTURIES):
             keys = "the latest year that two digits can mean, such as `last_year: 2029`"
-            doubts += [(f"{self.cell(Trait.TWO_CENTURIES)} could be in either century", keys)]
+            doubts += [(f"{own.example(Trait.TWO_CENTURIES)} could be in either century", keys)]
         if doubts:
             causes, fixes = (", and ".join(each) for each in zip(*doubts, strict=True))
-            raise DataError(f"In the column {self.name!r}, {causes}.", f"Add {fixes}.")
+            raise Question(f"In the column {self.name!r}, {causes}.", f"Add {fixes}.")
         if len(offsets) > 1 and not self.wanted:
             self.typing.text_dates.append(self.name)
             return ColumnType("text")
         if len(offsets) > 1 and NO_ZONE in offsets:
-            raise DataError(
+            raise Question(
                 f"Some times in the column {self.name!r} have a time zone and some have none.",
                 f"Give each a zone, or {as_text}.",
             )
         if order not in fitting:
             order = fitting[0] if len(fitting) < len(ORDERS) else None
-        zone = zone_name(*offsets) if len(offsets) == 1 else "UTC"
+        east = min(offsets) if len(offsets) == 1 else 0
+        zone = None if east == NO_ZONE else spelt_offset(east) if east else "UTC"
         arrow = pa.timestamp("ns" if own.count(Trait.NANOSECONDS) else "us", zone)
         return ColumnType("date", arrow, date_order=order, last_year=last_year)
 
@@ -441,14 +428,6 @@ class _Column:
         nullable = bool(self.own.count(Trait.EMPTY))
         return ColumnType("stored", arrow, nullable, levels=levels, categories=tuple(categories))
 
-    def cell(self, *traits: Trait) -> str:
-        cell, place = self.own.example(*traits)
-        return f"{shown(cell)} ({place})"
-
-    def level(self, level: str) -> str:
-        place, row = self.own.level_rows[level]
-        return f"{shown(level)} ({place(row)})"
-
     def declare(self, kind: str) -> str:
         simple = re.fullmatch(r"\w[\w .-]*", self.name)
         key = self.name if simple else json.dumps(self.name, ensure_ascii=False)
@@ -456,20 +435,21 @@ class _Column:
 
     def refuse(self, what: str, *traits: Trait) -> None:
         if count := self.own.count(*traits):
-            cell = self.own.example(*traits)[0]
+            cell = (example := self.own.example(*traits)).cell
             word = json.dumps(cell, ensure_ascii=False) if shown(cell) == repr(cell) else "..."
-            raise DataError(
-                f"The column {self.name!r} should hold {what}, but has {self.cell(*traits)}"
+            raise Question(
+                f"The column {self.name!r} should hold {what}, but has {example}"
                 f"{f' and {count - 1:,} more' * (count > 1)}.",
                 f"Correct the cell, make it a missing value with `missing: [{word}]`, "
                 f"or keep the column as text with {self.declare('category')}.",
             )
 
-    def number_or_text(self, has: str) -> DataError:
-        return DataError(
-            f"The column {self.name!r} has {has}.",
-            f"Settle it with {self.declare('number')} or {self.declare('category')}.",
-        )
+    def doubt(self, trait: Trait, has: str, matters: object = True) -> None:
+        if matters and trait in self.own.counts:
+            raise Question(
+                f"The column {self.name!r} has {has.format(self.own.example(trait))}.",
+                f"Settle it with {self.declare('number')} or {self.declare('category')}.",
+            )
 
     def mixed_files(self, types: list[Any]) -> DataError:
         return DataError(

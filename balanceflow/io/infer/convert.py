@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from dataclasses import replace
 from decimal import Decimal
 from functools import partial
 from typing import Any
@@ -11,39 +12,52 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
+from pandas.arrays import ArrowExtensionArray
 
 from balanceflow.errors import DataError
 from balanceflow.io.as_text import kind_of
 from balanceflow.io.infer.column_types import ColumnType, Typing
 from balanceflow.io.infer.dates import moments
 from balanceflow.io.infer.evidence import aligned, prepared
-from balanceflow.io.infer.numerals import GAP_WORDS, Trait, numerals
+from balanceflow.io.infer.numerals import MISSING_WORDS, Trait, numerals
 from balanceflow.io.options import ReadOptions
 from balanceflow.io.raw_table import TEXT, RawTable, blanked, contiguous, in_blocks, mask, matches
 from balanceflow.names import fold_level, listing
 
 
 def convert(cells: RawTable, typing: Typing, options: ReadOptions) -> pd.DataFrame:
+    if cells.sparse:
+        zeros = dict.fromkeys(typing.columns, np.zeros(len(cells.table)))
+        given = dict(zip(cells.table.column_names, cells.table.columns, strict=True))
+        cells = replace(cells, table=pa.table(zeros | given))
     own = aligned(list(typing.columns), cells.table.column_names, cells.place.source)
-    raw, _, pointed = prepared(cells, options, {own[x]: how for x, how in typing.wanted.items()})
-    alike: dict[tuple[ColumnType, bool, str], dict[str, pa.Array]] = defaultdict(dict)
+    raw, untyped = prepared(cells, options, {own[x]: how for x, how in typing.wanted.items()})
+    alike: dict[tuple[ColumnType, int, str], dict[str, pa.Array]] = defaultdict(dict)
     for name, how in typing.columns.items():
         # Numbers are read together. Any other column may fail alone, and must then be named.
         alone = "" if how.kind == "number" or how.plain else name
-        alike[how, own[name] in pointed, alone][name] = raw[own[name]]
-    columns: dict[str, Any] = dict.fromkeys(typing.columns)
-    for (how, has_points, _), block in alike.items():
+        alike[how, untyped.get(own[name], 0), alone][name] = raw[own[name]]
+    in_numpy, others = {}, {}
+    for (how, stored, _), block in alike.items():
         try:
-            if how.kind != "stored":
-                in_blocks(partial(_typed, how, has_points), block)
-            columns |= {name: _array(column, how) for name, column in block.items()}
+            if how.kind == "stored":
+                arrow = how.arrow.value_type if pa.types.is_dictionary(how.arrow) else how.arrow
+                block = {name: column.cast(arrow) for name, column in block.items()}
+            else:
+                in_blocks(partial(_typed, how, bool(stored & Trait.STORED_NUMBER)), block)
         except pa.ArrowInvalid as error:
             raise DataError(
                 f"The column {listing(map(repr, block))} of {cells.place.source} cannot be held "
                 f"as {how.arrow}: {error}.",
                 "Correct the cell, or give the column one type in every file.",
             ) from None
-    return pd.DataFrame(columns, copy=False)
+        if _suits_numpy(how):
+            in_numpy |= block
+        else:
+            others |= {name: _extension(column, how) for name, column in block.items()}
+    # Arrow puts columns of one type in one block, which pandas works on as a whole.
+    halves = [pa.table(in_numpy).to_pandas(use_threads=False), pd.DataFrame(others, copy=False)]
+    return pd.concat([x for x in halves if len(x.columns)], axis=1)[list(typing.columns)]
 
 
 def _typed(how: ColumnType, pointed: bool, cells: pa.Array) -> pa.Array:
@@ -53,7 +67,7 @@ def _typed(how: ColumnType, pointed: bool, cells: pa.Array) -> pa.Array:
     if how.kind == "text":
         return blanked(cells, mask(pc.equal(cells, "?")))
     if how.kind in ("date", "boolean"):
-        cells = blanked(cells, matches(cells, GAP_WORDS))
+        cells = blanked(cells, matches(cells, MISSING_WORDS))
         if how.kind == "boolean":
             return cells.cast(arrow)
         dates = moments(cells, declared=True, last_year=how.last_year)
@@ -76,24 +90,24 @@ def _respelt(cells: pa.Array, how: ColumnType) -> pa.Array:
     return pa.array(levels, cells.type).take(coded.indices)
 
 
-def _array(column: pa.Array, how: ColumnType) -> Any:
-    arrow = how.arrow.value_type if pa.types.is_dictionary(how.arrow) else how.arrow
-    column = _respelt(column.cast(arrow) if how.kind == "stored" else column, how)
+def _suits_numpy(how: ColumnType) -> bool:
+    """NumPy has no missing value for whole numbers and booleans."""
+    is_time = pa.types.is_timestamp(how.arrow) or pa.types.is_duration(how.arrow)
+    is_exact = pa.types.is_integer(how.arrow) or pa.types.is_boolean(how.arrow)
+    return is_time or pa.types.is_floating(how.arrow) or (is_exact and not how.nullable)
+
+
+def _extension(column: pa.Array, how: ColumnType) -> Any:
+    column, kind = _respelt(column, how), kind_of(how.arrow)
     if pa.types.is_dictionary(how.arrow):
-        levels = _respelt(pa.array(how.categories, arrow).drop_null(), how).unique()
+        levels = _respelt(pa.array(how.categories, column.type).drop_null(), how).unique()
         codes = pc.index_in(column, levels).fill_null(-1).to_numpy()
         return pd.Categorical.from_codes(codes, pd.Index(levels.to_pandas()), how.arrow.ordered)
-    kind = kind_of(arrow) if how.kind == "stored" else how.kind
-    if how.nullable and kind in ("integer", "boolean"):
-        name = "boolean" if kind == "boolean" else str(arrow).replace("u", "U").replace("i", "I")
-        return column.to_pandas(types_mapper={arrow: pd.api.types.pandas_dtype(name)}.get)
-    if kind in ("integer", "number", "boolean"):
-        return contiguous(column).to_numpy(zero_copy_only=False, writable=True)
-    if kind in ("text", "category"):
+    if kind in ("integer", "boolean"):
+        nullable = pd.array(np.empty(0, how.arrow.to_pandas_dtype())).dtype
+        return column.to_pandas(types_mapper=lambda _: nullable)
+    if kind == "text":
         return pd.array(column.cast(TEXT), pd.StringDtype("pyarrow", np.nan))
-    if pa.types.is_null(arrow):
-        return np.full(len(column), np.nan)
-    if pa.types.is_timestamp(arrow) or pa.types.is_duration(arrow):
-        # A copy, since arrays that share Arrow's memory are read-only.
-        return column.to_pandas().copy()
-    return pd.arrays.ArrowExtensionArray(column)
+    return (
+        np.full(len(column), np.nan) if pa.types.is_null(how.arrow) else ArrowExtensionArray(column)
+    )

@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import contextlib
+import datetime
+import re
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from balanceflow.io.raw_table import TEXT, blanked, contains, joined, mask, matches, narrowed, text
+from balanceflow.io.raw_table import blanked, contains, joined, mask, matches, narrowed
 
 ORDERS = ("dmy", "mdy", "ymd")
 NO_ZONE = 10_000
@@ -40,7 +42,7 @@ MOMENT = (
     r"(?::?(?P<second>\d\d?)(?:[.,](?P<fraction>\d{1,9}))?秒?)? ?(?P<half>[ap]m)?"
     r" ?(?P<utc>z|utc|gmt)?(?:(?P<east>[+-])(?P<hours>\d\d):?(?P<minutes>\d\d)?)?)?$)"
 )
-_THREE_PARTS = r"^(?P<a>\d+|[a-z]+)\D*?(?P<b>\d+|" + _MONTH + r")\D*(?P<c>\d+)"
+_THREE_PARTS = rf"^(\d+|{_MONTH})\D*?(\d+|{_MONTH})\D*(\d+)"
 _ISO = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d{1,6})?)?)?"
 
 
@@ -70,10 +72,13 @@ def moments(values: pa.Array, declared: bool = False, last_year: int | None = No
     count = len(values)
     days = {order: np.full(count, "NaT", "M8[D]") for order in ORDERS}
     found = Moments(days, np.zeros(count, np.int64), np.full(count, NO_ZONE), np.zeros(count, bool))
-    if (iso := _iso(values)) is not None:
-        found.days = dict.fromkeys(ORDERS, day := iso.astype("M8[D]"))
-        found.nanoseconds = np.where(np.isnat(iso), 0, (iso - day).astype(np.int64)) * 1000
-        return found
+    with contextlib.suppress(pa.ArrowInvalid):
+        # The commonest spelling, at Arrow's speed.
+        if matches(values.drop_null(), _ISO).all():
+            iso = values.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
+            found.days = dict.fromkeys(ORDERS, day := iso.astype("M8[D]"))
+            found.nanoseconds = np.where(np.isnat(iso), 0, (iso - day).astype(np.int64)) * 1000
+            return found
     values = narrowed(values)
     if declared:
         values = pc.replace_substring_regex(values, r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3")
@@ -84,28 +89,12 @@ def moments(values: pa.Array, declared: bool = False, last_year: int | None = No
         found.nanoseconds[shaped], found.offsets[shaped], on_clock = _clock(parts)
         distinct = parts.field("day").dictionary_encode()
         rows = distinct.indices.to_numpy()
-        readings, two_centuries = _days(distinct.dictionary, last_year or _POSIX_LAST_YEAR)
-        found.two_centuries[shaped] = two_centuries[rows]
-        for order in ORDERS:
-            days[order][shaped] = np.where(
-                on_clock, readings[order][rows], np.datetime64("NaT", "D")
-            )
+        read = (_days(x, last_year or _POSIX_LAST_YEAR) for x in distinct.dictionary.to_pylist())
+        readings, two_centuries = zip(*read, strict=True)
+        found.two_centuries[shaped] = np.array(two_centuries)[rows]
+        for order, each in zip(ORDERS, np.array(readings, "M8[D]").T, strict=True):
+            days[order][np.flatnonzero(shaped)[on_clock]] = each[rows[on_clock]]
     return found
-
-
-def zone_name(offset: int) -> str | None:
-    if offset == NO_ZONE:
-        return None
-    hours, minutes = divmod(abs(offset), 60)
-    return f"{'-' if offset < 0 else '+'}{hours:02}:{minutes:02}" if offset else "UTC"
-
-
-def _iso(values: pa.Array) -> np.ndarray | None:
-    """The commonest spelling, at Arrow's speed."""
-    if matches(values.drop_null(), _ISO).all():
-        with contextlib.suppress(pa.ArrowInvalid):
-            return values.cast(pa.timestamp("us")).to_numpy(zero_copy_only=False)
-    return None
 
 
 def _whole(digits: pa.Array) -> np.ndarray:
@@ -130,34 +119,25 @@ def _clock(parts: pa.StructArray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return nanoseconds, np.where((zoned | utc) & valid, east, NO_ZONE), valid
 
 
-def _days(spellings: pa.Array, last_year: int) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    parts = pc.extract_regex(spellings, _THREE_PARTS)
-    a, b, c = (parts.field(name).fill_null(text("")) for name in "abc")
-    named_a, named_b = (_month_number(part) for part in (a, b))
-    first, second, third = _whole(a) + named_a, _whole(b) + named_b, _whole(c)
-    year_first, year_last = (mask(pc.equal(pc.binary_length(part), 4)) for part in (a, c))
-    ends, starts = (last_year - (last_year - year) % 100 for year in (third, first))
-    readings = {
-        "dmy": _day(np.where(year_last, third, ends), second, first),
-        "mdy": _day(np.where(year_last, third, ends), first, second),
-        "ymd": _day(np.where(year_first, first, starts), second, third),
-    }
-    readings["ymd"][year_last] = np.datetime64("NaT", "D")
-    settled = [year_first, named_a > 0, named_b > 0]
-    only = [readings["ymd"], readings["mdy"], readings["dmy"]]
+def _days(spelling: str, last_year: int) -> tuple[list[datetime.date | None], bool]:
+    """The day in each of `ORDERS`, and whether programs differ on its century."""
+    parts = re.search(_THREE_PARTS, spelling, re.ASCII)
+    a, b, c = parts.groups() if parts else "000"
+    # A long year, or a month's name, settles the order.
+    settled = (
+        "ymd" if len(a) == 4 and a.isdigit() else "mdy" if a.isalpha() else b.isalpha() and "dmy"
+    )
+    numbers = [int(x) if x.isdigit() else _MONTHS.index(x[:3]) + 1 for x in (a, b, c)]
+    is_short = settled != "ymd" and len(c) < 4
+
+    def day(order: str) -> datetime.date | None:
+        year, month, day = (numbers[order.index(part)] for part in "ymd")
+        year = last_year - (last_year - year) % 100 if is_short else year
+        with contextlib.suppress(ValueError, OverflowError):
+            return datetime.date(year, month, day)
+        return None
+
     # The year is last, unless the first part is too large for a day.
-    year = 2000 + np.where(first > 31, first, third)
-    doubt = (year > _EXCEL_LAST_YEAR) & (year <= _POSIX_LAST_YEAR) & ~year_first & ~year_last
-    return {order: np.select(settled, only, readings[order]) for order in ORDERS}, doubt
-
-
-def _month_number(words: pa.Array) -> np.ndarray:
-    position = pc.index_in(pc.utf8_slice_codeunits(words, 0, 3), pa.array(_MONTHS, TEXT))
-    return position.fill_null(-1).to_numpy() + 1
-
-
-def _day(year: np.ndarray, month: np.ndarray, day: np.ndarray) -> np.ndarray:
-    months = ((year - 1970) * 12 + month - 1).astype("M8[M]")
-    days = months.astype("M8[D]") + (day - 1).astype("m8[D]")
-    valid = (year > 0) & (month >= 1) & (month <= 12) & (days.astype("M8[M]") == months)
-    return np.where(valid, days, np.datetime64("NaT", "D"))
+    year = 2000 + numbers[0 if numbers[0] > 31 else 2]
+    doubt = is_short and _EXCEL_LAST_YEAR < year <= _POSIX_LAST_YEAR
+    return [day(settled or order) for order in ORDERS], doubt

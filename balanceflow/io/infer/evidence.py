@@ -6,48 +6,63 @@ A table is typed in three moves: `survey` each file, `decide` once, `convert` ea
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from balanceflow.errors import DataError
-from balanceflow.io.as_text import decoded, kind_of, spelt
+from balanceflow.io.as_text import NUMERIC, decoded, kind_of, spelt
 from balanceflow.io.infer.dates import ORDERS, moments
 from balanceflow.io.infer.numerals import FLOAT_DIGITS, Numerals, Trait, numerals, unit_of
 from balanceflow.io.options import Like, ReadOptions
-from balanceflow.io.raw_table import TEXT, Places, RawTable, blanked, blocks, mask, matches, trimmed
+from balanceflow.io.raw_table import (
+    TEXT,
+    Places,
+    RawTable,
+    blanked,
+    blocks,
+    mask,
+    matches,
+    shown,
+    trimmed,
+)
 from balanceflow.names import listing, match_column
 
 FEW = 12
 """Up to this many distinct values could be the levels of a category."""
-NUMERIC = ("numeric", "integer", "number")
 NOT_IN_ORDER = dict(zip(ORDERS, (Trait.NOT_DMY, Trait.NOT_MDY, Trait.NOT_YMD), strict=True))
 _MOST_LEVELS = 10_000
 """Text with more distinct cells is not searched for spellings, unless they are to be merged."""
 _IP_ADDRESS = r"\d+(?:\.(?:25[0-5]|2[0-4]\d|1\d\d)){3}"
 _LISTED = (Trait.WORD, Trait.MISSING, Trait.DRESSED, Trait.STORED_TEXT)
 _UNUSUAL = int(Trait.UNIT | Trait.MEASURE | Trait.DATE_SHAPED)
-_NEVER_SHOWN = Trait.EMPTY | Trait.NEGATIVE | Trait.FRACTION | Trait.NOT_VERSION
-_NEVER_SHOWN |= Trait.ABOVE_ONE | Trait.ONE_PLACE | Trait.TWO_PLACES
+
+
+class Example(NamedTuple):
+    cell: str
+    place: Places
+    row: int
+
+    def __str__(self) -> str:
+        return f"{shown(self.cell)} ({self.place(self.row)})"
 
 
 @dataclass
 class Evidence:
     """Of one column."""
 
-    counts: dict[Trait, int] = field(default_factory=dict)
-    first: dict[Trait, tuple[str, str]] = field(default_factory=dict)
-    """The first cell with each trait, and its place."""
+    counts: Counter[Trait] = field(default_factory=Counter)
+    first: dict[Trait | str, Example] = field(default_factory=dict)
+    """The first cell with each trait, and of each level."""
     numbers: set[float] = field(default_factory=set)
     """Distinct ones, until there are more than `FEW`."""
     levels: Counter[str] | None = field(default_factory=Counter)
     """Of a target, or where not all cells are plain numbers. None if there are too many."""
-    level_rows: dict[str, tuple[Places, int]] = field(default_factory=dict)
     units: set[str] = field(default_factory=set)
     offsets: set[int] = field(default_factory=set)
     stored: list[pa.DataType] = field(default_factory=list)
@@ -55,8 +70,8 @@ class Evidence:
     categories: list[Any] = field(default_factory=list)
 
     def add(self, other: Evidence) -> None:
-        self.counts |= {trait: self.count(trait) + count for trait, count in other.counts.items()}
-        self.first = other.first | self.first
+        self.counts.update(other.counts)
+        self.first |= {key: each for key, each in other.first.items() if key not in self.first}
         self.numbers |= other.numbers if len(self.numbers) <= FEW else set()
         self.units |= other.units
         self.offsets |= other.offsets
@@ -65,13 +80,12 @@ class Evidence:
         if self.levels is None or other.levels is None:
             self.levels = None
         else:
-            self.level_rows |= {x: at for x, at in other.level_rows.items() if x not in self.levels}
             self.levels.update(other.levels)
 
     def count(self, *traits: Trait) -> int:
         return sum(self.counts.get(trait, 0) for trait in traits)
 
-    def example(self, *traits: Trait) -> tuple[str, str]:
+    def example(self, *traits: Trait) -> Example:
         return next(self.first[trait] for trait in traits if trait in self.first)
 
 
@@ -80,30 +94,30 @@ class Survey:
     source: str
     rows: int
     columns: dict[str, Evidence]
-    semicolons: bool
     notes: list[str]
     questions: list[DataError]
+    sparse: bool
 
 
 def survey(
     cells: RawTable, options: ReadOptions, target: str | None, like: Like | None = None
 ) -> Survey:
-    names = cells.table.column_names
+    names, height = cells.table.column_names, len(cells.table)
     wanted = wanted_types(names, options, like)
-    columns, untyped, pointed = prepared(cells, options, wanted)
+    columns, untyped = prepared(cells, options, wanted)
     found = {name: Evidence() if name in untyped else _stored(columns[name]) for name in names}
     labels = match_column(target, names) if target else None
     merging = options.spellings == "merge" or any("levels" in how for how in wanted.values())
-    for block, flat in blocks({name: columns[name] for name in names if name in untyped}):
+    for block, flat in blocks({name: columns[name] for name in untyped}):
         kinds = [wanted.get(name, {}).get("kind") for name in block]
-        read = numerals(flat, np.repeat([kind in NUMERIC for kind in kinds], len(cells.table)))
-        _survey_block(read, {name: found[name] for name in block}, kinds, cells, pointed, options)
+        read = numerals(flat, np.repeat([kind in NUMERIC for kind in kinds], height))
+        read.traits |= np.repeat([int(untyped[x]) for x in block], height) * read.has(Trait.NUMBER)
+        _survey_block(read, [found[name] for name in block], kinds, cells.place, options.decimal)
     for name, evidence in found.items():
         listed = name == labels or not evidence.counts.keys().isdisjoint(_LISTED)
         if (name in untyped and listed) or (merging and kind_of(columns[name].type) == "text"):
             _list_levels(decoded(columns[name]), evidence, cells.place, merging)
-    rows = len(cells.table)
-    return Survey(cells.place.source, rows, found, cells.semicolons, cells.notes, cells.questions)
+    return Survey(cells.place.source, height, found, cells.notes, cells.questions, cells.sparse)
 
 
 def merge(surveys: Iterable[Survey]) -> Survey:
@@ -111,10 +125,13 @@ def merge(surveys: Iterable[Survey]) -> Survey:
     others = iter(surveys)
     whole = next(others)
     for one in others:
+        if whole.sparse and one.sparse:
+            for name in [*one.columns, *whole.columns]:
+                whole.columns.setdefault(name, Evidence())
+                one.columns.setdefault(name, Evidence())
         for name, own in aligned(list(whole.columns), list(one.columns), one.source).items():
             whole.columns[name].add(one.columns[own])
         whole.rows += one.rows
-        whole.semicolons |= one.semicolons
         whole.notes = whole.notes + one.notes
         whole.questions = whole.questions or one.questions
     if len(whole.notes) > FEW:
@@ -124,11 +141,8 @@ def merge(surveys: Iterable[Survey]) -> Survey:
 
 def aligned(names: Sequence[str], own: Sequence[str], source: str) -> dict[str, str]:
     """What one file calls each of the table's columns."""
-    if set(names) == set(own):
-        return {name: name for name in names}
-    found = {name: match for name in names if (match := match_column(name, own)) is not None}
-    lacks = [name for name in names if name not in found]
-    extra = [name for name in own if name not in found.values()]
+    found = _matched(names, own)
+    lacks, extra = [x for x in names if x not in found], sorted({*own} - {*found.values()})
     if lacks or extra or len(names) != len(own):
         differences = [f"lacks {listing(lacks)}"] * bool(lacks)
         differences += [f"also has {listing(extra)}"] * bool(extra)
@@ -142,31 +156,29 @@ def aligned(names: Sequence[str], own: Sequence[str], source: str) -> dict[str, 
 def wanted_types(names: Sequence[str], options: ReadOptions, like: Like | None) -> Like:
     """What `types` and an earlier typing say, by the names that the columns really have."""
     asked = {**(like or {}), **{name: {"kind": x} for name, x in (options.types or {}).items()}}
-    exact = set(names)
     return {
-        column: how
-        for name, how in asked.items()
-        if how["kind"] != "other"
-        and (column := name if name in exact else match_column(name, names)) is not None
+        own: asked[x] for x, own in _matched(asked, names).items() if asked[x]["kind"] != "other"
     }
+
+
+def _matched(names: Iterable[str], own: Sequence[str]) -> dict[str, str]:
+    exact = set(own)
+    found = {name: name if name in exact else match_column(name, own) for name in names}
+    return {name: match for name, match in found.items() if match is not None}
 
 
 def prepared(
     cells: RawTable, options: ReadOptions, wanted: Like
-) -> tuple[dict[str, pa.ChunkedArray], set[str], set[str]]:
-    """The columns with `missing` made null, and which are now untyped and pointed.
-
-    A stored type that the recipe overrules is taken back to text.
-    """
+) -> tuple[dict[str, pa.ChunkedArray], dict[str, int]]:
+    """The columns with `missing` made null, and which are untyped once the recipe has its say."""
     columns = dict(zip(cells.table.column_names, cells.table.columns, strict=True))
-    untyped, pointed = set(cells.untyped), set(cells.pointed)
-    for name in wanted.keys() - untyped:
+    untyped = dict(cells.untyped)
+    for name in wanted.keys() - untyped.keys():
         stored, kind = kind_of(columns[name].type), wanted[name]["kind"]
-        numbers = kind == "numeric" and stored in ("integer", "number", "decimal")
+        numbers = kind == "numeric" and stored in NUMERIC
         if wanted[name].get("unit") or not (numbers or kind in ("category", stored)):
             columns[name] = trimmed(spelt(columns[name]))
-            untyped.add(name)
-            pointed |= {name} if stored != "text" else set()
+            untyped[name] = 0 if stored == "text" else Trait.STORED_NUMBER
     words = [word.strip() for word in options.missing or ()]
     # -999 also stands for -999.0.
     figures = [word for word in words if word.removeprefix("-").isdigit()]
@@ -175,7 +187,7 @@ def prepared(
         if not pa.types.is_nested(column.type):
             written = column if name in untyped else trimmed(spelt(column))
             columns[name] = blanked(column, mask(pc.is_in(written, pa.array(words, TEXT))))
-    return columns, untyped, pointed
+    return columns, untyped
 
 
 def _list_levels(column: pa.Array, evidence: Evidence, place: Places, every: bool) -> None:
@@ -184,11 +196,11 @@ def _list_levels(column: pa.Array, evidence: Evidence, place: Places, every: boo
     if every or len(distinct) <= _MOST_LEVELS:
         levels, rows = distinct.to_pylist(), pc.index_in(distinct, column).to_pylist()
         evidence.levels = Counter(dict(zip(levels, counts.to_pylist(), strict=True)))
-        evidence.level_rows = {level: (place, row) for level, row in zip(levels, rows, strict=True)}
+        evidence.first |= {x: Example(x, place, row) for x, row in zip(levels, rows, strict=True)}
 
 
 def _stored(column: pa.ChunkedArray) -> Evidence:
-    evidence = Evidence({Trait.EMPTY: column.null_count}, stored=[column.type])
+    evidence = Evidence(Counter({Trait.EMPTY: column.null_count}), stored=[column.type])
     if pa.types.is_dictionary(column.type):
         levels = (level for chunk in column.chunks for level in chunk.dictionary.to_pylist())
         evidence.categories = list(dict.fromkeys(levels))
@@ -197,31 +209,24 @@ def _stored(column: pa.ChunkedArray) -> Evidence:
 
 def _survey_block(
     read: Numerals,
-    found: Mapping[str, Evidence],
+    evidence: Sequence[Evidence],
     kinds: Sequence[str | None],
-    cells: RawTable,
-    pointed: set[str],
-    options: ReadOptions,
+    place: Places,
+    decimal: str | None,
 ) -> None:
     """`read` holds the columns end to end."""
-    evidence, height = list(found.values()), len(cells.table)
-    traits = read.traits.reshape(len(found), height)
-
-    def among(names: set[str]) -> np.ndarray:
-        return np.repeat([name in names for name in found], height)
-
-    settled = read.has(Trait.POINT_OR_THOUSANDS) & among(pointed)
+    traits = read.traits.reshape(len(evidence), height := len(read.cells) // len(evidence))
+    stored = read.has(Trait.STORED_NUMBER)
+    settled = stored & read.has(Trait.POINT_OR_THOUSANDS)
     read.traits[settled] ^= int(Trait.POINT_OR_THOUSANDS | Trait.POINT | Trait.FRACTION)
-    read.mark(Trait.STORED_TEXT, among(cells.textual) & read.has(Trait.NUMBER))
-    read.mark(Trait.SHARE, among(cells.shares) & read.has(Trait.NUMBER))
-    if read.has(Trait.GROUPED).any() and options.decimal != ",":
+    if read.has(Trait.GROUPED).any() and decimal != ",":
         read.mark(Trait.ADDRESS, matches(read.cells, _IP_ADDRESS))
     if read.has(Trait.NUMBER).any():
-        commas = read.has(Trait.COMMA).reshape(traits.shape).any(axis=1) | (options.decimal == ",")
+        commas = read.has(Trait.COMMA).reshape(traits.shape).any(axis=1) | (decimal == ",")
         _weigh_numbers(read, read.plain(np.repeat(commas, height)), evidence)
         # What is stored as a number is no code, however it is written.
         short = pc.binary_length(read.cells).fill_null(0).to_numpy() <= FLOAT_DIGITS
-        read.traits[among(pointed) & short] &= ~int(Trait.TWIN)
+        read.traits[stored & short] &= ~int(Trait.TWIN)
     for at, seen in enumerate(np.bitwise_or.reduce(traits, axis=1).tolist()):
         if seen & _UNUSUAL or kinds[at] in ("date", "boolean"):
             part = slice(at * height, (at + 1) * height)
@@ -230,14 +235,13 @@ def _survey_block(
     read.mark(Trait.NOT_DATE, read.has(Trait.NUMBER | Trait.WORD) & ~read.has(Trait.DATE))
     for trait in Trait(int(np.bitwise_or.reduce(read.traits))):
         holds = read.has(trait).reshape(traits.shape)
-        having = np.flatnonzero(counts := np.count_nonzero(holds, axis=1))
-        for at, count in zip(having.tolist(), counts[having].tolist(), strict=True):
-            evidence[at].counts[trait] = count
-        if not trait & _NEVER_SHOWN:
-            rows = holds.argmax(axis=1)[having]
-            firsts = read.cells.take(having * height + rows).to_pylist()
-            for at, row, cell in zip(having.tolist(), rows.tolist(), firsts, strict=True):
-                evidence[at].first[trait] = cell, cells.place(row)
+        counts, rows = np.count_nonzero(holds, axis=1), holds.argmax(axis=1)
+        firsts = read.cells.take(np.arange(len(evidence)) * height + rows).to_pylist()
+        for own, count, cell, row in zip(
+            evidence, counts.tolist(), firsts, rows.tolist(), strict=True
+        ):
+            if count:
+                own.counts[trait], own.first[trait] = count, Example(cell, place, row)
 
 
 def _weigh_numbers(read: Numerals, plain: pa.Array, evidence: Sequence[Evidence]) -> None:

@@ -43,6 +43,8 @@ class Trait(IntFlag):
     TWO_PLACES = auto()
     # What its file says.
     STORED_TEXT = auto()
+    STORED_NUMBER = auto()  # so a point is its decimal mark
+    SEMICOLONS = auto()  # which spreadsheets write where 1.234 is over a thousand
     SHARE = auto()  # 0.12, which a workbook shows as 12%
     # What its value shows.
     ABOVE_ONE = auto()
@@ -65,12 +67,12 @@ class Trait(IntFlag):
     NANOSECONDS = auto()
 
 
-GAP_WORDS = (
+MISSING_WORDS = (
     r"(?i:\?+|n/?a|n\.a\.?|nan|nat|null|none|nil|<na>|\\n|\.|-+|[–—−－？]+"
     r"|#(?:n/a|div/0!|value!|ref!|name\?|num!|null!|spill!|calc!))"
 )
 """These are missing values among numbers or dates, and text anywhere else."""
-SHAPES = {"code": r"[+-]?0\d+(?:[.,]\d+)?|\+[1-9]\d{7,}"}
+_CODE = r"[+-]?0\d+(?:[.,]\d+)?|\+[1-9]\d{7,}"
 CURRENCY = r"[A-Z]{0,2}[$¢-¥֏؋৳฿៛₠-₿﷼￠￡￥￦]"
 
 _LEAD = r"[1-9]\d{0,2}"
@@ -111,13 +113,7 @@ class Numerals:
         return np.asarray(self.traits & int(traits) != 0)
 
     def mark(self, trait: Trait, where: np.ndarray) -> None:
-        if where.any():
-            np.bitwise_or(self.traits, int(trait), out=self.traits, where=where.ravel())
-
-    @property
-    def shapes(self) -> np.ndarray:
-        """Negative for what is no number."""
-        return self.has(Trait.NUMBER).astype(np.int8) - 1
+        self.traits[where.ravel()] |= int(trait)
 
     def plain(self, comma: bool | np.ndarray = False) -> pa.Array:
         """As a program spells them, or null. Where `comma` holds, 1,234 is below two."""
@@ -143,7 +139,9 @@ def numerals(cells: pa.Array, declared: bool | np.ndarray = False) -> Numerals:
     judged = np.arange(len(distinct))
     if len(distinct) > _MANY_FORMS:
         # Arrow sets free text and ids aside faster.
-        judged = judged[matches(distinct, f"{_NUMBER}|{_INFINITY}|{GAP_WORDS}|{MOMENT}|.*{WIDE}.*")]
+        judged = judged[
+            matches(distinct, f"{_NUMBER}|{_INFINITY}|{MISSING_WORDS}|{MOMENT}|.*{WIDE}.*")
+        ]
     known[judged] = [traits_of(form) for form in distinct.take(judged).to_pylist()]
     found = Numerals(cells, forms, known[forms.indices.fill_null(len(distinct)).to_numpy()])
     found.traits[found.has(Trait.MEASURE) & np.logical_not(declared)] = Trait.WORD | Trait.MEASURE
@@ -166,7 +164,7 @@ def _forms(cells: pa.Array) -> pa.Array:
 
 @lru_cache(_MANY_FORMS)
 def traits_of(form: str) -> Trait:
-    if re.fullmatch(GAP_WORDS, form):
+    if re.fullmatch(MISSING_WORDS, form):
         return Trait.MISSING | (Trait.QUESTION_MARK if form == "?" else 0)
     narrow = form.translate(NARROW)
     if re.fullmatch(_INFINITY, form):
@@ -185,7 +183,7 @@ def traits_of(form: str) -> Trait:
         Trait.MEASURE: not re.fullmatch(f"{CURRENCY}|%|", unit),
         Trait.DRESSED: form.removeprefix("-") != body,
         Trait.NEGATIVE: signs not in ("n", "+n"),
-        Trait.CODE: re.fullmatch(SHAPES["code"], signs[0].strip("n(") + body),
+        Trait.CODE: re.fullmatch(_CODE, signs[0].strip("n(") + body),
         Trait.LONG: re.match(rf"(?:\d,?){{{FLOAT_DIGITS + 1}}}|.*[eE]\+?[1-9]\d\d", body),
     }
     return Trait.NUMBER | traits | sum(trait for trait, holds in shown.items() if holds)

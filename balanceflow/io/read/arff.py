@@ -7,13 +7,13 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import numpy as np
 import pyarrow as pa
 
 from balanceflow import memory
 from balanceflow.errors import DataError
-from balanceflow.io.infer.numerals import GAP_WORDS, numerals
-from balanceflow.io.raw_table import TEXT, Places, RawTable, matches, require_unique, shown, trimmed
+from balanceflow.io.infer.evidence import Example
+from balanceflow.io.infer.numerals import Trait, numerals
+from balanceflow.io.raw_table import TEXT, Places, RawTable, require_unique, shown, trimmed
 
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _ATTRIBUTE = re.compile(rf"@attribute\s+({_QUOTED}|[^\s{{]+)\s*(.+)", re.IGNORECASE)
@@ -21,25 +21,9 @@ _VALUE = re.compile(rf"""\s*+((?:\d++\s++)?(?:{_QUOTED})|(?!['"])[^,%]*+)\s*+(,|
 _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _MISSING = ("?", "<null>", "")
 _ISO = re.compile(r"yyyy-MM-dd(('T'| )HH:mm(:ss(\.S{3,})?)?(X+|Z)?)?|")
-# The letters of Java's SimpleDateFormat, as those of strptime.
-_DATE_LETTERS = {
-    "yy": "%y",
-    "y+": "%Y",
-    "M{4,}": "%B",
-    "MMM": "%b",
-    "M+": "%m",
-    "d+": "%d",
-    "D+": "%j",
-    "E{4,}": "%A",
-    "E+": "%a",
-    "H+": "%H",
-    "h+": "%I",
-    "a+": "%p",
-    "m+": "%M",
-    "s+": "%S",
-    "S{3,}": "%f",
-    "[XZ]+": "%z",
-}
+# The letters of Java's SimpleDateFormat as those of strptime. Some depend on how many there are.
+_LETTERS = dict(zip("yMdDEHhamsXZ", "YmdjaHIpMSzz", strict=True))
+_RUNS = {"yy": "y", "MMM": "b", "MMMM": "B", "EEEE": "A", "SSS": "f", "SSSS": "f"}
 
 
 class _Attribute(NamedTuple):
@@ -64,20 +48,20 @@ def read_arff(text: str, name: str) -> RawTable:
         "Load fewer rows or attributes.",
     )
     rows = [_row(line, attributes, place.at(number)) for number, line in body]
-    cells = RawTable(pa.table({}), Places(name, "line", np.array([number for number, _ in body])))
-    columns = {}
+    place, columns, untyped = place.numbered([number for number, _ in body]), {}, dict[str, int]()
     for position, (column, kind, _, pattern) in enumerate(attributes):
         values = [row[position] for row in rows]
-        if not _ISO.fullmatch(pattern):
-            values = _iso_dates(values, pattern, column, cells.place)
+        values = values if _ISO.fullmatch(pattern) else _iso_dates(values, pattern, column, place)
         columns[column] = pa.array(values, TEXT) if kind == "text" else trimmed(values)
-        if kind == "number":
-            _require_numbers(columns[column], column, cells.place)
-            cells.pointed.add(column)
+        if kind == "number" and (words := numerals(columns[column]).has(Trait.WORD)).any():
+            word = Example(values[row := int(words.argmax())] or "", place, row)
+            raise DataError(
+                f"The attribute {column!r} is numeric, but has {word}.",
+                "Correct the value, or write ? for a missing value.",
+            )
         if kind != "text":
-            cells.untyped.add(column)
-    cells.table = pa.table(columns)
-    return cells
+            untyped[column] = Trait.STORED_NUMBER
+    return RawTable(pa.table(columns), place, untyped)
 
 
 def _attributes(lines: Iterator[tuple[int, str]], place: Places) -> list[_Attribute]:
@@ -161,7 +145,7 @@ def _iso_dates(cells: list[str | None], pattern: str, name: str, place: Places) 
     def translated(piece: re.Match[str]) -> str:
         if piece[0][0] in "'%":
             return (piece[0].strip("'") or "'").replace("%", "%%")
-        return next((to for run, to in _DATE_LETTERS.items() if re.fullmatch(run, piece[0])), "%?")
+        return "%" + (_RUNS.get(piece[0][:4]) or _LETTERS.get(piece[0][0], "?"))
 
     format = re.sub(r"'[^']*'|%|([A-Za-z])\1*", translated, pattern)
     # As in Java, no year means 1970, and a two-digit one is at most 20 years from now.
@@ -181,14 +165,3 @@ def _iso_dates(cells: list[str | None], pattern: str, name: str, place: Places) 
             date = date.replace(year=latest - (latest - date.year) % 100)
         dates[cell] = date.isoformat()
     return [dates.get(cell) for cell in cells]
-
-
-def _require_numbers(values: pa.Array, name: str, place: Places) -> None:
-    words = (numerals(values).shapes < 0) & matches(values, "(?s).+") & ~matches(values, GAP_WORDS)
-    if words.any():
-        row = int(words.argmax())
-        raise DataError(
-            f"The attribute {name!r} is numeric, but has {shown(values[row].as_py())} "
-            f"({place(row)}).",
-            "Correct the value, or write ? for a missing value.",
-        )

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from itertools import accumulate
 from typing import Any, BinaryIO
 
@@ -15,9 +16,11 @@ from pyarrow.parquet import FileMetaData, ParquetFile
 
 from balanceflow import memory
 from balanceflow.errors import DataError
+from balanceflow.io.options import TOO_LARGE, Question
 from balanceflow.io.raw_table import Places, RawTable, require_unique
 from balanceflow.io.read.stored_types import from_intervals, plain_table
 
+_UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
 _GROWTH = 2
 """While Arrow writes text out, it holds up to this many times its size."""
 
@@ -28,9 +31,8 @@ def read_columnar(
     """`groups` picks consecutive row groups of a Parquet file, which may then be a stream."""
     source = pa.BufferReader(data) if isinstance(data, bytes) else data
     try:
-        table, rows = (
-            _feather(source, name) if format == "feather" else _parquet(source, name, groups)
-        )
+        read = _feather if format == "feather" else partial(_parquet, groups=groups)
+        table, rows = read(source, name)
         require_unique(table.column_names, name, "Write the file again with distinct names.")
         table = plain_table(table, name)
     except MemoryError:
@@ -41,22 +43,22 @@ def read_columnar(
             "Write the file again with that column as numbers, decimals or text.",
         ) from None
     except (pa.ArrowException, OSError, json.JSONDecodeError) as error:
-        raise DataError(
+        raise Question(
             f"{name} is not a whole {format.title()} file: {str(error).strip()}",
             "Get or write the file again, or set `format` if it is something else.",
         ) from None
-    return RawTable(_with_index(table, *rows), Places(name, skipped=rows[0]))
+    return RawTable(_with_index(table, *rows), Places(name, jumps=[(0, rows[0] + 1)]))
 
 
 def group_sizes(about: FileMetaData) -> list[int]:
     """The bytes that each row group needs in memory, not counting repeats of its text."""
     widths = [max(8, column.length) for column in about.schema]
-    return [
-        max(
-            group.total_byte_size, sum(w * group.column(n).num_values for n, w in enumerate(widths))
-        )
-        for group in map(about.row_group, range(about.num_row_groups))
-    ]
+
+    def size(group: Any) -> int:
+        values = sum(width * group.column(n).num_values for n, width in enumerate(widths))
+        return int(max(group.total_byte_size, values))
+
+    return [size(about.row_group(each)) for each in range(about.num_row_groups)]
 
 
 def _parquet(
@@ -79,10 +81,8 @@ def _parquet(
         elif leaf.physical_type == "INT96":
             fine = ParquetFile(source, metadata=about).read_row_groups(groups, [leaf.path])[0]
             floored = pc.floor_temporal(fine, unit="microsecond")
-            if (
-                floored != fine
-                and floored.cast(table[position].type, safe=False) == table[position]
-            ):
+            unwrapped = floored.cast(table[position].type, safe=False) == table[position]
+            if unwrapped and floored != fine:
                 table = table.set_column(position, leaf.path, fine)
     skipped = sum(about.row_group(each).num_rows for each in range(min(groups, default=0)))
     return table, (skipped, about.num_rows)
@@ -138,11 +138,8 @@ def _decoded_size(values: pa.Array) -> int:
 
 def _require_room(sizes: Iterable[int], name: str) -> None:
     room = memory.capacity()
-    memory.require(
-        next((total for total in accumulate(sizes) if total > room), 0),
-        f"Reading {name}",
-        "Run with --dask on smaller files or row groups, or use a larger machine.",
-    )
+    size = next((total for total in accumulate(sizes) if total > room), 0)
+    memory.require(size, f"Reading {name}", TOO_LARGE)
 
 
 def _with_index(table: pa.Table, skipped: int, total: int) -> pa.Table:
@@ -154,11 +151,5 @@ def _with_index(table: pa.Table, skipped: int, total: int) -> pa.Table:
                 own = pa.array(numbers[skipped : skipped + len(table)], pa.int64())
                 table = table.append_column(str(index["name"]), own)
     # An index with no name is the row numbers that filtering left behind; they are no feature.
-    return table.drop_columns(
-        [
-            column.name
-            for column in table.schema
-            if re.fullmatch(r"__index_level_\d+__|__null_dask_index__", column.name)
-            and pa.types.is_integer(column.type)
-        ]
-    )
+    unnamed = filter(_UNNAMED_INDEX.fullmatch, table.column_names)
+    return table.drop_columns([name for name in unnamed if pa.types.is_integer(table[name].type)])

@@ -9,8 +9,9 @@ from __future__ import annotations
 import contextlib
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from itertools import islice
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import chain, islice
 
 import numpy as np
 import pyarrow as pa
@@ -19,18 +20,9 @@ import pyarrow.csv
 
 from balanceflow import memory
 from balanceflow.errors import DataError
-from balanceflow.io.options import ReadOptions
-from balanceflow.io.raw_table import (
-    PADDING,
-    TEXT,
-    Places,
-    RawTable,
-    as_one_cell,
-    in_blocks,
-    mask,
-    matches,
-    trimmed,
-)
+from balanceflow.io.infer.numerals import Trait
+from balanceflow.io.options import TOO_LARGE, Question, ReadOptions
+from balanceflow.io.raw_table import PADDING, TEXT, Places, RawTable, in_blocks, matches, trimmed
 from balanceflow.io.read.dialect import Dialect, find_dialect, line_start
 from balanceflow.io.read.header import Header, Row, find_header
 from balanceflow.io.read.layout import Grid, tidy
@@ -41,65 +33,55 @@ _MOST_TITLES = 1000
 
 
 def read_delimited(
-    data: bytes, name: str, format: str, options: ReadOptions, expected: Sequence[str]
+    data: bytes, place: Places, format: str, options: ReadOptions, expected: Sequence[str]
 ) -> RawTable:
-    place = Places(name, "line")
-    data = data.removesuffix(b"\x1a")
-    lines = _line_count(data)
+    name, place, data = place.source, replace(place, unit="line"), data.removesuffix(b"\x1a")
+    lines = line_count(data)
     # Any other line takes two bytes or more.
     if 2 * lines - len(data) > MOST_BLANK_LINES:
         raise DataError(f"{name} has over {MOST_BLANK_LINES:,} blank lines.", "Remove them.")
     dialect, data = find_dialect(data, format, options, expected)
     head = dialect.head(data, options.header or 1)
     if (widest := max((len(row.cells) for row in head), default=0)) > MOST_COLUMNS:
-        raise DataError(
+        raise Question(
             f"{name} has a line of {widest:,} cells; the limit is {MOST_COLUMNS:,}.",
             "Check `separator` and the file's line ends.",
         )
     single_quotes = options.quote is None and b"'" in data
     if single_quotes:
-        head = [Row(row.number, [_unquoted_cell(cell) for cell in row.cells]) for row in head]
+        head = [Row(at, [re.sub(r"^'([^']*)'$", r"\1", x) for x in cells]) for at, cells in head]
     header = find_header(head, place, options, expected)
     below = (number for number, _ in dialect.rows(data) if number > header.number)
     start = next(below, lines + 1)
-    if start > lines:
-        # An unclosed quote in the header would have swallowed every row.
-        _quotes_are_tight(data, dialect, place, header.number)
+    # An unclosed quote in the header would have swallowed every row.
+    tight = _quotes_are_tight(data, dialect, place, header.number if start > lines else start)
     width = len(header.names)
     if options.names:
         lengths = Counter(len(row.cells) for row in head if row.number >= start)
         width = max(lengths, key=lengths.__getitem__, default=width)
-    memory.require(
-        2 * len(data) + 24 * min(lines * width, len(data)),
-        f"Reading the {lines:,} lines of {name}",
-        "Split it into a folder of files and run with --dask, or use a larger machine.",
-    )
+    size = 2 * len(data) + 24 * min(lines * width, len(data))
+    memory.require(size, f"Reading the {lines:,} lines of {name}", TOO_LARGE)
     body, grid = memoryview(data)[line_start(data, start) :], None
     # Arrow makes a full row of each blank line, which then looks like a row of empty cells.
     keeps = options.keep_empty_rows and any(x in data for x in (b"\n\n", b"\n\r\n", b"\r\r"))
     blanks_matter = width == 1 or keeps or lines * width > 4 * len(data)
-    tight = _quotes_are_tight(data, dialect, place, start)
     if tight and dialect.separator.isascii() and not blanks_matter:
         with contextlib.suppress(pa.ArrowInvalid):
             grid = _split_regular(body, dialect, start, width, lines - start + 1)
     grid = grid or _split_uneven(bytes(body), dialect, start, width, header, place)
     # A line that lost its separators must not pass for a row.
-    if (
-        options.totals == "keep"
-        and grid.lone
-        and grid.lone != list(grid.numbers[-len(grid.lone) :])
-    ):
+    if options.totals == "keep" and grid.lone and grid.lone[0] != grid.numbers[-len(grid.lone)]:
         raise _uneven(grid.lone[0], 1, width, place)
     if options.quote is None and len(grid.numbers) < lines - start + 1:
         _refuse_swallowed_rows(grid, dialect.separator, place)
     if single_quotes:
         grid.columns = [_unquoted(column) for column in grid.columns]
     cells, _ = tidy(grid, header, place, options, expected)
-    cells.semicolons = dialect.separator == ";"
-    return cells
+    stored = Trait.SEMICOLONS if dialect.separator == ";" else 0
+    return replace(cells, untyped=dict.fromkeys(cells.untyped, stored))
 
 
-def _line_count(data: bytes) -> int:
+def line_count(data: bytes) -> int:
     ends = data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
     return ends + (not data.endswith((b"\r", b"\n")))
 
@@ -112,7 +94,7 @@ def _quotes_are_tight(data: bytes, dialect: Dialect, place: Places, start: int) 
     plain = rf" *(?:[^{q} {mark}\r\n][^{mark}\r\n]*)?"
     cell = rf"(?:{q}(?:[^{q}]|{q}{q})*{q}|{plain})"
     body = memoryview(data)[line_start(data, start) :]
-    whole = as_one_cell(body)
+    whole = pa.array([body], pa.large_binary())
     if dialect.separator.isascii() and matches(whole, rf"(?:{cell}[{mark}\r\n])*{cell}")[0]:
         return True
     quoted = rf"{q}(?:[^{q}]++|{q}{q})*+{q}"
@@ -121,8 +103,8 @@ def _quotes_are_tight(data: bytes, dialect: Dialect, place: Places, start: int) 
     end = padded.end() if padded else 0
     if end == len(text):
         return False
-    line = start - 1 + _line_count(text[:end].encode() + b".")
-    raise DataError(
+    line = start - 1 + line_count(text[:end].encode() + b".")
+    raise Question(
         f"A cell in {place.at(line)} opens a quotation mark that does not close at its end.",
         f"Close it, and double any {q} inside the cell. If quotes are plain text in this file, "
         "add `quote: none`.",
@@ -137,14 +119,14 @@ def _refuse_swallowed_rows(grid: Grid, separator: str, place: Places) -> None:
         return
     cell = rf"[^{mark}\r\n]*"
     for position, column in enumerate(grid.columns):
-        broken = np.flatnonzero(mask(pc.match_substring(column, "\n")))
+        broken = pc.indices_nonzero(pc.match_substring(column, "\n")).to_numpy()
         first, whole, last = (
             rf"{cell}(?:{mark}{cell}){{{count}}}"
             for count in (width - 1 - position, width - 1, position)
         )
         rows = matches(column.take(broken), rf"{first}\r?\n(?:{whole}\r?\n)*{last}")
         if rows.any():
-            raise DataError(
+            raise Question(
                 f"A quoted cell in {place.at(grid.numbers[broken[rows][0]])} runs on over lines "
                 "that look like rows.",
                 "Add `quote: none` if quotes are plain text in this file, or `quote: double` if "
@@ -179,58 +161,40 @@ def _split_regular(data: memoryview, dialect: Dialect, start: int, width: int, l
 def _split_uneven(
     data: bytes, dialect: Dialect, start: int, width: int, header: Header, place: Places
 ) -> Grid:
-    numbers: list[int] = []
-    lone: list[int] = []
-    pieces: list[list[pa.Array]] = [[] for _ in range(width)]
-    rows = _even_rows(data, dialect, start, width, header, place, lone)
-    while batch := list(islice(rows, 20_000)):
-        numbers += [number for number, _ in batch]
-        for column, cells in zip(pieces, zip(*(row for _, row in batch), strict=True), strict=True):
-            column.append(pa.array(cells, TEXT))
-    columns = [trimmed(pa.chunked_array(column, TEXT)) for column in pieces]
-    return Grid(columns, np.array(numbers, np.int64), lone)
-
-
-def _even_rows(
-    data: bytes,
-    dialect: Dialect,
-    start: int,
-    width: int,
-    header: Header,
-    place: Places,
-    lone: list[int],
-) -> Iterator[tuple[int, list[str]]]:
     """Only empty cells may be added to a row or cut from it, but for titles and footnotes."""
+    numbers, lone = list[int](), list[int]()
     named = max((count for count, name in enumerate(header.names, 1) if name), default=0)
     if width == 1:
         # Here "" is a row with a missing value, which must not be confused with a line of spaces.
         data = re.sub(rb"(?m)^[ \t]+(?=\r?$)", b"", data)
-    for number, cells in dialect.rows(data, start - 1):
-        if not cells or (width > 1 and len(cells) != width and not "".join(cells).strip(PADDING)):
-            continue
+
+    def evened(number: int, cells: list[str]) -> list[str]:
+        if not cells or (1 < width != len(cells) and not "".join(cells).strip(PADDING)):
+            return []
         if number == start and len(cells) == 1 < width and re.fullmatch(r"[-=+ ]{3,}", cells[0]):
-            continue  # the rule under a header
+            return []  # the rule under a header
         short = len(cells) < min(named, width)
         prose = len(cells) == 1 and re.search(r"[^\d\s.,+-]", cells[0])
         if short and prose and len(lone) < _MOST_TITLES:
             lone.append(number)
         elif short or "".join(cells[width:]).strip():
             raise _uneven(number, len(cells), width, place)
-        yield number, (cells + [""] * (width - len(cells)))[:width]
+        numbers.append(number)
+        return (cells + [""] * (width - len(cells)))[:width]
+
+    cells = chain.from_iterable(evened(*row) for row in dialect.rows(data, start - 1))
+    flat = trimmed(pa.chunked_array(iter(lambda: list(islice(cells, 2**18)), []), TEXT))
+    return Grid([flat[column::width] for column in range(width)], np.array(numbers, int), lone)
 
 
 def _uneven(number: int, found: int, width: int, place: Places) -> DataError:
     cause = "put quotes around any cell that holds the separator" if found > width else "fill it up"
-    return DataError(
+    return Question(
         f"There {'is 1 cell' if found == 1 else f'are {found} cells'} in {place.at(number)}, "
         f"but the table has {width} column{'s' * (width > 1)}.",
         f"Correct that line: {cause}. If the layout was misread, set `separator`, or set `header` "
         "to the line with the columns' names.",
     )
-
-
-def _unquoted_cell(cell: str) -> str:
-    return cell[1:-1] if re.fullmatch(r"'[^']*'", cell) else cell
 
 
 def _unquoted(column: pa.Array) -> pa.Array:

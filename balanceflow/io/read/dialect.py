@@ -8,7 +8,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 
 from balanceflow.io.options import ReadOptions
 from balanceflow.io.read.header import HEAD_ROWS, Row, names_any
@@ -20,7 +20,7 @@ _SPACES = (rb"[ \t]+", rb"[ \t]{2,}|\t")
 _SAMPLE_BYTES = 2_000_000
 _HEAD_CELLS = 100_000
 _FEWEST_HEAD_ROWS = 5
-_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")
+_LINE_END = re.compile(rb"\r\n?|\n")
 
 
 @dataclass(frozen=True)
@@ -68,8 +68,8 @@ def find_dialect(
 
 
 def line_start(data: bytes, number: int) -> int:
-    line = next(islice(_LINE.finditer(data), max(0, number - 1), None), None)
-    return line.start() if line else len(data)
+    ends = chain([0], (end.end() for end in _LINE_END.finditer(data)))
+    return next(islice(ends, max(0, number - 1), None), len(data))
 
 
 def _likeliest_separator(
@@ -102,8 +102,8 @@ def _likeliest_separator(
 
 
 def _sample(data: bytes, start: int) -> bytes:
-    end = min(line_start(data, start + 3 * HEAD_ROWS), line_start(data, start) + _SAMPLE_BYTES)
-    return data[:end].decode(errors="ignore").encode()
+    data = data[: line_start(data, start) + _SAMPLE_BYTES]
+    return data[: line_start(data, start + 3 * HEAD_ROWS)].decode(errors="ignore").encode()
 
 
 def _commonest_width(head: list[Row]) -> tuple[int, int]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from balanceflow.errors import DataError
 from balanceflow.io.infer.numerals import Trait, numerals
-from balanceflow.io.options import ReadOptions
+from balanceflow.io.options import Question, ReadOptions
 from balanceflow.io.raw_table import PADDING, Places, shown, trimmed
 from balanceflow.names import fold_name, listing
 
@@ -67,7 +67,7 @@ def find_header(
     if options.header:
         row = next((row for row in head if row.number == options.header), None)
         if row is None:
-            raise DataError(
+            raise Question(
                 f"There is no header in {place.at(options.header)}.",
                 f"Set `header` to the {place.unit} with the columns' names, counting from 1.",
             )
@@ -106,28 +106,24 @@ def _in_two_rows(head: list[Row], place: Places, expected: Sequence[str]) -> Hea
 def _likeliest(head: list[Row], expected: Sequence[str]) -> int:
     counts = [row.filled for row in head]
     usual = sorted(counts)[len(counts) * 3 // 4]
-    wide = [
-        position
-        for position, (row, count) in enumerate(zip(head, counts, strict=True))
-        if count >= usual
-        or (2 * count > usual and not row.cells[0].startswith("#"))
-        or (count == usual - 1 and not row.cells[0] and len(row.cells) == usual)
+    # A header may lack a few names, or only that of an index. A comment is no such header.
+    lacking = [
+        (2 * count > usual and not row.cells[0].startswith("#"))
+        or (count + 1 == usual == len(row.cells) and not row.cells[0])
+        for row, count in zip(head, counts, strict=True)
     ]
-    first = wide[0]
-    if len(head) < first + 3 or (counts[first] >= usual and not expected):
-        return first
-    if counts[first] >= usual and names_any(head[first].cells, expected):
+    wide = [at for at, count in enumerate(counts) if count >= usual or lacking[at]]
+    first, is_full = wide[0], counts[wide[0]] >= usual
+    is_named = names_any(head[first].cells, expected)
+    if len(head) < first + 3 or (is_full and (is_named or not expected)):
         return first
     # Export details, or names for groups of columns, may stand above the real names.
-    width = max(len(head[position].cells) for position in wide)
-    nature = natures([row.cells for row in head[:40]], width)
-    for later in (position for position in wide[1:] if position < len(nature) - 1):
+    nature = natures([row.cells for row in head[:40]], max(len(head[at].cells) for at in wide))
+    for later in (at for at in wide[1:] if at < len(nature) - 1 and counts[at] >= usual):
         figures = of_figures(nature[later + 1 :])
         words_above = figures.any() and (nature[later][figures] == WORD).all()
-        if counts[later] >= usual and words_above:
-            named = names_any(head[later].cells, expected)
-            if named or (counts[first] < usual and not names_any(head[first].cells, expected)):
-                return later
+        if words_above and (names_any(head[later].cells, expected) or not (is_full or is_named)):
+            return later
     return first
 
 
@@ -137,7 +133,7 @@ def _refuse_unsplit(row: Row, place: Places, expected: Sequence[str]) -> None:
         return
     for mark in dict.fromkeys(re.findall(r"[^\w ]", line)):
         if names_any([name.strip('"') for name in line.split(mark)], expected):
-            raise DataError(
+            raise Question(
                 f"All the names in {place.at(row.number)} stand in one cell: {shown(line)}.",
                 f"Set `separator: {json.dumps(mark, ensure_ascii=False)}`. If a spreadsheet saved "
                 "each line as one cell, split them there with Text to Columns.",
@@ -170,7 +166,7 @@ def _refuse_data_as_header(
     elif like_names.any():
         return
     if like_data.sum() > like_names.sum():
-        raise DataError(
+        raise Question(
             f"The table seems to have no header: {place.at(row.number)} looks like data "
             f"({listing(map(shown, row.cells), 4)}).",
             f"List the names of its {width} columns in `names`. "
@@ -180,18 +176,18 @@ def _refuse_data_as_header(
 
 def _above_data(head: list[Row], place: Places, names: list[str]) -> Header:
     """With `names`, every row is data but comments, and a header that says the same."""
-    comments = 0
-    while head[comments].cells[0].startswith(("#", "|")) and comments < len(head) - 1:
-        if head[comments].filled > 1 and len(head[comments].cells) == len(names):
-            break
-        comments += 1
+    is_data = (
+        not row.cells[0].startswith(("#", "|")) or (row.filled > 1 and len(row.cells) == len(names))
+        for row in head
+    )
+    comments = next(compress(range(len(head)), is_data), len(head) - 1)
     row = head[comments]
     if list(map(fold_name, filter(None, row.cells))) == list(map(fold_name, names)):
         return Header(row.number, names, [])
     nature = natures([each.cells for each in head[comments:][:30]], len(row.cells))
     above_figures = nature[0][of_figures(nature[1:])]
     if (len(above_figures) and (above_figures == WORD).all()) or _heads_levels(head[comments:]):
-        raise DataError(
+        raise Question(
             f"`names` is for a table with no header, but {place.at(row.number)} looks like one "
             f"({listing(map(shown, row.cells), 4)}).",
             f"Remove `names`, or add `header: {row.number}` to put them in its place.",

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
 
 from balanceflow import memory
 from balanceflow.errors import DataError
+from balanceflow.io.infer.numerals import Trait
 from balanceflow.io.raw_table import PADDING, Places, RawTable, shown, trimmed
 
 _SPACE = re.compile(r"\s*")
@@ -25,8 +25,7 @@ class _Number(str):
 
 def read_records(text: str, name: str) -> RawTable:
     try:
-        records, place = _records(text, name)
-        return _cells(records, place)
+        return _cells(*_records(text, name))
     except json.JSONDecodeError as error:
         raise DataError(
             f"Line {_line(text, error.pos)} of {name} is not valid JSON: {error.msg} "
@@ -49,8 +48,7 @@ def _line(text: str, end: int, start: int = 0) -> int:
 def _records(text: str, name: str) -> tuple[list[Any], Places]:
     def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
         if len(record := dict(pairs)) < len(pairs):
-            keys = sorted(key for key, _ in pairs)
-            twice = next(a for a, b in pairwise(keys) if a == b)
+            twice = Counter(key for key, _ in pairs).most_common(1)[0][0]
             raise json.JSONDecodeError(f"the key {shown(twice)} is given twice", text, position)
         return record
 
@@ -72,7 +70,7 @@ def _records(text: str, name: str) -> tuple[list[Any], Places]:
             return tables[0], Places(name, "record")
         if all(isinstance(each, list | dict) for each in only.values()):
             raise DataError(f"{name} does not hold one list of records.", _SHAPE)
-    return values, Places(name, "line", np.array(lines))
+    return values, Places(name, "line").numbered(lines)
 
 
 def _fields(record: dict[str, Any], prefix: str = "") -> Iterator[tuple[str, Any]]:
@@ -98,25 +96,17 @@ def _cells(records: list[Any], place: Places) -> RawTable:
         f"A table of {len(records):,} records with {len(columns):,} different keys",
         "Give the records the same keys.",
     )
-    cells, arrays = RawTable(pa.table({}), place), {}
+    arrays, untyped = {}, dict[str, int]()
     for key, column in columns.items():
         values = [column.get(row) for row in range(len(records))]
         types = set(map(type, values)) - {type(None)}
         if types == {bool}:
             arrays[key] = pa.array(values, pa.bool_())
-            continue
-        if not types <= {str, _Number}:
-            values = [
-                each if each is None or isinstance(each, str) else _json(each) for each in values
-            ]
-        arrays[key] = trimmed(values)
-        cells.untyped.add(key)
-        if _Number in types:
-            cells.pointed.add(key)
-        elif types == {str}:
-            cells.textual.add(key)
-    cells.table = pa.table(arrays)
-    return cells
+        else:
+            arrays[key] = trimmed([x if isinstance(x, str | None) else _json(x) for x in values])
+            untyped[key] = Trait.STORED_TEXT if types == {str} else 0
+            untyped[key] |= Trait.STORED_NUMBER if _Number in types else 0
+    return RawTable(pa.table(arrays), place, untyped)
 
 
 def _json(value: Any) -> str:

@@ -1,28 +1,20 @@
-"""Takes from a grid of text what is laid out around the data: blanks, units, totals."""
+"""Takes from a grid of text what is laid out around the data: blanks, units, titles, totals."""
 
 from __future__ import annotations
 
+import math
 import re
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from itertools import count
+from itertools import compress, count, pairwise
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from balanceflow.errors import DataError
 from balanceflow.io.infer.numerals import Trait, numerals
-from balanceflow.io.options import ReadOptions
-from balanceflow.io.raw_table import (
-    Places,
-    RawTable,
-    contains,
-    mask,
-    matches,
-    shown,
-)
+from balanceflow.io.options import Question, ReadOptions
+from balanceflow.io.raw_table import Places, RawTable, contains, mask, matches, shown
 from balanceflow.io.read.header import FIGURE, WORD, Header, names_any, natures, of_figures
 from balanceflow.names import fold_name, listing
 
@@ -35,8 +27,10 @@ _SUMMARY = re.compile(r"(average|avg|mean|median|count|min|max|std|平均值?|(g
 # Such as "Source: ..." or "制表人：...".
 _REMARK = r"^[^:：]{1,20}(?:: |：)"
 _MOST_CLOSING_ROWS = 10
-_JUDGED_COLUMNS = 200
-"""The first columns of a wide table are enough to show its layout."""
+_JUDGED_ROWS, _JUDGED_COLUMNS = 30, 200
+"""This much of a table is enough to show its layout."""
+
+Cells = tuple[str | None, ...]
 
 
 @dataclass
@@ -48,17 +42,39 @@ class Grid:
     """Of each row's line."""
     lone: list[int] = field(default_factory=list)
     """The lines that held one cell of prose and no separator."""
+    headers: list[int] = field(default_factory=list)
+    """The lines that repeat the header. Each opens a section, with its own units and totals."""
+    _amounts: dict[int, np.ndarray] = field(default_factory=dict)
 
-    def keep(self, rows: np.ndarray) -> None:
-        if not rows.all():
-            self.columns = [column.filter(rows) for column in self.columns]
-            self.numbers = self.numbers[rows]
+    def drop(self, rows: Sequence[int] | np.ndarray) -> None:
+        if len(rows):
+            kept = np.delete(np.arange(len(self.numbers)), rows)
+            self.columns = [column.take(kept) for column in self.columns]
+            self.numbers, self._amounts = self.numbers[kept], {}
 
-    def rows(self, start: int, count: int) -> list[tuple[str | None, ...]]:
-        cells = (
-            column.slice(start, count).to_pylist() for column in self.columns[:_JUDGED_COLUMNS]
-        )
+    def rows(self, positions: Sequence[int] | np.ndarray) -> list[Cells]:
+        at = np.asarray(positions, int)
+        cells = (column.take(at).to_pylist() for column in self.columns[:_JUDGED_COLUMNS])
         return list(zip(*cells, strict=True))
+
+    def sections(self) -> list[range]:
+        starts = np.searchsorted(self.numbers, self.headers).tolist()
+        return [range(*ends) for ends in pairwise([0, *starts, len(self.numbers)])]
+
+    def judged(self, positions: Sequence[int]) -> tuple[list[Cells], np.ndarray, np.ndarray]:
+        """Those rows, their cells' natures, and the columns in which other rows have figures."""
+        first = np.arange(min(len(self.numbers), len(positions) + _JUDGED_ROWS))
+        rows = self.rows([*positions, *np.setdiff1d(first, positions)[:_JUDGED_ROWS]])
+        nature, own = natures(rows, min(len(self.columns), _JUDGED_COLUMNS)), len(positions)
+        return rows[:own], nature[:own], of_figures(nature[own:])
+
+    def amounts(self, column: int) -> np.ndarray:
+        """0 for whatever is no finite number."""
+        if column not in self._amounts:
+            found = numerals(self.columns[column])
+            values = found.plain(bool(found.has(Trait.COMMA).any())).cast(pa.float64())
+            self._amounts[column] = np.nan_to_num(np.array(values), posinf=0, neginf=0)
+        return self._amounts[column]
 
 
 def tidy(
@@ -69,45 +85,46 @@ def tidy(
     named = _names(grid, header, place, bool(options.names))
     grid.columns = [grid.columns[position] for position in named]
     if len(named) > 1:
-        if all(column.null_count for column in grid.columns):
-            filled = np.logical_or.reduce([mask(column.is_valid()) for column in grid.columns])
-            grid.keep(np.cumsum(filled[::-1])[::-1] > 0 if options.keep_empty_rows else filled)
-        notes += _drop_repeated_headers(grid, list(named.values()), place)
-        notes += _drop_units(grid, place) if header.number else []
+        empty = _empty(grid.columns)
+        at_end = np.logical_and.accumulate(empty[::-1])[::-1]
+        grid.drop(np.flatnonzero(at_end if options.keep_empty_rows else empty))
+        grid.headers = grid.numbers[rows := _repeats(grid, list(named.values()))].tolist()
+        grid.drop(rows)
+        if header.number and (rows := _units(grid)):
+            notes.append(f"Skipped {place.at(grid.numbers[rows[0]])}, which holds units or dashes.")
+            grid.drop(rows)
         finders = {"totals or a footnote": _closing, "a title": _titles, "totals": _subtotals}
         for what, find in finders.items() if options.totals != "keep" else ():
-            if (rows := find(grid)).any():
-                first = int(rows.argmax())
-                cells = listing((shown(cell) for cell in grid.rows(first, 1)[0] if cell), 4)
-                where = f"{place.at(grid.numbers[first])} ({cells})"
-                where += f" and {rows.sum() - 1:,} more" * int(rows.sum() > 1)
+            if rows := sorted(find(grid)):
+                cells = listing(map(shown, filter(None, grid.rows(rows[:1])[0])), 4)
+                where = f"{place.at(grid.numbers[rows[0]])} ({cells})"
+                where += f" and {len(rows) - 1:,} more" * (len(rows) > 1)
                 notes.append(f"Left out {what}: {where}.")
                 fix = "Add `totals: drop` to leave that out, or `totals: keep` if it is data."
-                questions.append(DataError(f"The table seems to have {what} in {where}.", fix))
-                grid.keep(~rows)
+                questions.append(Question(f"The table seems to have {what} in {where}.", fix))
+                grid.drop(rows)
+    if repeats := {*grid.headers} ^ {line for line, _ in place.seams}:
+        notes.append(f"Skipped repeats of the header, the first in {place.at(min(repeats))}.")
     notes += _number_repeats(named, place.at(header.number), expected)
-    table = pa.table(grid.columns, names=list(named.values()))
-    read = RawTable(table, Places(place.source, place.unit, grid.numbers), {*named.values()})
-    read.notes, read.questions = notes, [] if options.totals else questions
-    return read, named
+    names, asked = list(named.values()), [] if options.totals else questions
+    table, untyped = pa.table(grid.columns, names=names), dict.fromkeys(names, 0)
+    return RawTable(table, place.numbered(grid.numbers), untyped, notes, asked), named
 
 
 def _number_repeats(named: dict[int, str], where: str, expected: Sequence[str]) -> list[str]:
     """Gives the second column of one name the ending _2."""
-    taken, seen, renamed = set(named.values()), Counter[str](), []
+    taken, renamed = set(named.values()), []
+    endings = {name: count(1) for name in taken}
     for position, name in named.items():
-        seen[name] += 1
-        if seen[name] > 1 and names_any([name], expected):
-            raise DataError(
-                f"Two columns are named {shown(name)} in {where}, and the recipe uses that name.",
-                "Rename one, or replace all the names with `header` and `names`.",
-            )
-        if seen[name] > 1:
-            named[position] = next(
-                x for n in count(seen[name]) if (x := f"{name}_{n}") not in taken
-            )
-            taken.add(named[position])
-            renamed.append(named[position])
+        fresh = (f"{name}_{n}" if n > 1 else None for n in endings[name])
+        if numbered := next(each for each in fresh if each not in taken):
+            if names_any([name], expected):
+                raise Question(
+                    f"Two columns are named {shown(name)} in {where}, and the recipe uses it.",
+                    "Rename one, or replace all the names with `header` and `names`.",
+                )
+            named[position] = numbered
+            renamed.append(numbered)
     return [f"Numbered the names that {where} repeats: {listing(renamed)}."] if renamed else []
 
 
@@ -118,7 +135,7 @@ def _names(grid: Grid, header: Header, place: Places, given: bool) -> dict[int, 
     if given and len(names) == sum(used):
         return dict(zip(np.flatnonzero(used).tolist(), names, strict=True))
     if given and len(used) > 0 and (len(names) > len(used) or any(used[len(names) :])):
-        raise DataError(
+        raise Question(
             f"`names` lists {len(names)} columns, but {place.source} has {len(used)}.",
             "Give one name for each column.",
         )
@@ -127,139 +144,123 @@ def _names(grid: Grid, header: Header, place: Places, given: bool) -> dict[int, 
     return {at: names[at] or f"column_{number}" for number, at in enumerate(kept, 1)}
 
 
-def _drop_repeated_headers(grid: Grid, names: list[str], place: Places) -> list[str]:
+def _empty(columns: Sequence[pa.Array]) -> np.ndarray:
+    if not all(column.null_count for column in columns):
+        return np.zeros(len(columns[0]), bool)
+    return np.asarray(np.logical_and.reduce([mask(column.is_null()) for column in columns]))
+
+
+def _repeats(grid: Grid, names: list[str]) -> list[int]:
     """Files that were joined end to end each bring their header."""
-    repeats = np.full(len(grid.numbers), not all(name.isdigit() for name in names))
+    rows = np.flatnonzero(mask(pc.equal(grid.columns[0], names[0])))
     for column, name in zip(grid.columns, names, strict=True):
-        repeats &= mask(pc.equal(column, name))
-        if not repeats.any():
-            return []
-    first = place.at(grid.numbers[repeats.argmax()])
-    grid.keep(~repeats)
-    return [f"Skipped repeats of the header, the first in {first}."]
+        rows = rows[mask(pc.equal(column.take(rows), name))] if len(rows) else rows
+    return [] if all(name.isdigit() for name in names) else rows.tolist()
 
 
-def _drop_units(grid: Grid, place: Places) -> list[str]:
-    rows = grid.rows(0, 30)
-    if len(rows) < 3:
-        return []
-    nature = natures(rows, len(rows[0]))
-    figures = of_figures(nature[1:])
-    elsewhere = [cell or "-" for cell, skip in zip(rows[0], figures, strict=True) if not skip]
-    # A - may be a level, as beside +.
-    levels = (
-        rows[0][at] in {row[at] for row in rows[1:]} - {None} for at in np.flatnonzero(~figures)
-    )
-    dashes = np.array([(cell or "").startswith("-") for cell in rows[0]])
-    if (
-        (nature[0] == FIGURE).any()
-        or not ((nature[0] == WORD) | dashes)[figures].any()
-        or not all(cell[0] in "-–([（" for cell in elsewhere)
-        or any(levels)
-    ):
-        return []
-    note = f"Skipped {place.at(grid.numbers[0])}, which holds units or dashes."
-    grid.keep(np.arange(len(grid.numbers)) > 0)
-    return [note]
-
-
-def _closing(grid: Grid) -> np.ndarray:
-    """The totals and footnotes at the end."""
-    end = height = len(grid.numbers)
-    start = max(0, height - 40)
-    rows = grid.rows(start, 40)
-    nature = natures(rows, min(len(grid.columns), _JUDGED_COLUMNS))
-    while end > max(0, height - _MOST_CLOSING_ROWS):
-        last = end - 1 - start
-        if grid.numbers[end - 1] not in grid.lone and not (
-            end > 2 and _closes(grid, end - 1, rows[last], nature[last], of_figures(nature[:last]))
+def _units(grid: Grid) -> list[int]:
+    """First rows with words or dashes above the figures, and only dashes or brackets elsewhere."""
+    firsts = [section[0] for section in grid.sections() if len(section) > 2]
+    rows, nature, figures = grid.judged(firsts)
+    found = []
+    for at in np.flatnonzero(~(nature == FIGURE).any(axis=1) & figures.any()):
+        above = (nature[at] == WORD) | [(cell or "").startswith("-") for cell in rows[at]]
+        others = {column: rows[at][column] for column in np.flatnonzero(~figures)}
+        below = [grid.columns[column].slice(firsts[at] + 1, _JUDGED_ROWS) for column in others]
+        # A - may be a level, as beside +.
+        if above[figures].any() and all(
+            not cell or (cell[0] in "-–([（" and cell not in levels.to_pylist())
+            for cell, levels in zip(others.values(), below, strict=True)
         ):
+            found.append(firsts[at])
+    return found
+
+
+def _closing(grid: Grid) -> list[int]:
+    """The totals and footnotes at the end of each section."""
+    sections, found = [each for each in grid.sections() if each], list[int]()
+    for _ in range(_MOST_CLOSING_ROWS):
+        if not sections:
             break
-        end -= 1
-    return np.arange(height) >= end
-
-
-def _titles(grid: Grid) -> np.ndarray:
-    """Lines of one cell, and rows that are empty but for a word where others have figures."""
-    first, *others = grid.columns
-    alone = np.zeros(len(first), bool)
-    if len(others) > 1 and all(column.null_count for column in others):
-        found = numerals(first)
-        figures = found.has(Trait.NUMBER | Trait.DATE_SHAPED)
-        alone = ~np.logical_or.reduce([mask(column.is_valid()) for column in others])
-        words = found.has(Trait.WORD) & ~figures
-        # Among words, a title stands out by the empty line above it.
-        apart = np.diff(grid.numbers, prepend=grid.numbers[:1]) > 1
-        alone &= words & (apart | (not words[~alone].any()))
-    return alone | np.isin(grid.numbers, grid.lone)
+        rows, nature, figures = grid.judged([each[-1] for each in sections])
+        sections = [
+            each
+            for each, cells, kinds in zip(sections, rows, nature.tolist(), strict=True)
+            if grid.numbers[each[-1]] in grid.lone or _closes(grid, each, cells, kinds, figures)
+        ]
+        found += [each[-1] for each in sections]
+        sections = [each[:-1] for each in sections if len(each) > 1]
+    return found
 
 
 def _closes(
-    grid: Grid, row: int, cells: tuple[str | None, ...], nature: np.ndarray, figures: np.ndarray
+    grid: Grid, section: range, cells: Cells, kinds: list[int], figures: np.ndarray
 ) -> bool:
+    """Of the section's last row."""
     filled = [column for column, cell in enumerate(cells) if cell]
-    if not filled:
+    if not filled or len(section) < 3:
         return False
-    first = filled[0]
-    label = cells[first] or ""
-    if nature[first] != WORD:
-        return not (nature == WORD).any() and _sums_up(grid, row, np.flatnonzero(nature == FIGURE))
-    if len(filled) == 1:
-        apart = grid.numbers[row] > grid.numbers[row - 1] + 1 and row + 1 > grid.numbers[row] / 2
-        if first == 0 and (figures[0] or (apart and len(cells) > 2)):
-            return True
-    if pc.index(grid.columns[first][:row], label).as_py() >= 0:
-        return False
-    remark = len(filled) < len(cells) and not (nature == FIGURE).any() and re.match(_REMARK, label)
-    if remark and not contains(grid.columns[first][: max(1, min(row - 3, 100))], _REMARK).any():
+    first, row, words = filled[0], section[-1], kinds.count(WORD)
+    label, partial = cells[first] or "", len(filled) < len(cells)
+    if kinds[first] != WORD:
+        return not words and _sums_up(grid, section, kinds)
+    # In a file with a blank line after every row, one sets nothing apart.
+    apart = grid.numbers[row - 1] + 1 < grid.numbers[row] < 2 * (row + 1)
+    if filled == [0] and (figures[0] or (apart and len(cells) > 2)):
         return True
-    if re.fullmatch(_TOTAL, fold_name(label).strip("*()[]=- ")):
-        return True
-    partial = len(filled) < len(cells) and (nature == WORD).sum() == 1
-    if (partial or figures[first]) and _SUMMARY.fullmatch(fold_name(label)):
-        return True
-    return bool(partial) and _sums_up(grid, row, np.flatnonzero(nature == FIGURE))
+    above = grid.columns[first].slice(section.start, len(section) - 1)
+    remark = partial and FIGURE not in kinds and re.match(_REMARK, label)
+    is_new = pc.index(above, label).as_py() < 0
+    return is_new and bool(
+        (remark and not contains(above[: max(1, min(len(above) - 3, 100))], _REMARK).any())
+        or re.fullmatch(_TOTAL, fold_name(label).strip("*()[]=- "))
+        or (((partial and words == 1) or figures[first]) and _SUMMARY.fullmatch(fold_name(label)))
+        or (partial and words == 1 and _sums_up(grid, section, kinds))
+    )
 
 
-def _sums_up(grid: Grid, row: int, columns: np.ndarray) -> bool:
-    """Whether every number in the row is the sum of those above it, and not by chance."""
+def _sums_up(grid: Grid, section: range, kinds: list[int]) -> bool:
+    """Whether every number in the last row is the sum of those above it, and not by chance."""
     telling = 0
-    for column in columns:
-        values = _amounts(grid.columns[column][: row + 1])
-        above = values[:-1]
+    for column in (column for column, kind in enumerate(kinds) if kind == FIGURE):
+        values = grid.amounts(column)
+        above, last = values[section.start : section[-1]], values[section[-1]]
         with np.errstate(over="ignore"):
-            if not np.isclose(above.sum(), values[-1], rtol=1e-5, atol=0):
+            if not math.isclose(above.sum(), last, rel_tol=1e-5):
                 return False
-        telling += bool(np.count_nonzero(above) > 3 and values[-1] and values[-1] not in above)
-    return telling >= 2 or (telling == 1 and len(columns) < len(grid.columns))
+        telling += bool(np.count_nonzero(above) > 3 and last and last not in above)
+    return telling >= 2 or (telling == 1 and kinds.count(FIGURE) < len(grid.columns))
 
 
-def _subtotals(grid: Grid) -> np.ndarray:
+def _titles(grid: Grid) -> list[int]:
+    """Lines of one cell, and rows that are empty but for a word where others have figures."""
+    alone = _empty(grid.columns[1:]) & (len(grid.columns) > 2)
+    if alone.any():
+        found = numerals(grid.columns[0])
+        words = found.has(Trait.WORD) & ~found.has(Trait.DATE_SHAPED)
+        # Among words, a title stands out by the empty line above it.
+        lines = grid.numbers - np.searchsorted(grid.headers, grid.numbers)
+        alone &= words & ((np.diff(lines, prepend=lines[:1]) > 1) | (not words[~alone].any()))
+    return list(np.flatnonzero(alone | np.isin(grid.numbers, grid.lone)))
+
+
+def _subtotals(grid: Grid) -> list[int]:
     """Rows that are called totals, and do sum the rows above or below them."""
     labels = matches(pa.chunked_array(grid.columns[:3]), rf"{_TOTAL}|.+ (?:Total|汇总|Ergebnis)")
-    called: np.ndarray = np.logical_or.reduce(np.split(labels, len(grid.columns[:3])))
-    return called & (called.any() and any(_sum_their_runs(x, called) for x in grid.columns))
+    called, found = labels.reshape(len(grid.columns[:3]), -1).any(axis=0), list[int]()
+    for section in grid.sections() if called.any() else ():
+        own = slice(section.start, section.stop)
+        columns = (grid.amounts(column)[own] for column in range(len(grid.columns)))
+        if called[own].any() and any(_sum_their_runs(each, called[own]) for each in columns):
+            found += compress(section, called[own])
+    return found
 
 
-def _sum_their_runs(column: pa.Array, called: np.ndarray) -> bool:
-    if not _amounts(column.filter(called)[:20]).any():
-        return False
-    values = _amounts(column)
-    run = np.cumsum(called)[~called]
-    sums, terms = (
-        np.bincount(run, each[~called], called.sum() + 1) for each in (values, values != 0)
-    )
+def _sum_their_runs(values: np.ndarray, called: np.ndarray) -> bool:
+    run, totals = np.cumsum(called)[~called], values[called]
+    sums, terms = (np.bincount(run, x[~called], len(totals) + 1) for x in (values, values != 0))
     # A total of one term, or a 2 below two ones, may be chance.
-    telling = terms.max() > 1 and np.abs(values[called]).max() > 2
-    return bool(telling) and any(
-        (np.isclose(values[called], runs, 1e-5, 0) | np.isclose(values[called], sums.sum())).all()
+    return bool(terms.max() > 1 and np.abs(totals).max() > 2) and any(
+        (np.isclose(totals, runs, 1e-5, 0) | np.isclose(totals, sums.sum())).all()
         for runs in (sums[:-1], sums[1:])
     )
-
-
-def _amounts(column: pa.Array) -> np.ndarray:
-    """0 for whatever is no finite number."""
-    found = numerals(column)
-    plain = found.plain(bool(found.has(Trait.COMMA).any()))
-    values = plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
-    return np.asarray(np.nan_to_num(values, posinf=0, neginf=0))

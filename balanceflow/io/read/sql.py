@@ -12,7 +12,7 @@ import uuid
 from collections.abc import Sequence
 from decimal import Decimal
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 from urllib.parse import quote
 
 import pyarrow as pa
@@ -20,14 +20,20 @@ import pyarrow as pa
 from balanceflow.errors import DataError
 from balanceflow.io.as_text import as_text
 from balanceflow.io.files import input_files
+from balanceflow.io.infer.numerals import Trait
 from balanceflow.io.options import ReadOptions
 from balanceflow.io.raw_table import TEXT, Places, RawTable, require_unique, trimmed
 from balanceflow.io.read.stored_types import plain_table
 from balanceflow.io.secrets import MASK, hide_passwords
 from balanceflow.threads import interruptible
 
-if TYPE_CHECKING:
+try:
+    import sqlalchemy
     from sqlalchemy import URL, Engine
+except ImportError:
+    raise DataError(
+        "Reading a database needs SQLAlchemy.", "Install balanceflow with its `sql` extra."
+    ) from None
 
 CONNECT_SECONDS = 10
 _SOURCE = "the query's result"
@@ -44,18 +50,11 @@ _WRITING = "insert|update|delete|merge|drop|alter|create|truncate|grant|revoke|e
 
 def read_query(options: ReadOptions, folder: Path) -> tuple[RawTable, list[Path]]:
     """The cells, and the database's file if it has one."""
-    try:
-        import sqlalchemy
-    except ImportError:
-        raise DataError(
-            "Reading a database needs SQLAlchemy.", "Install balanceflow with its `sql` extra."
-        ) from None
     url = _address(options)
     backend, query, files = url.get_backend_name(), options.query or "", []
     # DuckDB's other names, such as :memory:, start with a word and a colon.
-    if backend == "sqlite" or (
-        backend == "duckdb" and not re.match(r"$|:|\w\w+:", url.database or "")
-    ):
+    is_file = backend == "duckdb" and not re.match(r"$|:|\w\w+:", url.database or "")
+    if is_file or backend == "sqlite":
         files = input_files(url.database or ":memory:", folder)
         if len(files) > 1:
             raise DataError(f"{url.database} is several files.", "Name one database.")
@@ -70,11 +69,7 @@ def read_query(options: ReadOptions, folder: Path) -> tuple[RawTable, list[Path]
             f"There is no driver for {url.drivername} addresses: {error}.",
             "Check the start of the address, and install its driver, such as psycopg or pymysql.",
         ) from None
-    except (
-        sqlalchemy.exc.SQLAlchemyError,
-        ValueError,
-        TypeError,
-    ) as error:
+    except (sqlalchemy.exc.SQLAlchemyError, ValueError, TypeError) as error:
         raise DataError(
             f"The query on {_without_secrets(url.render_as_string(), url)} failed: "
             + _without_secrets(str(getattr(error, "orig", None) or error).strip(), url),
@@ -86,10 +81,8 @@ def read_query(options: ReadOptions, folder: Path) -> tuple[RawTable, list[Path]
 
 
 def _address(options: ReadOptions) -> URL:
-    import sqlalchemy
-
     if options.path:
-        return sqlalchemy.URL.create("sqlite", database=options.path)
+        return URL.create("sqlite", database=options.path)
     address = options.database or os.environ.get(options.database_env or "")
     if not address:
         raise DataError(
@@ -129,8 +122,6 @@ def _require_one_select(query: str, backend: str) -> None:
 
 
 def _engine(url: URL, is_file: bool) -> Engine:
-    import sqlalchemy
-
     def sqlite() -> sqlite3.Connection:
         connection = sqlite3.connect(f"{Path(url.database or '').as_uri()}?mode=ro", uri=True)
         # ATTACH and VACUUM INTO would write other files.
@@ -197,13 +188,12 @@ def _amount(money: str, places: int) -> Decimal:
 def _cells(names: list[str], columns: Sequence[Any], typeless: bool = False) -> RawTable:
     """SQLite is `typeless`: its dates, and all that it imports from CSV, are text."""
     require_unique(names, _SOURCE, "Rename one with AS.")
-    cells, typed = RawTable(pa.table({}), Places(_SOURCE)), {}
+    typed, untyped = {}, dict[str, int]()
     for name, values in zip(names, columns, strict=True):
         column = _typed(values, typeless) if isinstance(values, list) else values
         if column is None:
             column = trimmed([as_text(value) for value in values])
-            cells.untyped.add(name)
-            cells.pointed |= {name} if {*map(type, values)} & {float, Decimal} else set()
+            untyped[name] = Trait.STORED_NUMBER if {*map(type, values)} & {float, Decimal} else 0
         elif getattr(column.type, "tz", None):
             # A server gives instants, in whatever zone the session happens to have.
             column = column.cast(pa.timestamp(column.type.unit, "UTC"))
@@ -212,8 +202,7 @@ def _cells(names: list[str], columns: Sequence[Any], typeless: bool = False) -> 
         elif pa.types.is_decimal(column.type):
             column = _exact(column)
         typed[name] = column
-    cells.table = pa.table(typed)
-    return cells
+    return RawTable(pa.table(typed), Places(_SOURCE), untyped)
 
 
 def _typed(values: list[Any], typeless: bool) -> pa.Array | None:

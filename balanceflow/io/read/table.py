@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from balanceflow import progress
 from balanceflow.errors import DataError
 from balanceflow.io.files import named_inputs
-from balanceflow.io.options import Like, Loaded, ReadOptions
+from balanceflow.io.options import TOO_LARGE, Like, Loaded, ReadOptions
 
 if TYPE_CHECKING:
     from balanceflow.io.raw_table import RawTable
@@ -23,20 +23,17 @@ def read(
 ) -> Loaded:
     """With `like`, an earlier `Loaded.typing`, columns get the types that they had there."""
     try:
-        expected, inputs = expected_names(options, target, like), []
-        files, sizes = [], []
+        files, inputs, sizes = [], [], []
         for part, own in parts_of(options, folder).items():
-            tables, paths = raw_tables(own, folder, expected)
+            tables, paths = raw_tables(own, folder, expected_names(options, target, like))
             sizes.append((part, sum(len(each.table) for each in tables)))
             inputs += paths
-            while tables:
-                files.append(tables.pop(0))
+            files += tables
+            del tables  # so that `typed` can free each
         return replace(typed(files, inputs, options, target, like), held_out=held_out(sizes))
     except MemoryError:
-        raise DataError(
-            f"{options.path or 'The result of the query'} does not fit in memory.",
-            "Split it into a folder of files and run with --dask, or use a larger machine.",
-        ) from None
+        what = options.path or "The result of the query"
+        raise DataError(f"{what} does not fit in memory.", TOO_LARGE) from None
 
 
 def parts_of(options: ReadOptions, folder: Path) -> dict[str, ReadOptions]:
@@ -93,13 +90,13 @@ def raw_tables(
 
         cells, inputs = read_query(options, folder)
         return [cells], inputs
-    from balanceflow.io.read.one_file import read_cells
+    from balanceflow.io.read.one_file import read_files
 
     named, files = named_inputs(options.path or "", folder), []
     with progress.task("Reading", len(named)) as advance:
-        for name, file in named:
-            files.append(read_cells(file, name, options, expected))
-            advance(1)
+        for tables, count in read_files(named, options, expected):
+            files += tables
+            advance(count)
     return files, [file for _, file in named if isinstance(file, Path)]
 
 

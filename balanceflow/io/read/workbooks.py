@@ -5,16 +5,17 @@ from __future__ import annotations
 import io
 import math
 import re
-import zipfile
 from collections.abc import Iterator, Sequence
 from itertools import islice
 from typing import Any
+from zipfile import ZipFile
 
 import numpy as np
 
 from balanceflow import memory
 from balanceflow.errors import DataError
-from balanceflow.io.options import ReadOptions
+from balanceflow.io.infer.numerals import Trait
+from balanceflow.io.options import Question, ReadOptions
 from balanceflow.io.raw_table import Places, RawTable, trimmed
 from balanceflow.io.read import archives
 from balanceflow.io.read.header import HEAD_ROWS, Row, find_header
@@ -54,39 +55,37 @@ def read_workbook(
     numbers = grid.numbers.tolist()
     for at, column in named.items():
         values = [rows[number - 1][at] for number in numbers]
-        if any(type(value) is float and value % 1 for value in values):
-            cells.pointed.add(column)
-        # A workbook can hold long whole numbers only as text.
-        if all(isinstance(value, str) and not _LONG_WHOLE.fullmatch(value) for value in values):
-            cells.textual.add(column)
-        if any((row, at + 1, x) in percentages for row, x in zip(numbers, values, strict=True)):
-            cells.shares.add(column)
+        stored = {
+            Trait.STORED_NUMBER: any(type(value) is float and value % 1 for value in values),
+            # A workbook can hold long whole numbers only as text.
+            Trait.STORED_TEXT: all(type(x) is str and not _LONG_WHOLE.fullmatch(x) for x in values),
+            Trait.SHARE: any((row, at + 1, rows[row - 1][at]) in percentages for row in numbers),
+        }
+        cells.untyped[column] = sum(trait for trait, holds in stored.items() if holds)
     return cells
 
 
 def _spelt(cell: Any) -> str:
-    if isinstance(cell, str):
-        return cell
-    if isinstance(cell, bool):
-        return "TRUE" if cell else "FALSE"
     if isinstance(cell, float) and cell.is_integer() and abs(cell) < 1e16:
         return str(int(cell))
-    return str(cell)
+    return str(cell).upper() if isinstance(cell, bool) else str(cell)
 
 
 def _choose_sheet(data: bytes, name: str, wanted: str | None) -> tuple[str, Sheet]:
     import python_calamine as calamine
 
-    is_ods = (
-        data.startswith(b"PK") and "content.xml" in zipfile.ZipFile(io.BytesIO(data)).namelist()
-    )
+    is_ods = data.startswith(b"PK") and "content.xml" in ZipFile(io.BytesIO(data)).namelist()
     try:
         book = calamine.CalamineWorkbook.from_filelike(io.BytesIO(data))
 
         def rows(title: str) -> Sheet:
             sheet = book.get_sheet_by_name(title, load_merged_cells=not is_ods)
-            merged = [] if is_ods else sheet.merged_cell_ranges
-            return _filled_down(sheet.to_python(skip_empty_area=False), merged)
+            cells: Sheet = sheet.to_python(skip_empty_area=False)
+            # A cell that is merged over several rows belongs to each of them.
+            for (top, left), (bottom, right) in [] if is_ods else sheet.merged_cell_ranges or []:
+                for row in cells[top + 1 : bottom + 1] if left == right else ():
+                    row[left : left + 1] = cells[top][left : left + 1]
+            return cells
 
         if wanted is not None:
             title = _named(wanted, book.sheet_names, name)
@@ -105,29 +104,20 @@ def _choose_sheet(data: bytes, name: str, wanted: str | None) -> tuple[str, Shee
     tables = [title for title in sheets if _rows_with(sheets[title], 2) >= 2]
     tables = tables or [title for title in sheets if _rows_with(sheets[title], 1)]
     if not tables:
-        raise DataError(f"{name} is empty.", "Export it again, or name a hidden `sheet`.")
+        raise Question(f"{name} is empty.", "Export it again, or name a hidden `sheet`.")
     if len(tables) > 1:
-        raise DataError(
+        raise Question(
             f"{name} has several sheets with tables: {listing(map(repr, tables))}.",
             f"Choose one, as in `sheet: {tables[0]}`.",
         )
     return tables[0], sheets[tables[0]]
 
 
-def _filled_down(sheet: Sheet, merged: Any) -> Sheet:
-    """A cell that is merged over several rows belongs to each of them."""
-    for (top, left), (bottom, right) in merged:
-        for row in sheet[top + 1 : bottom + 1] if left == right else ():
-            if left < len(row):
-                row[left] = sheet[top][left]
-    return sheet
-
-
 def _named(wanted: str, titles: list[str], name: str) -> str:
     by_number = {str(number): title for number, title in enumerate(titles, 1)}
     if title := match_column(wanted, titles) or by_number.get(wanted):
         return title
-    raise DataError(
+    raise Question(
         f"{name} has no sheet {wanted!r}.", f"Set `sheet` to one of {listing(map(repr, titles))}."
     )
 
@@ -141,7 +131,7 @@ def _scan(data: bytes, name: str) -> set[tuple[int, int, float]]:
 
     Refuses a sheet that is too large first: calamine would lay it out in full and end the process.
     """
-    archive = zipfile.ZipFile(io.BytesIO(data))
+    archive = ZipFile(io.BytesIO(data))
     archives.require_sane(sum(each.file_size for each in archive.infolist()), len(data), name)
     members = {x: archives.unzip(archive, x, len(data), name) for x in archive.namelist()}
     styles = _percent_styles(members.get("xl/styles.xml", b""))
@@ -156,8 +146,9 @@ def _scan(data: bytes, name: str) -> set[tuple[int, int, float]]:
                 percentages.add((row, column, float(share)))
     area = sum(map(math.prod, sheets))
     if area - stored > MOST_EMPTY_CELLS:
-        height, width = max(sheets, key=math.prod)
-        far = f"{_letters(width)}{height}"
+        from xlsxwriter.utility import xl_rowcol_to_cell
+
+        far = xl_rowcol_to_cell(*(end - 1 for end in max(sheets, key=math.prod)))
         raise DataError(
             f"{name} stretches over {area:,} cells, as far as {far}, but stores only {stored:,}.",
             "Delete the stray cells far from the table, or save the table as CSV.",
@@ -166,19 +157,14 @@ def _scan(data: bytes, name: str) -> set[tuple[int, int, float]]:
     return percentages
 
 
-def _letters(column: int) -> str:
-    return _letters((column - 1) // 26) + chr(65 + (column - 1) % 26) if column else ""
-
-
 def _percent_styles(styles: bytes) -> set[bytes]:
     """As the attributes that name them. A % in quotes or after a backslash is only text."""
     formats = set(_PERCENT_FORMATS)
     for tag in re.findall(rb"numFmt [^<>]*", styles):
         if b"%" in re.sub(rb"&quot;.*?&quot;|\\.", b"", tag):
             formats.update(re.findall(rb'numFmtId="(\d+)', tag))
-    listed = re.findall(
-        rb"[<:]xf\s([^<>]*)", styles.partition(b"cellXfs")[2].partition(b"cellXfs")[0]
-    )
+    of_cells = styles.partition(b"cellXfs")[2].partition(b"cellXfs")[0]
+    listed = re.findall(rb"[<:]xf\s([^<>]*)", of_cells)
     ids = (b"".join(re.findall(rb'numFmtId="(\d+)', tag)) for tag in listed)
     return {b' s="%d"' % style for style, each in enumerate(ids) if each in formats}
 
@@ -215,7 +201,5 @@ def _ods_cells(content: bytes) -> Iterator[Cell]:
         else:
             column += count
             if b"value-type" in tag[2]:
-                value = (
-                    re.search(rb':value="([^"]*)', tag[2]) if b'"percentage"' in tag[2] else None
-                )
-                yield max(1, row), column, value[1] if value else None
+                share = b'"percentage"' in tag[2] and re.search(rb':value="([^"]*)', tag[2])
+                yield max(1, row), column, share[1] if share else None

@@ -15,8 +15,8 @@ import pyarrow.compute as pc
 
 from balanceflow import memory, progress
 from balanceflow.errors import DataError
-from balanceflow.io.as_text import decoded, kind_of, spelt
-from balanceflow.io.raw_table import TEXT, mask, matches
+from balanceflow.io.as_text import NUMERIC, decoded, kind_of, spelt
+from balanceflow.io.raw_table import TEXT, contains, matches, shown
 from balanceflow.names import listing
 
 SHEET_ROWS = 1_048_576
@@ -24,7 +24,7 @@ SHEET_COLUMNS = 16_384
 CELL_LENGTH = 32_767
 _EXCEL_DIGITS = 15
 _ROWS_AT_ONCE = 2000
-_NUMERIC = ("integer", "number", "decimal", "boolean")
+_NUMERIC = (*NUMERIC, "boolean")
 _ELSEWHERE = "Export to .parquet or .csv instead."
 
 
@@ -54,16 +54,13 @@ def write_arrays(
             "Put `encode` or `drop` before `export`, or export to .parquet.",
         )
     arrays = [_numbers(each) for each in columns.values()]
-    common = np.result_type(*{each.dtype for each in arrays}) if arrays else np.dtype(float)
-    for name, each in columns.items():
-        if common.kind == "f" and kind_of(each.type) == "integer" and _reaches(each, 2**53 + 1):
+    features = np.stack(arrays, axis=1) if arrays else np.empty((len(table), 0))
+    for name, each in columns.items() if features.dtype.kind == "f" else ():
+        if kind_of(each.type) == "integer" and _reaches(each, 2**53 + 1):
             raise DataError(
                 f"The column {name!r} would lose digits among the floats of an .npz file.",
                 "Put `drop` before `export`, or export to .parquet.",
             )
-    features = np.empty((len(table), len(arrays)), common)
-    for position, each in enumerate(arrays):
-        features[:, position] = each
     content: dict[str, Any] = {"X": features, "columns": np.array(list(columns), str)}
     if target in apart:
         content["y"] = _array(apart.pop(target), "y")
@@ -77,15 +74,11 @@ def write_arrays(
 
 def _array(values: pa.Array, name: str) -> np.ndarray:
     """As text wherever NumPy has no exact type that loads without pickle."""
-    kind = kind_of(values.type)
-    inexact = kind == "decimal" or (
-        kind == "integer" and values.null_count and _reaches(values, 2**53 + 1)
-    )
-    if kind in _NUMERIC and not inexact:
+    kind, arrow = kind_of(values.type), values.type
+    rounded = kind == "integer" and values.null_count and _reaches(values, 2**53 + 1)
+    if kind in ("integer", "number", "boolean") and not rounded:
         return _numbers(values)
-    if (kind == "date" and not getattr(values.type, "tz", None)) or pa.types.is_duration(
-        values.type
-    ):
+    if pa.types.is_duration(arrow) or (kind == "date" and not getattr(arrow, "tz", None)):
         return values.to_numpy(zero_copy_only=False)
     cells = spelt(values).fill_null("")
     longest = pc.max(pc.utf8_length(cells)).as_py() or 0
@@ -115,34 +108,46 @@ class _Exact(float):
 def write_workbook(table: pa.Table, stream: BinaryIO) -> None:
     import xlsxwriter
 
-    _refuse_oversized(table)
+    if len(table) >= SHEET_ROWS or table.num_columns > SHEET_COLUMNS:
+        raise DataError(
+            f"A sheet holds {SHEET_ROWS - 1:,} rows below its header and {SHEET_COLUMNS:,} "
+            f"columns, and the table has {len(table):,} and {table.num_columns:,}.",
+            _ELSEWHERE,
+        )
     packed = io.BytesIO()
     with tempfile.TemporaryDirectory(prefix="balanceflow-") as scratch:
         settings = {"tmpdir": scratch, "use_zip64": True, "constant_memory": True}
         book = xlsxwriter.Workbook(packed, settings)
         book.set_properties({"created": datetime.datetime(2000, 1, 1)})
-        sheet = book.add_worksheet("data")
-        sheet.freeze_panes(1, 0)
-        columns = []
-        for position, name in enumerate(table.column_names):
-            _write_text(sheet, 0, position, name)
-            columns.append(_cells(decoded(table[name]), book, sheet, position))
-        with progress.task("Writing", len(table)) as advance:
-            for start in range(0, len(table), _ROWS_AT_ONCE):
-                block = [values.slice(start, _ROWS_AT_ONCE).to_pylist() for values, _ in columns]
-                for row, cells in enumerate(zip(*block, strict=True), start + 1):
-                    for cell, (_, write) in zip(cells, columns, strict=True):
-                        if cell is not None:
-                            write(row, cell)
-                advance(len(block[0]))
         try:
-            book.close()
+            with book:
+                _fill(book, table)
         except xlsxwriter.exceptions.FileCreateError as error:
             raise error.args[0] from None
     stream.write(packed.getbuffer())
 
 
+def _fill(book: Any, table: pa.Table) -> None:
+    sheet = book.add_worksheet("data")
+    sheet.freeze_panes(1, 0)
+    for position, name in enumerate(table.column_names):
+        _write_text(sheet, 0, position, name)
+    columns = [_cells(decoded(each), book, sheet, at) for at, each in enumerate(table.columns)]
+    with progress.task("Writing", len(table)) as advance:
+        for start in range(0, len(table), _ROWS_AT_ONCE):
+            block = [values.slice(start, _ROWS_AT_ONCE).to_pylist() for values, _ in columns]
+            for row, cells in enumerate(zip(*block, strict=True), start + 1):
+                for cell, (_, write) in zip(cells, columns, strict=True):
+                    if cell is not None:
+                        write(row, cell)
+            advance(len(block[0]))
+
+
 def _write_text(sheet: Any, row: int, column: int, cell: str) -> None:
+    # Excel counts a character beyond U+FFFF as two.
+    if (length := len(cell.encode("utf-16-le")) // 2) > CELL_LENGTH:
+        cause = f"A cell of a sheet holds {CELL_LENGTH:,} characters, and {shown(cell)}"
+        raise DataError(f"{cause} in column {column + 1} has {length:,}.", _ELSEWHERE)
     if cell.startswith("<r>") and cell.endswith("</r>"):
         # XlsxWriter would copy such text into the file as markup.
         sheet.write_rich_string(row, column, cell[0], cell[1], cell[2:])
@@ -173,34 +178,10 @@ def _cells(
     # Excel's calendar is wrong before March 1900, and its times have no zones or microseconds.
     held = r"(19(0[1-9]|[1-9]\d)|[2-9]\d{3})-\d\d-\d\d( [\d:]{8})?"
     if kind == "date" and matches(filled, held).all():
-        timed = mask(pc.match_substring(filled, ":")).any()
+        timed = contains(filled, ":").any()
         style = book.add_format({"num_format": "yyyy-mm-dd" + " hh:mm:ss" * bool(timed)})
         sheet.set_column(column, column, 19 if timed else 11)
         seconds = values.cast(pa.timestamp("s")).cast(pa.int64())
         days = pc.add(pc.divide(seconds.cast(pa.float64()), 86_400), 25_569)
         return days, lambda row, day: sheet.write_number(row, column, _Exact(day), style)
     return cells, lambda row, cell: _write_text(sheet, row, column, cell)
-
-
-def _refuse_oversized(table: pa.Table) -> None:
-    for what, count, most in (
-        ("rows below its header", len(table), SHEET_ROWS - 1),
-        ("columns", table.num_columns, SHEET_COLUMNS),
-    ):
-        if count > most:
-            raise DataError(
-                f"A sheet holds {most:,} {what}, and the table has {count:,}.", _ELSEWHERE
-            )
-    for name in table.column_names:
-        if kind_of(table[name].type) not in ("text", "other") and len(name) <= CELL_LENGTH:
-            continue
-        cells = spelt(table[name])
-        # Excel counts a character beyond U+FFFF as two.
-        long = cells.filter(mask(pc.greater(pc.utf8_length(cells), CELL_LENGTH // 2))).to_pylist()
-        longest = max(len(cell.encode("utf-16-le")) // 2 for cell in [name, *long])
-        if longest > CELL_LENGTH:
-            raise DataError(
-                f"A cell of a sheet holds {CELL_LENGTH:,} characters, "
-                f"and one in the column {name[:40]!r} has {longest:,}.",
-                _ELSEWHERE,
-            )

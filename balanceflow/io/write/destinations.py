@@ -5,10 +5,10 @@ from __future__ import annotations
 import contextlib
 import errno
 import fnmatch
-import glob
 import os
+import re
 from collections.abc import Iterator
-from pathlib import Path, PurePath
+from pathlib import Path, PurePath, PurePosixPath
 
 from balanceflow.errors import DataError, RecipeError
 from balanceflow.io.urls import Url
@@ -16,6 +16,8 @@ from balanceflow.names import listing
 
 PARTS_LIST = ".balanceflow-parts"
 """Names the files that a run put in a folder, which are the only ones a later run may replace."""
+_IN_STORAGE = re.compile(r"[^*?\[]+://[^*?\[]*/[^*?\[/]+/*")
+"""A name within a bucket, and no glob."""
 
 
 @contextlib.contextmanager
@@ -37,104 +39,104 @@ def resolved(path: Path) -> Path:
     return Path(os.path.realpath(path))
 
 
-def _in_full(url: Url) -> str:
-    with url.reached("reach") as (system, path):
-        return str(system.unstrip_protocol(path))
+class Claims:
+    """Keeps a run's outputs off its inputs and off each other."""
+
+    def __init__(self) -> None:
+        self._protected: list[tuple[Path | Url, str]] = []
+        self._claimed: set[Path | Url] = set()
+
+    def protect(self, path: Path | Url | str, what: str) -> None:
+        """Keep outputs off a file, out of a folder, or from matching a glob."""
+        self._protected.append((path := Path(path) if isinstance(path, str) else path, what))
+        for output in sorted(self._claimed, key=str):
+            _refuse_overlap(output, path, what)
+
+    def claim(self, path: Path | Url | str, *, folder: bool = False) -> None:
+        """Refuse, before any work is done, a destination that must not or cannot be written."""
+        path = Path(path) if isinstance(path, str) else path
+        if isinstance(path, Url) and (path.is_web or not _IN_STORAGE.fullmatch(path.text)):
+            raise RecipeError(
+                f"Cannot write {path}.",
+                "Name a file in storage that takes uploads, such as s3://bucket/train.parquet.",
+            )
+        for protected, what in self._protected:
+            _refuse_overlap(path, protected, what)
+        for other in sorted(self._claimed, key=str):
+            if _within(path, other) or _within(other, path):
+                raise RecipeError(
+                    f"Two outputs would be written to {path}."
+                    if path == other
+                    else f"Writing {path} would overwrite another output ({other}).",
+                    "Give each output a path of its own.",
+                )
+        refuse_unwritable(path, folder)
+        self._claimed.add(path)
 
 
-def within(path: Path | Url, outer: Path | Url) -> bool:
+def _in_full(place: Path | Url) -> PurePath:
+    if isinstance(place, Path):
+        return resolved(place)
+    with place.reached("reach") as (system, path):
+        return PurePosixPath(system.unstrip_protocol(path))
+
+
+def _within(path: Path | Url, outer: Path | Url) -> bool:
     """Whether `path` is `outer` or lies in it, by any link or spelling."""
-    if isinstance(path, Url) and isinstance(outer, Url):
-        return f"{_in_full(path)}/".startswith(f"{_in_full(outer)}/")
-    if isinstance(path, Url) or isinstance(outer, Url):
+    if isinstance(path, Url) != isinstance(outer, Url):
         return False
-    path, outer = resolved(path), resolved(outer)
-    if path.is_relative_to(outer):
-        return True
-    return os.path.exists(outer) and any(
-        os.path.exists(each) and each.samefile(outer) for each in (path, *path.parents)
-    )
+    inner, whole = _in_full(path), _in_full(outer)
+    there = [each for each in (inner, *inner.parents) if all(map(os.path.exists, (each, whole)))]
+    return inner.is_relative_to(whole) or any(os.path.samefile(each, whole) for each in there)
 
 
-def _matches(path: Path | Url, pattern: Path | Url) -> bool:
-    """Whether the glob would find `path` once it is there."""
-    if isinstance(path, Url) and isinstance(pattern, Url):
-        return fnmatch.fnmatchcase(_in_full(path), _in_full(pattern))
-    if isinstance(path, Url) or isinstance(pattern, Url):
-        return False
-    if os.path.exists(pattern) or not glob.has_magic(str(pattern)):
-        return False
-
-    def match(parts: tuple[str, ...], wanted: tuple[str, ...]) -> bool:
-        if not wanted or not parts:
-            return not wanted
-        if wanted[0] == "**":
-            return match(parts, wanted[1:]) or match(parts[1:], wanted)
-        alike = parts[0] == wanted[0] or PurePath(parts[0]).match(wanted[0])
-        return alike and match(parts[1:], wanted[1:])
-
-    return match(resolved(path).parts, resolved(pattern).parts)
+def _matches(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:
+    """Whether the glob would find the path once it is there."""
+    if not pattern or not parts:
+        return not pattern
+    if pattern[0] == "**":
+        return _matches(parts, pattern[1:]) or _matches(parts[1:], pattern)
+    alike = parts[0] == pattern[0] or fnmatch.fnmatch(parts[0], pattern[0])
+    return alike and _matches(parts[1:], pattern[1:])
 
 
-def refuse_overlap(path: Path | Url, protected: Path | Url, what: str) -> None:
-    if within(protected, path):
+def _refuse_overlap(path: Path | Url, protected: Path | Url, what: str) -> None:
+    is_glob = type(path) is type(protected) and not os.path.exists(str(protected))
+    matches = is_glob and _matches(_in_full(path).parts, _in_full(protected).parts)
+    if _within(protected, path):
         harm = f"would overwrite {what}"
-    elif within(path, protected) or _matches(path, protected):
+    elif _within(path, protected) or matches:
         harm = f"would become part of {what}"
     else:
         return
     raise RecipeError(f"Writing {path} {harm} ({protected}).", "Export to another path.")
 
 
-def written_twice(path: Path | Url, other: Path | Url) -> RecipeError:
-    return RecipeError(
-        f"Two outputs would be written to {path}."
-        if path == other
-        else f"Writing {path} would overwrite another output ({other}).",
-        "Give each output a path of its own.",
-    )
-
-
 def refuse_unwritable(path: Path | Url, folder: bool) -> None:
-    if isinstance(path, Url):
-        _refuse_foreign_objects(path)
-        return
-    real = resolved(path)
-    above = next(each for each in (*real.parents, real) if os.path.lexists(each))
-    fix = "Export to another path."
-    if not os.path.isdir(above):
-        raise RecipeError(f"Cannot write {path}: {above} is not a folder.", fix)
-    if any(len(os.fsencode(part)) > 255 for part in real.parts):
-        raise RecipeError(f"Cannot write {path}: the name is too long.", fix)
-    # A table is a file on one machine and a folder of parts on a cluster; each replaces the other.
-    if real.is_dir() and not folder and not (real / PARTS_LIST).exists():
-        raise RecipeError(f"Cannot write {path}: it is a folder.", fix)
-    if os.path.lexists(real) and not (real.is_dir() or real.is_file()):
-        raise RecipeError(f"Cannot write {path}: it is not a plain file.", fix)
-    for each in (above, real):
-        if os.path.exists(each) and not os.access(each, os.W_OK):
-            raise RecipeError(
-                f"Cannot write {path}: {each} is read-only.",
-                "Change its permissions, or export to another path.",
-            )
-    if foreign := [each.name for each in foreign_files(real) if each.name[0] != "." or not folder]:
-        raise _foreign_refusal(path, foreign)
-
-
-def refuse_address(url: Url) -> None:
-    if url.is_web or glob.has_magic(url.text) or "/" not in url.text.split("://")[1].rstrip("/"):
+    if isinstance(path, Path) and (reason := _obstacle(resolved(path), folder)):
+        raise RecipeError(f"Cannot write {path}: {reason}.", "Change that, or export elsewhere.")
+    # On this machine, hidden files such as .gitignore move into the new folder.
+    moves = folder and isinstance(path, Path)
+    if lost := [name for name in foreign_files(path) if not (moves and name.startswith("."))]:
         raise RecipeError(
-            f"Cannot write {url}.",
-            "Name a file in storage that takes uploads, such as s3://bucket/train.parquet.",
+            f"Replacing {path} would delete files that no run wrote: {listing(lost, 5)}.",
+            "Move them away, or export to a new folder.",
         )
 
 
-def _refuse_foreign_objects(url: Url) -> None:
-    names = {name.partition("/")[0] for name in files_in(url) if name}
-    if PARTS_LIST in names:
-        names -= {PARTS_LIST, *(url / PARTS_LIST).read_bytes().decode().splitlines()}
-    if names:
-        raise _foreign_refusal(url, sorted(names))
+def _obstacle(real: Path, folder: bool) -> str | None:
+    above = next(each for each in (*real.parents, real) if os.path.lexists(each))
+    if not os.path.isdir(above):
+        return f"{above} is not a folder"
+    if any(len(os.fsencode(part)) > 255 for part in real.parts):
+        return "the name is too long"
+    # A table is a file on one machine and a folder of parts on a cluster; each replaces the other.
+    if real.is_dir() and not folder and not (real / PARTS_LIST).exists():
+        return "it is a folder"
+    if os.path.lexists(real) and not (real.is_dir() or real.is_file()):
+        return "it is not a plain file"
+    locked = (each for each in (above, real) if each.exists() and not os.access(each, os.W_OK))
+    return next((f"{each} is read-only" for each in locked), None)
 
 
 def files_in(folder: Url) -> list[str]:
@@ -143,16 +145,11 @@ def files_in(folder: Url) -> list[str]:
         return [name[len(path) + 1 :] for name in system.find(path)]
 
 
-def _foreign_refusal(folder: Path | Url, names: list[str]) -> RecipeError:
-    return RecipeError(
-        f"Replacing the folder {folder} would delete files that no run wrote: {listing(names, 5)}.",
-        "Move them away, or export to a new folder.",
-    )
-
-
-def foreign_files(folder: Path) -> list[Path]:
-    if not folder.is_dir():
-        return []
-    parts = folder / PARTS_LIST
-    ours = {PARTS_LIST, *(parts.read_text("utf-8").splitlines() if parts.exists() else [])}
-    return sorted(each for each in folder.iterdir() if each.name not in ours)
+def foreign_files(folder: Path | Url) -> list[str]:
+    """The names in a folder that no run wrote."""
+    if isinstance(folder, Url):
+        names = {name.partition("/")[0] for name in files_in(folder) if name}
+    else:
+        names = set(os.listdir(folder) if folder.is_dir() else ())
+    ours = (folder / PARTS_LIST).read_bytes().decode().splitlines() if PARTS_LIST in names else []
+    return sorted(names - {PARTS_LIST, *ours})

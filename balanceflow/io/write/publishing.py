@@ -54,7 +54,7 @@ def make_way(paths: Iterable[Path], undo: contextlib.ExitStack) -> list[Path]:
             if real.parent not in shelves:
                 shelves[real.parent] = hidden_in(real.parent, "old")
                 shelves[real.parent].mkdir()
-                undo.callback(_remove_if_empty, shelves[real.parent])
+                undo.callback(remove_if_empty, shelves[real.parent])
             undo.callback(real.rename(shelves[real.parent] / real.name).rename, real)
     return list(shelves.values())
 
@@ -76,10 +76,10 @@ def discard_earlier(shelves: list[Path], paths: Iterable[Path]) -> None:
         remove(each)
     for each in [each for path in paths for each in set_aside(path)]:
         remove(each)
-        _remove_if_empty(each.parent)
+        remove_if_empty(each.parent)
 
 
-def _remove_if_empty(folder: Path) -> None:
+def remove_if_empty(folder: Path) -> None:
     with contextlib.suppress(OSError):
         folder.rmdir()
 
@@ -87,44 +87,23 @@ def _remove_if_empty(folder: Path) -> None:
 @contextlib.contextmanager
 def in_turn(destinations: Iterable[Path | Url]) -> Iterator[None]:
     """Wait until no other run is moving files into the folders of `destinations`."""
+    from filelock import FileLock
+
     locks = {}
     for each in destinations:
-        if isinstance(each, Url):
-            # Storage has no locks, so only the runs on this machine take turns.
-            folder, name = Path(tempfile.gettempdir()), f"{zlib.crc32(str(each).encode()):08x}"
-        else:
-            folder, name = resolved(each).parent, "moving"
+        # Storage has no locks, so for a URL only the runs on this machine take turns.
+        folder = Path(tempfile.gettempdir()) if isinstance(each, Url) else resolved(each).parent
+        name = f"{zlib.crc32(str(each).encode()):08x}" if isinstance(each, Url) else "moving"
         with writing(each):
             # By identity: one lock for every spelling of a folder, and one order for every run.
-            locks[folder.stat().st_ino, folder.stat().st_dev, name] = (
-                folder / f".balanceflow-{name}"
-            )
+            about = folder.stat()
+            locks[about.st_ino, about.st_dev, name] = folder / f".balanceflow-{name}"
     with contextlib.ExitStack() as held:
         for _, file in sorted(locks.items()):
             with writing(file.parent):
-                held.enter_context(_locked(file))
+                held.enter_context(FileLock(file))
+            held.callback(remove, file)  # a waiter notices, and locks a new one
         yield
-
-
-@contextlib.contextmanager
-def _locked(file: Path) -> Iterator[None]:
-    """The holder removes the file, so a waiter must check that it has locked the current one."""
-    from filelock import FileLock
-
-    lock = FileLock(file)
-    while not lock.is_locked:
-        with file.open("ab") as opened:
-            is_current = False
-            with contextlib.suppress(FileNotFoundError):
-                lock.acquire()
-                is_current = os.path.samestat(os.fstat(opened.fileno()), file.stat())
-            if not is_current:
-                lock.release()
-    try:
-        yield
-    finally:
-        remove(file)  # Windows refuses, and there `release` removes it
-        lock.release()
 
 
 @contextlib.contextmanager

@@ -9,33 +9,22 @@ from pathlib import Path
 from typing import Self
 
 from balanceflow.io.urls import Url
-from balanceflow.io.write import publishing
-from balanceflow.io.write.destinations import (
-    PARTS_LIST,
-    foreign_files,
-    refuse_address,
-    refuse_overlap,
-    refuse_unwritable,
-    resolved,
-    within,
-    writing,
-    written_twice,
-)
+from balanceflow.io.write import destinations, publishing
+from balanceflow.io.write.destinations import Claims, refuse_unwritable, resolved, writing
 from balanceflow.io.write.uploads import Uploads, discard
 
 __all__ = ["Staging", "writing"]
 
 
-class Staging:
+class Staging(Claims):
     """Gives out temporary paths, and moves them all into place on `commit` or removes them all."""
 
     def __init__(self) -> None:
+        super().__init__()
         self.outputs: dict[Path, Path] = {}
         """From each destination, as it was given, to its staged path."""
         self.uploads = Uploads(self._claim_again)
         """The outputs that go to a URL."""
-        self._protected: list[tuple[Path | Url, str]] = []
-        self._claimed: dict[Path | Url, bool] = {}
         self._record: Path | None = None
         self._made: list[Path] = []
 
@@ -47,54 +36,18 @@ class Staging:
             for staged in self.outputs.values():
                 publishing.remove(staged)
             for folder in reversed(self._made):
-                with contextlib.suppress(OSError):
-                    folder.rmdir()
+                publishing.remove_if_empty(folder)
         self.uploads.clear()
 
     @property
     def destinations(self) -> list[Path | Url]:
         return [*self.outputs, *self.uploads.staged]
 
-    def protect(self, path: Path | Url | str, what: str) -> None:
-        """Keep outputs off a file, out of a folder, or from matching a glob."""
-        path = Path(path) if isinstance(path, str) else path
-        self._protected.append((path, what))
-        for output in self._claimed:
-            refuse_overlap(output, path, what)
-
-    def claim(self, path: Path | Url | str, *, folder: bool = False) -> None:
-        """Refuse, before any work is done, a destination that must not or cannot be written."""
-        path = Path(path) if isinstance(path, str) else path
-        if isinstance(path, Url):
-            refuse_address(path)
-        for protected, what in self._protected:
-            refuse_overlap(path, protected, what)
-        for other in self._claimed:
-            if within(path, other) or within(other, path):
-                raise written_twice(path, other)
-        refuse_unwritable(path, folder)
-        self._claimed[path] = folder
-
     def file(self, path: Path | Url | str) -> Path:
-        if isinstance(path, Url):
-            return self.uploads.here(path, folder=False)
-        staged = self._stage(Path(path), folder=False)
-        with writing(path):
-            staged.touch(exist_ok=False)
-            if Path(path).is_file():
-                # Before any row is written, so that a private file's rows are never readable.
-                shutil.copymode(path, staged)
-        return staged
+        return self._stage(path, folder=False)
 
     def folder(self, path: Path | Url | str) -> Path:
-        if isinstance(path, Url):
-            return self.uploads.here(path, folder=True)
-        staged = self._stage(Path(path), folder=True)
-        with writing(path):
-            staged.mkdir()
-            if Path(path).is_dir():
-                shutil.copymode(path, staged)
-        return staged
+        return self._stage(path, folder=True)
 
     def record(self, path: Path) -> Path:
         """Stage, last of all, a file that describes the outputs. It may lie among the inputs."""
@@ -106,7 +59,7 @@ class Staging:
         self.uploads.upload()
         with publishing.in_turn(self.destinations):
             for path, staged in self.outputs.items():
-                refuse_unwritable(path, self._claimed[path])
+                refuse_unwritable(path, staged.is_dir())
                 with writing(path):
                     _complete_folder(staged, path) if staged.is_dir() else _flush(staged)
             with publishing.uninterrupted():
@@ -131,30 +84,36 @@ class Staging:
         return not is_last or path.is_dir() or self.outputs[path].is_dir()
 
     def _claim_again(self, path: Path | Url, folder: bool = False) -> None:
-        if path in self.destinations:
-            raise written_twice(path, path)
-        self._claimed.pop(path, None)
+        """A destination may be claimed early and then staged, but staged only once."""
+        if path not in self.destinations:
+            self._claimed.discard(path)
         self.claim(path, folder=folder)
 
-    def _stage(self, path: Path, folder: bool) -> Path:
-        self._claim_again(path, folder)
+    def _stage(self, path: Path | Url | str, folder: bool) -> Path:
+        if isinstance(path, Url):
+            return self.uploads.here(path, folder)
+        self._claim_again(path := Path(path), folder)
         real = resolved(path)
         with writing(path):
             self._made += [parent for parent in reversed(real.parents) if not parent.exists()]
             real.parent.mkdir(parents=True, exist_ok=True)
             publishing.sweep(real.parent)
-        self.outputs[path] = publishing.hidden_in(real.parent)
-        return self.outputs[path]
+            staged = self.outputs[path] = publishing.hidden_in(real.parent)
+            staged.mkdir() if folder else staged.touch(exist_ok=False)
+            if real.exists() and real.is_dir() == folder:
+                # Before any row is written, so that a private file's rows are never readable.
+                shutil.copymode(real, staged)
+        return staged
 
 
 def _complete_folder(staged: Path, path: Path) -> None:
     names = sorted(each.name for each in staged.iterdir())
-    (staged / PARTS_LIST).write_text("".join(f"{name}\n" for name in names), "utf-8")
+    (staged / destinations.PARTS_LIST).write_text("".join(f"{name}\n" for name in names), "utf-8")
     for each in staged.rglob("*"):
         if each.is_file():
             _flush(each)
     # Only hidden files, such as .gitignore, get this far. They stay.
-    for each in foreign_files(path):
+    for each in (path / name for name in destinations.foreign_files(path)):
         if each.is_dir() and not each.is_symlink():
             shutil.copytree(each, staged / each.name, symlinks=True)
         else:

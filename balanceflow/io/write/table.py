@@ -72,10 +72,10 @@ def write_piece(
     frame: pd.DataFrame, stream: BinaryIO, format: str, styles: Mapping[str, TimeStyle], first: bool
 ) -> None:
     """Some rows of a csv, tsv or jsonl file. With the whole table's `styles`, pieces add up."""
-    from balanceflow.io.as_text import arrow_table, decoded, spelt_times
+    from balanceflow.io.as_text import arrow_columns, decoded, spelt_times
     from balanceflow.io.write import text_writers
 
-    table = arrow_table(frame)
+    table = arrow_columns(frame)
     for name, style in styles.items():
         times = spelt_times(decoded(table[name]), style)
         table = table.set_column(table.column_names.index(name), name, times)

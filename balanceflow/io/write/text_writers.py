@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Sequence
+from itertools import chain, groupby
 from typing import BinaryIO
 
 import numpy as np
@@ -11,12 +12,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from balanceflow import progress
-from balanceflow.io.as_text import decoded, kind_of, spelt
-from balanceflow.io.raw_table import TEXT, contains, joined, matches, text
+from balanceflow.io.as_text import NUMERIC, decoded, kind_of, spelt
+from balanceflow.io.raw_table import TEXT, contains, in_blocks, joined, matches, text
 
 _CELLS_AT_ONCE = 1_000_000
 _MOST_NOMINAL_LEVELS = 1000
-_NUMERIC = ("integer", "number", "decimal")
 
 Speller = Callable[[pa.Array], pa.Array]
 
@@ -26,20 +26,15 @@ def write_delimited(table: pa.Table, stream: BinaryIO, separator: str, header: b
     # Anything that a reader could take for the separator is quoted in the header, or in one column.
     risky = r'[,;|\t"\r\n]' if not alone else r'[,;|\s"]|^$'
 
-    def quoted(cells: pa.Array, pattern: str) -> pa.Array:
-        cells = cells.fill_null(text(""))
-        needed = contains(cells, pattern)
-        if not needed.any():
-            return cells
-        return pc.if_else(needed, joined('"', pc.replace_substring(cells, '"', '""'), '"'), cells)
-
     def spell(values: pa.Array) -> pa.Array:
-        if kind_of(values.type) in _NUMERIC and not alone:
-            return spelt(values).fill_null(text(""))
-        return quoted(spelt(values), risky)
+        cells = spelt(values).fill_null(text(""))
+        if kind_of(values.type) in NUMERIC and not alone:
+            return cells
+        quoted = joined('"', pc.replace_substring(cells, '"', '""'), '"')
+        return pc.if_else(contains(cells, risky), quoted, cells)
 
     if header:
-        names = quoted(pa.array(table.column_names, TEXT), risky)
+        names = spell(pa.array(table.column_names, TEXT))
         stream.write(f"{separator.join(names.to_pylist())}\n".encode())
     _write_rows(table, stream, spell, ["", *[separator] * (table.num_columns - 1), "\n"])
 
@@ -49,16 +44,14 @@ def write_records(table: pa.Table, stream: BinaryIO) -> None:
         kind, cells = kind_of(values.type), spelt(values)
         if kind == "boolean":
             cells = pc.utf8_lower(cells)
-        elif kind in _NUMERIC:
+        elif kind in NUMERIC:
             # JSON has no infinity, so it goes as text.
             cells = pc.if_else(pc.ends_with(cells, "inf"), joined('"', cells, '"'), cells)
         elif not pa.types.is_nested(values.type):
             cells = _each(cells, r'["\\\x00-\x1f]', _json, otherwise=joined('"', cells, '"'))
         return cells.fill_null(text("null"))
 
-    keys = [
-        f"{', ' if place else '{'}{_json(name)}: " for place, name in enumerate(table.column_names)
-    ]
+    keys = [f"{', ' if at else '{'}{_json(name)}: " for at, name in enumerate(table.column_names)]
     _write_rows(table, stream, spell, [*keys, "}\n"])
 
 
@@ -80,7 +73,7 @@ def write_arff(parts: Sequence[pa.Table], stream: BinaryIO, target: str | None) 
         typed = [each for each in columns if not pa.types.is_null(each.type)] or columns
         kinds = {kind_of(each.type) for each in typed}
         is_nominal = name == target or pa.types.is_dictionary(table[name].type)
-        if kinds <= {*_NUMERIC} and not is_nominal:
+        if kinds <= {*NUMERIC} and not is_nominal:
             declared = "integer" if kinds == {"integer"} else "numeric"
         else:
             if kinds == {"date"}:
@@ -103,16 +96,19 @@ def write_arff(parts: Sequence[pa.Table], stream: BinaryIO, target: str | None) 
 def _write_rows(table: pa.Table, stream: BinaryIO, spell: Speller, between: Sequence[str]) -> None:
     """`between` holds what goes before each cell, and then what ends a row."""
     # Times are spelt whole, since one row's seconds decide how all are written.
-    columns = [spelt(each) if kind_of(each.type) == "date" else each for each in table.columns]
+    times = {each for each in set(table.schema.types) if kind_of(each) == "date"}
+    columns = [spelt(each) if each.type in times else each for each in table.columns]
     step = max(1000, _CELLS_AT_ONCE // max(1, len(columns)))
     with progress.task("Writing", len(table)) as advance:
         for start in range(0, len(table), step):
-            cells = [spell(decoded(column.slice(start, step))) for column in columns]
+            cells = []
+            for _, alike in groupby(columns, lambda column: column.type):
+                block = {at: decoded(each.slice(start, step)) for at, each in enumerate(alike)}
+                cells += in_blocks(spell, block).values()
             if len(set(between[1:-1])) == 1 and not between[0]:
                 lines = joined(pc.binary_join_element_wise(*cells, text(between[1])), between[-1])
             else:
-                pairs = zip(between, cells, strict=False)
-                lines = joined(*(piece for pair in pairs for piece in pair), between[-1])
+                lines = joined(*chain(*zip(between, cells, strict=False)), between[-1])
             _, offsets, content = lines.buffers()
             stream.write(content[: int(np.frombuffer(offsets, np.int64)[len(lines)])])
             advance(len(lines))

@@ -1,0 +1,95 @@
+"""Reads what statistical programs save: SPSS, SAS, Stata and libsvm."""
+
+from __future__ import annotations
+
+import contextlib
+import io
+import re
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from balanceflow import memory
+from balanceflow.errors import DataError
+from balanceflow.io.infer.numerals import Trait
+from balanceflow.io.options import Question, ReadOptions
+from balanceflow.io.raw_table import Places, RawTable, trimmed
+from balanceflow.names import match_column
+
+_BYTES_A_COLUMN = 10_000
+
+
+def read_labelled(data: bytes, name: str, format: str, options: ReadOptions) -> RawTable:
+    """A value becomes its label, unless its column is declared to hold numbers."""
+    try:
+        import pyreadstat
+    except ImportError:
+        raise DataError(
+            f"Reading {name} needs pyreadstat.", "Install balanceflow with its `stats` extra."
+        ) from None
+    sas = pyreadstat.read_xport if data.startswith(b"HEADER RECORD") else pyreadstat.read_sas7bdat
+    read = {"spss": pyreadstat.read_sav, "stata": pyreadstat.read_dta, "sas": sas}[format]
+    try:
+        encoding = None if options.encoding == "utf-8" else options.encoding
+        frame, about = read(io.BytesIO(data), encoding=encoding)
+    except (pyreadstat.ReadstatError, pyreadstat.PyreadstatError, ValueError, OverflowError) as why:
+        raise Question(
+            f"{name} cannot be read as {format}: {why}.",
+            "Get or save the file again. If its text is the trouble, set `encoding`.",
+        ) from None
+    types, names = options.types or {}, list(frame)
+    coded = {match_column(x, names) for x in types if types[x] in ("number", "integer")}
+    columns, untyped = {}, dict[str, int]()
+    for column in names:
+        values = _whole(pa.array(frame[column], from_pandas=True))
+        labels = {} if column in coded else about.variable_value_labels.get(column, {})
+        cells = values.to_pylist() if labels else []
+        if any(cell in labels for cell in cells):
+            # Two codes with one label stay apart.
+            uses = Counter(labels.values())
+            spelt = {x: labels.get(x) or str(x) for x in {*cells} - {None}}
+            spelt |= {x: f"{label} ({x})" for x, label in spelt.items() if uses[label] > 1}
+            values = trimmed([spelt.get(cell) for cell in cells])
+            untyped[column] = Trait.STORED_TEXT if {*spelt} <= {*labels} else Trait.STORED_NUMBER
+        elif about.readstat_variable_types[column] == "string":
+            values, untyped[column] = trimmed(values), Trait.STORED_TEXT
+        columns[column] = values.cast(pa.timestamp("us")) if values.type == pa.date32() else values
+    return RawTable(pa.table(columns), Places(name), untyped)
+
+
+def read_libsvm(data: bytes, name: str, expected: Sequence[str]) -> RawTable:
+    """The labels take the target's name, and the features keep the file's numbers."""
+    from sklearn.datasets import load_svmlight_file
+
+    try:
+        matrix, labels, queries = load_svmlight_file(
+            io.BytesIO(data), zero_based=True, query_id=True
+        )
+    except (ValueError, OverflowError) as error:
+        raise DataError(
+            f"{name} cannot be read as libsvm: {error}.",
+            "Write each line as one label and its features in order, such as 1 3:0.5 7:2.",
+        ) from None
+    known = [int(each[1]) for x in expected if (each := re.fullmatch(r"feature_(\d{1,9})", x))]
+    first = 0 if 0 in known or 0 in matrix.indices else 1
+    numbers = range(first, max([matrix.shape[1] - 1, *known]) + 1)
+    memory.require(
+        len(numbers) * (24 * len(labels) + _BYTES_A_COLUMN),
+        f"A table of {len(labels):,} rows and {len(numbers):,} features",
+        "Give the sparse matrix to a Resampler in Python.",
+    )
+    matrix.resize(len(labels), numbers.stop)
+    dense = matrix.T.toarray(order="C")
+    target = next((x for x in expected if not re.fullmatch(r"feature_\d+|qid", x)), "label")
+    columns = {target: _whole(pa.array(labels))} | ({"qid": queries} if np.size(queries) else {})
+    columns |= {f"feature_{number}": dense[number] for number in numbers}
+    return RawTable(pa.table(columns), Places(name), sparse=True)
+
+
+def _whole(values: pa.Array) -> pa.Array:
+    """These formats store counts and codes as floats."""
+    with contextlib.suppress(pa.ArrowInvalid):
+        return values.cast(pa.int64()) if pa.types.is_floating(values.type) else values
+    return values
