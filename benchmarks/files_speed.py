@@ -1,4 +1,4 @@
-"""Times reading and writing a CSV against pandas, at 130,000 and 1,300,000 rows.
+"""Times reading and writing a CSV against pandas, on long and wide tables and on folders.
 
 Each measurement runs in a new process. Time is the least of several runs, without imports.
 Memory is the process's peak above what it held before the work. Exits 1 if a target is missed.
@@ -37,12 +37,28 @@ def made_up_table(rows: int) -> pd.DataFrame:
     return pd.DataFrame(columns)
 
 
+def gene_table() -> pd.DataFrame:
+    rng = np.random.default_rng(0)
+    levels = pd.DataFrame(rng.lognormal(1, 1, (200, 20_000)).round(4)).add_prefix("gene_")
+    return levels.assign(label=np.where(rng.random(200) < 0.15, "tumour", "normal"))
+
+
+def small_files(above: Path, count: int) -> Path:
+    """A folder of that many files, of 100 rows each."""
+    (folder := above / f"{count}-files").mkdir()
+    table = made_up_table(100 * count)
+    for number in range(count):
+        write(table[100 * number :][:100], folder / f"part-{number}.csv", "csv")
+    return folder
+
+
 def measure(task: str, file: Path) -> dict[str, float]:
     output = file.with_name("output.csv")
     frame = pd.read_parquet(file.with_suffix(".parquet")) if task in ("write", "to_csv") else None
     work = {
         "load": lambda: read(ReadOptions(file.name), file.parent, "label"),
         "read_csv": lambda: pd.read_csv(file, dtype=str),
+        "pandas": lambda: pd.concat(map(pd.read_csv, file.iterdir() if file.is_dir() else [file])),
         "write": lambda: write(frame, output, "csv"),
         "to_csv": lambda: frame.to_csv(output, index=False),
     }[task]
@@ -77,6 +93,13 @@ def main() -> int:
     if arguments.measure:
         print(json.dumps(measure(arguments.measure[0], Path(arguments.measure[1]))))
         return 0
+
+    def timed(case: str, tasks: tuple[str, ...], file: Path) -> dict[str, dict[str, float]]:
+        runs = {task: best(task, file, arguments.repeats) for task in tasks}
+        for task, run in runs.items():
+            print(f"{case:>14} {task:<8} {run['seconds']:6.2f} s {run['megabytes']:6.0f} MB")
+        return runs
+
     small, large = {}, {}
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "table.csv")
@@ -87,10 +110,22 @@ def main() -> int:
             table = made_up_table(rows)
             table.to_parquet(file.with_suffix(".parquet"))
             write(table, file, "csv")
-            for task in tasks:
-                results[task] = run = best(task, file, arguments.repeats)
-                print(f"{rows:>9,} {task:<8} {run['seconds']:6.2f} s {run['megabytes']:6.0f} MB")
+            results |= timed(f"{rows:,} rows", tasks, file)
+        gene_table().to_parquet(file.with_suffix(".parquet"))
+        write(gene_table(), file, "csv")
+        wide = timed("200 x 20,000", ("pandas", "load", "to_csv", "write"), file)
+        few, many = (
+            timed(f"{count:,} files", ("pandas", "load"), small_files(Path(folder), count))
+            for count in (500, 5000)
+        )
+    ours, theirs = (
+        sum(wide[task]["seconds"] for task in tasks)
+        for tasks in (("load", "write"), ("pandas", "to_csv"))
+    )
     ratios = [
+        ("wide load and write / pandas", ours / theirs, 1),
+        ("500 files / pandas", few["load"]["seconds"] / few["pandas"]["seconds"], 1),
+        ("10 times the files", many["load"]["seconds"] / few["load"]["seconds"], 12),
         ("load / read_csv", small["load"]["seconds"] / small["read_csv"]["seconds"], 2),
         ("write / to_csv", small["write"]["seconds"] / small["to_csv"]["seconds"], 1 / 3),
         *(

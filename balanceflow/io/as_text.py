@@ -69,7 +69,7 @@ def _floats(values: pa.Array) -> pa.Array:
     size = np.abs(numbers)
     # Arrow drops the point from whole values, and turns to exponents at ten digits.
     if (whole := (size < 1e10) & (numbers == np.trunc(numbers))).any():
-        cells = pc.if_else(whole, joined(cells, ".0"), cells)
+        cells = joined(cells, pa.array(["", ".0"], TEXT).take(whole.view(np.int8)))
     if (large := (size >= 1e10) & (size < 1e16)).any():
         in_full = pa.array([str(number) for number in numbers[large]], TEXT)
         cells = pc.replace_with_mask(cells, pa.array(large), in_full)
@@ -115,7 +115,7 @@ def spelt_offset(minutes: int) -> str:
 
 def arrow_columns(frame: pd.DataFrame) -> pa.Table:
     """Without pandas' metadata. Like numbers go together, since pandas is slow to give a column."""
-    columns, start = [], 0
+    columns, start = list[pa.Array](), 0
     kinds = (x.str if isinstance(x, np.dtype) and x.kind in "iuf" else "" for x in frame.dtypes)
     for dtype, run in groupby(kinds):
         block = frame.iloc[:, start : (start := start + len([*run]))]

@@ -136,6 +136,14 @@ def test_times_as_chinese_and_korean_windows_write_them(load):
     assert load(table(cells))["x"].tolist() == list(map(pd.Timestamp, expected))
 
 
+def test_like_columns_share_a_block_and_can_be_changed(tmp_path):
+    (tmp_path / "a.csv").write_text("a,t,n,b,at\n0.5,x,1,-1e3,2024-01-01T10:00Z\n")
+    frame = read(ReadOptions("a.csv"), tmp_path, None).frame
+    assert (list(frame), frame._mgr.nblocks) == (["a", "t", "n", "b", "at"], 4)
+    for name in frame:
+        frame.loc[0, name] = frame[name][0]
+
+
 def test_nanoseconds_survive(load):
     cells = ["2024-01-01 10:00:00.123456789", "2024-01-02"]
     assert load(table(cells))["x"].tolist() == list(map(pd.Timestamp, cells))

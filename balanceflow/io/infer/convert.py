@@ -37,7 +37,7 @@ def convert(cells: RawTable, typing: Typing, options: ReadOptions) -> pd.DataFra
         # Numbers are read together. Any other column may fail alone, and must then be named.
         alone = "" if how.kind == "number" or how.plain else name
         alike[how, untyped.get(own[name], 0), alone][name] = raw[own[name]]
-    in_numpy, others = {}, {}
+    in_numpy, others = dict[str, pa.Array](), dict[str, Any]()
     for (how, stored, _), block in alike.items():
         try:
             if how.kind == "stored":

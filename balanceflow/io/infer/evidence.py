@@ -41,6 +41,7 @@ _MOST_LEVELS = 10_000
 _IP_ADDRESS = r"\d+(?:\.(?:25[0-5]|2[0-4]\d|1\d\d)){3}"
 _LISTED = (Trait.WORD, Trait.MISSING, Trait.DRESSED, Trait.STORED_TEXT)
 _UNUSUAL = int(Trait.UNIT | Trait.MEASURE | Trait.DATE_SHAPED)
+_NEVER_SHOWN = Trait.FRACTION | Trait.NOT_VERSION | Trait.ABOVE_ONE | Trait.ONE_PLACE
 
 
 class Example(NamedTuple):
@@ -235,13 +236,14 @@ def _survey_block(
     read.mark(Trait.NOT_DATE, read.has(Trait.NUMBER | Trait.WORD) & ~read.has(Trait.DATE))
     for trait in Trait(int(np.bitwise_or.reduce(read.traits))):
         holds = read.has(trait).reshape(traits.shape)
-        counts, rows = np.count_nonzero(holds, axis=1), holds.argmax(axis=1)
-        firsts = read.cells.take(np.arange(len(evidence)) * height + rows).to_pylist()
-        for own, count, cell, row in zip(
-            evidence, counts.tolist(), firsts, rows.tolist(), strict=True
-        ):
-            if count:
-                own.counts[trait], own.first[trait] = count, Example(cell, place, row)
+        having = np.flatnonzero(counts := np.count_nonzero(holds, axis=1))
+        for at, count in zip(having.tolist(), counts[having].tolist(), strict=True):
+            evidence[at].counts[trait] = count
+        if not trait & _NEVER_SHOWN:
+            rows = holds.argmax(axis=1)[having]
+            firsts = read.cells.take(having * height + rows).to_pylist()
+            for at, row, cell in zip(having.tolist(), rows.tolist(), firsts, strict=True):
+                evidence[at].first[trait] = Example(cell, place, row)
 
 
 def _weigh_numbers(read: Numerals, plain: pa.Array, evidence: Sequence[Evidence]) -> None:

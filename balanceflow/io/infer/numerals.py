@@ -113,7 +113,8 @@ class Numerals:
         return np.asarray(self.traits & int(traits) != 0)
 
     def mark(self, trait: Trait, where: np.ndarray) -> None:
-        self.traits[where.ravel()] |= int(trait)
+        if where.any():
+            self.traits |= where.ravel() * int(trait)
 
     def plain(self, comma: bool | np.ndarray = False) -> pa.Array:
         """As a program spells them, or null. Where `comma` holds, 1,234 is below two."""

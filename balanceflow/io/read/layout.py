@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from balanceflow.errors import DataError
 from balanceflow.io.infer.numerals import Trait, numerals
 from balanceflow.io.options import Question, ReadOptions
 from balanceflow.io.raw_table import Places, RawTable, contains, mask, matches, shown
@@ -81,7 +82,7 @@ def tidy(
     grid: Grid, header: Header, place: Places, options: ReadOptions, expected: Sequence[str]
 ) -> tuple[RawTable, dict[int, str]]:
     """The table, and the names of its columns by their positions in the grid."""
-    notes, questions = list(header.notes), []
+    notes, questions = list(header.notes), list[DataError]()
     named = _names(grid, header, place, bool(options.names))
     grid.columns = [grid.columns[position] for position in named]
     if len(named) > 1:
@@ -247,7 +248,7 @@ def _titles(grid: Grid) -> list[int]:
 def _subtotals(grid: Grid) -> list[int]:
     """Rows that are called totals, and do sum the rows above or below them."""
     labels = matches(pa.chunked_array(grid.columns[:3]), rf"{_TOTAL}|.+ (?:Total|汇总|Ergebnis)")
-    called, found = labels.reshape(len(grid.columns[:3]), -1).any(axis=0), list[int]()
+    called, found = labels.reshape(len(grid.columns[:3]), -1).sum(axis=0) > 0, list[int]()
     for section in grid.sections() if called.any() else ():
         own = slice(section.start, section.stop)
         columns = (grid.amounts(column)[own] for column in range(len(grid.columns)))

@@ -104,7 +104,7 @@ def _small_text(name: str, file: Path | Url, options: ReadOptions) -> bytes:
     alone = options.names or options.header or options.member or options.keep_empty_rows
     if plain and not alone and isinstance(file, Path):
         with reading(name), file.open("rb") as stream:
-            data = stream.read(_SMALL_BYTES).removeprefix(codecs.BOM_UTF8)
+            data = stream.read(_SMALL_BYTES).removeprefix(codecs.BOM_UTF8).removesuffix(b"\x1a")
             if not stream.read(1) and not re.search(rb"'(?<!\w')", data):
                 return data if data.endswith(b"\n") else data + b"\n"
     return b""

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import bisect
+from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from itertools import accumulate
 from pathlib import Path
-from typing import TYPE_CHECKING
+
+import pandas as pd
+import pyarrow as pa
 
 from balanceflow import progress
 from balanceflow.errors import DataError
 from balanceflow.io.files import named_inputs
+from balanceflow.io.infer.column_types import decide
+from balanceflow.io.infer.convert import convert
+from balanceflow.io.infer.evidence import merge, survey
 from balanceflow.io.options import TOO_LARGE, Like, Loaded, ReadOptions
-
-if TYPE_CHECKING:
-    from balanceflow.io.raw_table import RawTable
+from balanceflow.io.raw_table import RawTable
+from balanceflow.io.read.one_file import read_files
 
 
 def read(
@@ -54,13 +59,11 @@ def parts_of(options: ReadOptions, folder: Path) -> dict[str, ReadOptions]:
 
 def held_out(lengths: Iterable[tuple[str, int]]) -> dict[str, int]:
     """From the part and the length of each file."""
-    rows: dict[str, int] = {}
+    rows = Counter[str]()
     for part, length in lengths:
-        rows[part] = rows.get(part, 0) + length
+        rows[part] += length
     if empty := [part for part in rows if not rows[part]]:
-        raise DataError(
-            f"There are no {empty[0]} rows.", "Load a table with rows below its header."
-        )
+        raise DataError(f"There are no {empty[0]} rows.", "Load a table with rows in it.")
     return {part: count for part, count in rows.items() if part != "train"}
 
 
@@ -90,8 +93,6 @@ def raw_tables(
 
         cells, inputs = read_query(options, folder)
         return [cells], inputs
-    from balanceflow.io.read.one_file import read_files
-
     named, files = named_inputs(options.path or "", folder), []
     with progress.task("Reading", len(named)) as advance:
         for tables, count in read_files(named, options, expected):
@@ -107,13 +108,6 @@ def typed(
     target: str | None,
     like: Like | None,
 ) -> Loaded:
-    import pandas as pd
-    import pyarrow as pa
-
-    from balanceflow.io.infer.column_types import decide
-    from balanceflow.io.infer.convert import convert
-    from balanceflow.io.infer.evidence import merge, survey
-
     surveys = (survey(each, options, target, like) for each in files)
     typing = decide(merge(surveys), options, target, like)
     name_row = row_namer([each.place for each in files], [len(each.table) for each in files])

@@ -101,7 +101,7 @@ def _write_rows(table: pa.Table, stream: BinaryIO, spell: Speller, between: Sequ
     step = max(1000, _CELLS_AT_ONCE // max(1, len(columns)))
     with progress.task("Writing", len(table)) as advance:
         for start in range(0, len(table), step):
-            cells = []
+            cells: list[pa.Array] = []
             for _, alike in groupby(columns, lambda column: column.type):
                 block = {at: decoded(each.slice(start, step)) for at, each in enumerate(alike)}
                 cells += in_blocks(spell, block).values()
