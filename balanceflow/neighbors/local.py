@@ -26,10 +26,11 @@ ROWS_A_CALL = 10_000
 class LocalSearch(Search):
     """Keeps what it built for the latest `among`. Several threads may use it at once."""
 
+    _indexes: Indexes | None = None
+    _votes: Votes | None = None
+
     def __init__(self, points: Points) -> None:
         self._points = points
-        self._indexes = Indexes(points, np.empty(0, np.int64))
-        self._votes: Votes | None = None
         self._lock = threading.Lock()
 
     def points(self, rows: np.ndarray) -> Points:
@@ -90,12 +91,12 @@ class LocalSearch(Search):
 
     def _over(self, among: np.ndarray) -> Indexes:
         with self._lock:
-            if not np.array_equal(among, self._indexes.rows):
+            if not (self._indexes and np.array_equal(among, self._indexes.rows)):
                 self._indexes = Indexes(self._points, among.astype(np.int64))
             return self._indexes
 
 
-class DeferredSearch(Search):
+class DeferredSearch(LocalSearch):
     """Puts off turning a table into points while only small parts of it are searched.
 
     `to_points` gives the points of some of the `count` rows, or for None of all, in one unit.
@@ -104,30 +105,19 @@ class DeferredSearch(Search):
     def __init__(self, to_points: Callable[[np.ndarray | None], Points], count: int) -> None:
         self._to_points = to_points
         self._allowance = count // 3
+        self._lock = threading.Lock()
 
     @cached_property
-    def _whole(self) -> LocalSearch:
+    def _points(self) -> Points:  # type: ignore[override]
         self._allowance = 0
-        return LocalSearch(self._to_points(None))
+        return self._to_points(None)
 
-    def nearest(self, rows: np.ndarray, k: int, among: np.ndarray) -> Found:
+    def _best(
+        self, rows: np.ndarray, k: int, among: np.ndarray, sign: int, effort: Effort = "exact"
+    ) -> Found:
         self._allowance -= ROWS_A_CALL + len(among)
         if self._allowance <= 0 or not np.array_equal(rows, among):
-            return self._whole.nearest(rows, k, among)
+            return super()._best(rows, k, among, sign, effort)
         places = np.arange(len(among))
-        found, squared = LocalSearch(self._to_points(among)).nearest(places, k, places)
-        return among[found], squared
-
-    def points(self, rows: np.ndarray) -> Points:
-        return self._whole.points(rows)
-
-    def farthest(self, rows: np.ndarray, k: int, among: np.ndarray) -> Found:
-        return self._whole.farthest(rows, k, among)
-
-    def outvoted(
-        self, rows: np.ndarray, k: int, among: np.ndarray, y: np.ndarray, rule: Rule
-    ) -> np.ndarray:
-        return self._whole.outvoted(rows, k, among, y, rule)
-
-    def links(self, among: np.ndarray, y: np.ndarray) -> np.ndarray:
-        return self._whole.links(among, y)
+        found, keys = LocalSearch(self._to_points(among))._best(places, k, places, sign, effort)
+        return among[found], keys

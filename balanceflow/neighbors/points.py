@@ -26,14 +26,13 @@ class Points:
 
     `numbers` may be a SciPy sparse array, and `scale` one number for all columns.
     Distances are multiplied by `unit`, a power of two, which changes no comparison. It is 1 unless
-    squares would overflow or vanish. Left out, it is worked out from these rows; blocks of one
-    table must share one (see `unit_for`).
+    squares would overflow or vanish (see `unit_for`), and blocks of one table must share one.
     """
 
     numbers: Any
     scale: Any
     codes: np.ndarray
-    unit: float = 0.0
+    unit: float = 1.0
 
     def __post_init__(self) -> None:
         for name, dtype in (("numbers", np.float64), ("scale", np.float64), ("codes", np.int32)):
@@ -42,10 +41,6 @@ class Points:
             object.__setattr__(self, name, value)
         if not (self.is_sparse or self.scale.ndim):
             object.__setattr__(self, "scale", np.full(self.numbers.shape[1], self.scale))
-        if not self.unit:
-            [used] = narrowed(self) if self.is_sparse else [self]
-            unit = unit_for(*extent(used.numbers), used.scale) if len(self) else 1.0
-            object.__setattr__(self, "unit", unit)
 
     def __reduce__(self) -> tuple[type, tuple]:
         """Through the constructor, since arrays can come out of a message unaligned."""
@@ -96,26 +91,13 @@ def narrowed(*tables: Points) -> list[Points]:
     for each in tables:
         parts = each.numbers.data, used.searchsorted(each.numbers.indices), each.numbers.indptr
         numbers = type(each.numbers)(parts, shape=(len(each), len(used)))
-        results.append(Points(numbers, each.scale_of(used), each.codes, each.unit or 1.0))
+        results.append(Points(numbers, each.scale_of(used), each.codes, each.unit))
     return results
 
 
 def stored_rows(numbers: Any) -> np.ndarray:
     """The row of each value that a CSR array stores."""
     return np.repeat(np.arange(numbers.shape[0]), np.diff(numbers.indptr))
-
-
-def extent(numbers: Any) -> tuple[np.ndarray, np.ndarray]:
-    """The least and greatest value of each column."""
-    if not isinstance(numbers, np.ndarray):
-        return numbers.min(axis=0).toarray().ravel(), numbers.max(axis=0).toarray().ravel()
-    # NumPy reduces long rows many times faster than short ones, so lay 64 rows end to end.
-    whole, width = len(numbers) // 64, numbers.shape[1]
-    if whole > 1:
-        folded, rest = numbers[: whole * 64].reshape(whole, 64 * width), numbers[whole * 64 :]
-        ends = [end.reshape(64, width) for end in (folded.min(axis=0), folded.max(axis=0))]
-        numbers = np.concatenate([*ends, rest])
-    return numbers.min(axis=0), numbers.max(axis=0)
 
 
 def unit_for(low: np.ndarray, high: np.ndarray, scale: np.ndarray) -> float:
@@ -197,11 +179,11 @@ def unit_length(points: Points) -> Points:
         largest = np.abs(values).max(axis=1, initial=0)
     # In units of a power of two near a row's largest value, its length cannot overflow or vanish.
     np.ldexp(values, -np.frexp(largest)[1][owners], out=values)
-    scaled = Points(numbers, 1.0, points.codes[:, :0], 1.0)
-    origin = Points(numbers[:1] - numbers[:1], 1.0, scaled.codes[:1], 1.0)
+    scaled = Points(numbers, 1.0, points.codes[:, :0])
+    origin = Points(numbers[:1] - numbers[:1], 1.0, scaled.codes[:1])
     values /= np.sqrt(squared(scaled, rows, origin, 0 * rows) + (largest == 0))[owners]
     further = (_csr if points.is_sparse else np.asarray)(largest[:, None] == 0)
-    return Points(hstack([numbers, further]), 1.0, points.codes, 1.0)
+    return Points(hstack([numbers, further]), 1.0, points.codes)
 
 
 def ordered_sum(values: np.ndarray) -> float:

@@ -47,8 +47,6 @@ class Candidates:
             return nothing(len(queries), k)
         if skip is not None and (skip >= 0).any():
             return without(self._best(queries, k + 1, None, bound, sign), skip)
-        if queries.unit != points.unit:
-            queries = Points(queries.numbers, points.scale, queries.codes, points.unit)
         if not is_plain(points, len(queries), len(points)):
             index = self._indexes.get(k, len(queries), sign)
             return find(index, queries, np.arange(len(queries)), k, bound=bound)

@@ -8,7 +8,11 @@ import numpy as np
 from hypothesis import strategies as st
 
 from balanceflow import threads
-from balanceflow.neighbors import Points
+from balanceflow.neighbors import Points, unit_for
+
+
+def in_their_unit(numbers, scale, codes):
+    return Points(numbers, scale, codes, unit_for(numbers.min(axis=0), numbers.max(axis=0), scale))
 
 
 def distances(points, others=None):
@@ -83,7 +87,7 @@ def tables(draw, most=220):
     numbers = np.array([COLUMNS[kind](rng, n) for kind in kinds], float).reshape(-1, n).T * size
     codes = np.array([rng.integers(-1, top - 1, size=n) for top in levels]).reshape(-1, n).T
     scale = rng.uniform(0.1, 3, len(kinds)) if draw(st.booleans()) else np.ones(len(kinds))
-    points = Points(numbers, scale, codes)
+    points = in_their_unit(numbers, scale, codes)
     if draw(st.booleans()):
         points = points.take(rng.integers(n, size=n) // rng.integers(1, n, size=n))
     # Classes that follow position, with some noise, give both easy and hard votes.

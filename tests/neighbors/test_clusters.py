@@ -7,11 +7,11 @@ from hypothesis import strategies as st
 from neighbors import oracle
 from sklearn.cluster import KMeans
 
-from balanceflow.neighbors import Points, kmeans
+from balanceflow.neighbors import kmeans
 
 
 def plain(numbers):
-    return Points(numbers, np.ones(numbers.shape[1]), np.empty((len(numbers), 0)))
+    return oracle.in_their_unit(numbers, np.ones(numbers.shape[1]), np.empty((len(numbers), 0)))
 
 
 @settings(max_examples=30)

@@ -166,7 +166,9 @@ def test_condense(path, table, k, share):
 @pytest.mark.parametrize("size", [1e200, 1e-200, 1e300])
 def test_the_size_of_the_numbers_changes_no_neighbour(path, size):
     numbers, rows = np.random.default_rng(0).normal(size=(100, 3)), np.arange(100)
-    usual, extreme = (Points(numbers * s, np.ones(3), np.empty((100, 0))) for s in (1, size))
+    usual, extreme = (
+        oracle.in_their_unit(numbers * s, np.ones(3), np.empty((100, 0))) for s in (1, size)
+    )
     with oracle.path(path):
         found = LocalSearch(extreme).nearest(rows, 3, rows)[0]
     assert np.array_equal(found, oracle.neighbours(oracle.distances(usual), rows, 3, rows))
@@ -174,7 +176,9 @@ def test_the_size_of_the_numbers_changes_no_neighbour(path, size):
 
 @every_path
 def test_gaps_past_the_largest_float_tie(path):
-    points = Points(np.array([[1.7e308], [-1.7e308], [-1.6e308]]), np.ones(1), np.empty((3, 0)))
+    points = oracle.in_their_unit(
+        np.array([[1.7e308], [-1.7e308], [-1.6e308]]), np.ones(1), np.empty((3, 0))
+    )
     with oracle.path(path):
         found = LocalSearch(points).nearest(np.arange(3), 2, np.arange(3))[0]
     assert found.tolist() == [[1, 2], [2, 0], [1, 0]]

@@ -27,13 +27,12 @@ def twins(draw, most=120):
     shares = rng.choice(draw(st.sampled_from([[0.02], [0, 0.05, 0.3, 1]])), numbers.shape[1])
     numbers = np.where(rng.random(numbers.shape) < shares, numbers, 0)
     pair = [
-        Points(held, np.tile(points.scale, copies), points.codes)
+        Points(held, np.tile(points.scale, copies), points.codes, points.unit)
         for held in (numbers, sparse.csr_array(numbers))
     ]
     if draw(st.booleans()):
         pair = [unit_length(each) for each in pair]
     assert np.array_equal(pair[0].numbers, pair[1].numbers.toarray())
-    assert pair[0].unit == pair[1].unit
     return *pair, y, rng
 
 
