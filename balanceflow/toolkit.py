@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 from balanceflow.lazy import lazy_names
 
 if TYPE_CHECKING:
+    from balanceflow.api.periods import first_moments as first_moments
+    from balanceflow.api.periods import moments as moments
     from balanceflow.api.values import Matcher as Matcher
     from balanceflow.api.values import as_number as as_number
     from balanceflow.api.values import ordered_cells as ordered_cells
@@ -31,6 +33,7 @@ else:
     __all__, __getattr__ = lazy_names(
         __name__,
         {
+            "api.periods": "first_moments moments",
             "api.values": "Matcher as_number ordered_cells ordered_value",
             "io.formats": "ReadFormat WriteFormat format_of",
             "io.options": "ReadOptions",

@@ -15,6 +15,7 @@ from balanceflow.errors import DataError
 from balanceflow.messages import Note
 from balanceflow.names import find_column, fold_level
 from balanceflow.table.columns import level_codes
+from balanceflow.table.related import Related, find_related
 from balanceflow.table.roles import LISTED
 
 if TYPE_CHECKING:
@@ -25,14 +26,23 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class Split:
-    """What a split step returns. Cross-validation respects the same `group` or `time` column."""
+    """What a split step returns. Folds respect the same groups, time and gap."""
 
     test: np.ndarray
     """For each row, whether it is a test row."""
-    group: str | None = None
+    group: str | Sequence[str] | None = None
+    """With neither this nor `time`, folds keep repeating ids and copies together. Empty: not."""
     time: str | None = None
     validation: np.ndarray | None = None
     """For each row, whether it is a validation row."""
+    units: np.ndarray | None = None
+    """From `Table.related`, where the step has asked for it."""
+    gap: float = 0
+    """The time left out before each held-out period, in the units of `toolkit.moments`."""
+    left_out: np.ndarray | None = None
+    """For each row, whether it is in no part."""
+    column: str | None = None
+    """The column that names the parts, which is no feature from here on."""
 
 
 class Table:
@@ -151,6 +161,14 @@ class Table:
     def require_room(self, size: int, what: str, fix: str) -> None:
         """Stop the run if `size` bytes of new cells could not fit where the cells are held."""
         self._cells.require_room(size, what, fix)
+
+    def related(self, group: Sequence[str] | None = None) -> Related:
+        """The rows to keep on one side: copies, and those that share a value of any of `group`.
+
+        Without `group`, the ids that repeat stand for it, and a doubtful column is an error.
+        """
+        names = None if group is None else self.find_all(group)
+        return find_related(self._cells, self._state.roles, self.y, names)
 
     def groups(
         self, names: Sequence[str], rows: np.ndarray | None = None, *, loosely: bool = False

@@ -50,6 +50,8 @@ def command(
         _show(profile)
     for note in profile.notes:
         output.note(note)
+    for finding in profile.giveaways.values():
+        output.note(f"{finding}. If it is known only after the outcome, list it under `carry`.")
     output.say(f"Wrote {recipe}. Next: balanceflow run {recipe}")
 
 
@@ -64,7 +66,7 @@ def _show(profile: Profile) -> None:
     classes = [[label, f"{n:,}", f"{n / labelled:.1%}"] for label, n in profile.classes.items()]
     output.show(
         f"{output.plural(profile.rows, 'row')}, {output.plural(len(columns), 'column')}\n",
-        plain_table(["column", "type", "gaps", "distinct", "role"], columns, right=(2, 3)),
+        plain_table(["column", "type", "missing", "distinct", "role"], columns, right=(2, 3)),
         "",
         plain_table(["class", "rows", "share"], classes, right=(1, 2)),
         "",

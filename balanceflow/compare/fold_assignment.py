@@ -4,8 +4,12 @@ from __future__ import annotations
 
 import heapq
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
+import pandas as pd
+
+from balanceflow.api.periods import first_moments
 
 Cut = tuple[np.ndarray, np.ndarray]
 """The positions of a fold's training rows, and of its validation rows."""
@@ -18,14 +22,20 @@ class Layout:
     y: np.ndarray
     group: np.ndarray | None = None
     moment: np.ndarray | None = None
+    gap: float = 0
 
     def take(self, positions: np.ndarray) -> Layout:
-        codes = (self.group, self.moment)
-        return Layout(self.y[positions], *(None if x is None else x[positions] for x in codes))
+        group, moment = (None if x is None else x[positions] for x in (self.group, self.moment))
+        return Layout(self.y[positions], group, moment, self.gap)
+
+    @cached_property
+    def _start(self) -> np.ndarray:
+        assert self.moment is not None
+        return first_moments(self.moment, self.group)
 
     def units(self) -> np.ndarray:
         """For each class, how many rows, groups or moments could go to different folds."""
-        unit = self.moment if self.group is None else self.group
+        unit = self.group if self.moment is None else pd.factorize(self._start)[0]
         if unit is None:
             return np.bincount(self.y)
         pairs = np.unique(self.y.astype(np.int64) * (unit.max() + 1) + unit)
@@ -34,10 +44,13 @@ class Layout:
     def assign(self, folds: int, rng: np.random.Generator) -> np.ndarray:
         """The fold that validates each row. In time order the earliest rows get -1: none."""
         if self.moment is not None:
-            blocks = _by_time(self.moment, self.moment, folds)
-            if self.missing_class(blocks, folds) is None:
-                return blocks
-            return _by_time(self.moment, self.moment[self.y == self.y.max()], folds)
+            # The periods share out all rows, or else the rarest class, after the first gap.
+            late = self._start >= self._start.min() + self.gap
+            for rows in late, late & (self.y == self.y.max()):
+                blocks = _by_time(self._start, self._start[rows], folds)
+                if self.missing_class(blocks, folds) is None:
+                    break
+            return blocks
         if self.group is not None:
             return _by_group(self.y, self.group, folds, rng)
         shuffled = rng.permutation(len(self.y))
@@ -48,8 +61,10 @@ class Layout:
         return fold_of
 
     def cut(self, fold_of: np.ndarray, fold: int) -> Cut:
-        trains = fold_of != fold if self.moment is None else fold_of < fold
-        return np.flatnonzero(trains), np.flatnonzero(fold_of == fold)
+        held = np.flatnonzero(fold_of == fold)
+        if self.moment is None:
+            return np.flatnonzero(fold_of != fold), held
+        return np.flatnonzero(self.moment < self.moment[held].min() - self.gap), held
 
     def missing_class(self, fold_of: np.ndarray, folds: int) -> int | None:
         """The rarest class that one side of some fold would lack."""
@@ -57,7 +72,11 @@ class Layout:
         for code in np.unique(self.y)[::-1]:
             if len(np.unique(fold_of[self.y == code])) < blocks:
                 return int(code)
-        return None
+        if self.moment is None:
+            return None
+        # Each later fold trains on more than the first.
+        absent = np.setdiff1d(self.y, self.y[self.cut(fold_of, 0)[0]])
+        return int(absent[-1]) if len(absent) else None
 
 
 def _by_time(moment: np.ndarray, shared_out: np.ndarray, folds: int) -> np.ndarray:

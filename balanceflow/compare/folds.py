@@ -9,7 +9,8 @@ from functools import partial
 import numpy as np
 import pandas as pd
 
-from balanceflow.api.values import ordered_cells
+from balanceflow.api.periods import moments
+from balanceflow.api.table import Split
 from balanceflow.compare.fold_assignment import Cut, Layout
 from balanceflow.errors import DataError
 from balanceflow.messages import Note, gist
@@ -19,8 +20,9 @@ from balanceflow.runner.execution import stages
 from balanceflow.runner.state import State
 from balanceflow.runner.table_steps import with_target_checked
 from balanceflow.table.classes import Classes, describe_counts
-from balanceflow.table.columns import MISSING, level_codes
+from balanceflow.table.columns import MISSING
 from balanceflow.table.engine import Engine, Origin
+from balanceflow.table.related import find_related
 from balanceflow.table.roles import Roles
 from balanceflow.table.storage import LocalCells
 
@@ -90,6 +92,7 @@ def cut_folds(
         note(f"{len(classes.codes) - len(kept):,} rows whose class is dropped are in no fold.")
         state = replace(state, train=state.train.take(kept), classes=state.classes.take(kept))
     classes = classes.take(kept).ranked()
+    state = _with_units(state, classes, note)
     layout, count, repeats = _layout(state, classes), plan.compare.folds, plan.compare.repeats
     if layout.moment is not None and repeats > 1:
         note("Folds in time order can be cut only one way, so `repeats` has no effect.")
@@ -125,20 +128,28 @@ def _outcome(
     return classes.ordered(list(state.classes.counts())), state.roles
 
 
+def _with_units(state: State, classes: Classes, note: Note) -> State:
+    """Where no split has settled which rows stay together, settle it as `split` does."""
+    split = state.split or Split(np.empty(0, bool))
+    if split.group is not None or split.time:
+        return state
+    related = find_related(state.train.cells, state.roles, classes.codes)
+    units = None
+    if related.units is not None:
+        note(f"Each fold keeps together {related}.")
+        units = np.zeros(state.ledger.loaded, np.int64)
+        units[state.train.rows] = related.units
+    return replace(state, units=units, split=replace(split, group=related.group))
+
+
 def _layout(state: State, classes: Classes) -> Layout:
-    cells, roles, split = state.train.cells, state.roles, state.split
-    if split and split.time:
-        type = roles.types[split.time]
-
-        def moments(column: pd.Series) -> np.ndarray:
-            return pd.factorize(ordered_cells(column, type), sort=True)[0]
-
-        return Layout(classes.codes, moment=cells.summarise({split.time: moments})[split.time])
-    if split and split.group:
-        code = partial(level_codes, loosely=split.group not in roles.declared)
-        group = cells.summarise({split.group: code})[split.group] - MISSING
-        return Layout(classes.codes, group=group)
-    return Layout(classes.codes)
+    split, moment = state.split, None
+    assert split is not None
+    group = None if state.units is None else pd.factorize(state.units[state.train.rows])[0]
+    if split.time:
+        read = partial(moments, type=state.roles.types[split.time])
+        moment = state.train.cells.summarise({split.time: read})[split.time]
+    return Layout(classes.codes, group, moment, split.gap)
 
 
 def _too_few(state: State, classes: Classes, layout: Layout, code: int, folds: int) -> DataError:
@@ -149,8 +160,11 @@ def _too_few(state: State, classes: Classes, layout: Layout, code: int, folds: i
         needed += 1
         has += f" at {units:,} time{'s' * (units != 1)} of {state.split.time!r}"
         cause = f"{has}, and {folds} folds in time order need some in each of {needed} periods."
+        if layout.gap:
+            cause += " The `gap` before the first fold must leave some too."
     elif state.split and layout.group is not None:
-        has += f" in {units:,} group{'s' * (units != 1)} of {state.split.group!r}"
+        of = repr(state.split.group) if state.split.group else "copies"
+        has += f" in {units:,} group{'s' * (units != 1)} of {of}"
         cause = f"{has}, which cannot be spread over {folds} folds."
     else:
         cause = f"{has}, and {folds} folds need at least {folds}."

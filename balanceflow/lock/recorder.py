@@ -37,6 +37,11 @@ if TYPE_CHECKING:
 _LIBRARIES = ("numpy", "pandas", "pyarrow", "scikit-learn", "scipy")
 _MOST_TOLD = 5
 _ACCEPT = "If the change is meant, run without --locked and commit the lock."
+_UPGRADE = "To take this release's rows, run once without --locked and commit the lock."
+_AS_IN_0_1 = (
+    " To stay near the old rows, set `values: exact` in the recipe and `group: none` in a `split`"
+    " that names no group. To keep them exactly, install the release that wrote the lock."
+)
 
 
 class Recorder:
@@ -169,19 +174,30 @@ class Recorder:
     def _in_rows(self, key: StepKey) -> Iterator[Mismatch]:
         assert self._earlier is not None
         # Another release may add to the fitted file, which follows from the rows and settings.
-        is_ours = self._earlier["libraries"].get("balanceflow") == __version__
         fitted = (path for x in self._plan.steps for path in x.holding("fitted").values())
-        spared = [] if is_ours else list(map(portable, fitted))
+        spared = [] if self._locked_release == __version__ else list(map(portable, fitted))
         return differences.in_rows(key, self._earlier_steps[key], self._steps[key], spared)
 
     def _refuse(self, found: Iterable[Mismatch], libraries: bool = False) -> None:
         for difference in found:
+            if libraries and self._locked_release != __version__:
+                raise LockMismatch(
+                    f"The run differs from {self.path.name}. {difference.message} The recipe and "
+                    "its inputs are unchanged, so the cause is the release: the lock is from "
+                    f"balanceflow {self._locked_release}, and this is {__version__}.",
+                    _UPGRADE + _AS_IN_0_1 * self._locked_release.startswith("0.1."),
+                )
             others = self._other_libraries() if libraries else ""
             raise LockMismatch(
                 f"The run differs from {self.path.name}. {difference.message}"
                 + (f" The libraries differ too: {others}." if others else ""),
                 _ACCEPT,
             )
+
+    @property
+    def _locked_release(self) -> str:
+        assert self._earlier is not None
+        return str(self._earlier["libraries"].get("balanceflow", __version__))
 
     def _other_libraries(self) -> str:
         earlier = self._earlier["libraries"] if self._earlier else self._libraries

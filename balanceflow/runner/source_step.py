@@ -19,13 +19,19 @@ from balanceflow.runner.state import Part, State
 from balanceflow.table.classes import Classes
 from balanceflow.table.columns import MISSING, is_text
 from balanceflow.table.engine import Origin
-from balanceflow.table.identifiers import named_like_id, with_identifiers_carried
+from balanceflow.table.identifiers import id_kind, with_identifiers_carried
 from balanceflow.table.ledger import Ledger
+from balanceflow.table.related import Related, find_related
 from balanceflow.table.roles import LISTED, Roles, assign_roles
 from balanceflow.table.storage import Cells, LocalCells
 from balanceflow.table.target import ClassTarget, Target
 
 CARRIED = "Carried, and not used as features: {columns}."
+GROUP = "the split's group"
+_SHARED = (
+    "{rows:,} held-out rows {what} a training row. "
+    "Scores on them are too high for a model that is meant for new cases."
+)
 
 
 def given_source(origin: Origin) -> Step:
@@ -68,7 +74,8 @@ def first_state(context: Context) -> State:
     roles = assign_roles(cells, target, carry, weight, origin.declared)
     if origin.may_hold_ids:
         roles = with_identifiers_carried(roles, cells)
-        _mention_repeated_ids(roles, context)
+        if not origin.held_out and all(x.step.kind != "split" for x in plan.steps):
+            _mention_repeated_ids(roles, context)
     mention_carried(roles, None, context)
     kind = ClassTarget()
     cells, classes = with_classes(cells, roles.target, kind)
@@ -81,7 +88,33 @@ def first_state(context: Context) -> State:
         return state
     ends = len(rows) - np.cumsum([origin.held_out.get(x, 0) for x in ("test", "validation")])
     train, validation, test = np.split(rows, ends[::-1])
-    return state.holding_out(train, test, validation)
+    related = find_related(cells, roles, classes.codes, asks=False)
+    mention_shared(related, train, context)
+    return with_related(state, related, context).holding_out(train, test, validation)
+
+
+def with_related(state: State, related: Related, context: Context) -> State:
+    """Later steps and folds keep these rows together."""
+    names = [x for x in related.columns if x in state.roles.features]
+    # Blending a group would invent rows for groups that belong to the test part.
+    roles = state.roles.given({*names} - state.roles.declared, "group", GROUP)
+    mention_carried(roles, state.roles, context)
+    if related.units is None:
+        return replace(state, roles=roles)
+    units = np.arange(state.ledger.loaded) + len(related.units)
+    units[state.train.rows] = related.units
+    return replace(state, roles=roles, units=units)
+
+
+def mention_shared(
+    related: Related, train: np.ndarray, context: Context, held: np.ndarray | None = None
+) -> None:
+    """Where the parts were not drawn here, say what they share. `held` is by default the rest."""
+    for name, codes in related.keys.items():
+        others = np.delete(codes, train) if held is None else codes[held]
+        if shared := int((np.isin(others, codes[train]) & (others != MISSING)).sum()):
+            what = "are copies of" if name is None else f"share their {name!r} with"
+            context.note(_SHARED, rows=shared, what=what)
 
 
 def with_classes(cells: Cells, target: str, kind: Target) -> tuple[Cells, Classes]:
@@ -125,7 +158,9 @@ def _mention_repeated_ids(roles: Roles, context: Context) -> None:
     suspects = [
         name
         for name in roles.features
-        if roles.types[name] == "integer" and name not in roles.declared and named_like_id(name)
+        if roles.types[name] == "integer"
+        and name not in roles.declared
+        and id_kind(name) in ("person", "id")
     ]
     if suspects:
         context.note(

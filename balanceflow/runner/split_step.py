@@ -10,10 +10,11 @@ from balanceflow.api.table import Split
 from balanceflow.errors import DataError
 from balanceflow.runner.context import Context
 from balanceflow.runner.contract import checked_selection
-from balanceflow.runner.source_step import mention_carried
+from balanceflow.runner.source_step import mention_carried, mention_shared, with_related
 from balanceflow.runner.state import State
 from balanceflow.runner.table_steps import refuse_lost_classes, table_of, with_target_checked
 from balanceflow.table.classes import describe_counts
+from balanceflow.table.related import Related, find_related
 
 
 def split_rows(state: State, context: Context) -> State:
@@ -23,27 +24,47 @@ def split_rows(state: State, context: Context) -> State:
     split = context.call(table)
     if not isinstance(split, Split):
         raise context.breach(f"a split step returns Split, not {type(split).__name__}")
-    is_test = np.zeros(len(table), bool)
-    is_test[checked_selection(split.test, len(table), "`test`", context)] = True
-    if is_test.all() or not is_test.any():
+    test, validation, left_out = (
+        np.sort(checked_selection(rows, len(table), f"`{name}`", context))
+        if (rows := getattr(split, name)) is not None
+        else np.empty(0, np.int64)
+        for name in ("test", "validation", "left_out")
+    )
+    uses = np.bincount(np.r_[test, validation, left_out], minlength=len(table))
+    if uses.max() > 1:
+        raise context.breach("it put a row in two parts")
+    train = np.flatnonzero(uses == 0)
+    if not len(train) or not len(test):
         raise DataError(
-            f"The split would put all {len(table):,} rows on one side.",
+            f"The split would put all {len(table) - len(left_out):,} rows on one side.",
             "Change `test`, or check the column that it splits by.",
         )
-    validation = np.empty(0, np.int64)
-    if split.validation is not None:
-        validation = checked_selection(split.validation, len(table), "`validation`", context)
-    train = np.setdiff1d(np.flatnonzero(~is_test), validation)
-    after = state.holding_out(train, np.flatnonzero(is_test), validation)
+    if split.column in state.roles.features:
+        roles = state.roles.given([split.column], "part", "names the split's parts")
+        mention_carried(roles, state.roles, context)
+        state = replace(state, roles=roles)
+    state = _with_units(state, split, train, np.r_[test, validation], context)
+    ledger = state.ledger
+    if len(left_out):
+        ledger = ledger.with_removed(context.planned.name, state.train.rows[left_out])
+    after = state.holding_out(train, test, validation)
     refuse_lost_classes(
         state, after.classes, "All of them fall in the test part: change the split."
     )
-    tested = state.classes.take(np.flatnonzero(is_test)).counts()
-    if untested := {k: n for k, n in state.classes.counts().items() if k not in tested}:
-        context.note(f"The test part has no row of class {describe_counts(untested)}.")
-    roles = state.roles
-    if split.group in roles.features and split.group not in roles.declared:
-        # Blending the group would invent rows for groups that belong to the test part.
-        roles = roles.given([split.group], "group", "the split's group")
-        mention_carried(roles, state.roles, context)
-    return replace(after, split=split, roles=roles)
+    for part, rows in ("test", test), ("validation", validation):
+        held = state.classes.take(rows).counts()
+        if held and (absent := {k: n for k, n in state.classes.counts().items() if k not in held}):
+            context.note(f"The {part} part has no row of class {describe_counts(absent)}.")
+    return replace(after, split=split, ledger=ledger)
+
+
+def _with_units(
+    state: State, split: Split, train: np.ndarray, held: np.ndarray, context: Context
+) -> State:
+    group = [split.group] if isinstance(split.group, str) else split.group
+    if group is not None and (split.units is not None or not group):
+        return with_related(state, Related(tuple(group), split.units), context)
+    related = find_related(state.train.cells, state.roles, state.classes.codes, group, asks=False)
+    mention_shared(related, train, context, held)
+    # A split by time alone asks about the future of the same people.
+    return state if split.time and not group else with_related(state, related, context)

@@ -69,6 +69,36 @@ def test_init_passes_keys_to_load_and_finds_the_table_from_another_folder(projec
     assert set(bf.run("recipes/mine.yaml").train["region"]) == {"北"}
 
 
+def test_init_groups_by_the_person_wherever_the_columns_stand():
+    who = np.arange(480) // 6
+    columns = {"zip_code": 1000 + who % 60, "visit_id": np.arange(480) % 61, "patient_id": who}
+    table = pd.DataFrame(columns).assign(x=np.sin(np.arange(480)), y=who % 5 == 0)
+    result = started(table)
+    assert not set(result.train["patient_id"]) & set(result.test["patient_id"])
+
+
+def test_init_writes_its_guesses_with_their_reasons(project, capsys):
+    rng = np.random.default_rng(0)
+    who = rng.integers(300, size=2000)
+    y = rng.random(300)[who] < 0.2
+    source = rng.choice(np.arange(1, 7), 2000, p=[0.3, 0.02, 0.3, 0.02, 0.3, 0.06])
+    table = pd.DataFrame({"n": range(2000), "who": who, "source": source, "y": y})
+    result = started(table.assign(visits=1 + rng.poisson(2, 2000), refund=y + rng.random(2000)))
+    text = project.recipe.read_text()
+    assert "- n  # looks like an identifier" in text and "- who  # behaves like an id" in text
+    assert "source: category  # a guess" in text and "visits: category" not in text
+    assert "'refund' alone singles out" in text and "'refund' alone" in capsys.readouterr().err
+    assert not set(result.train["who"]) & set(result.test["who"])
+
+
+@pytest.mark.parametrize("counts", [[100, 4], [100, 30, 3, 2, 1], [2000, *[8] * 40]])
+def test_compare_takes_what_init_writes_and_the_table_stays_small(counts):
+    table = mixed_table([(f"c{at}", n) for at, n in enumerate(counts)])
+    assert len(started(table).train) < 6 * len(table)
+    settings = ["compare.models=[tree]", "compare.candidates={}", "compare.repeats=1"]
+    assert bf.judge("recipe.yaml", set=settings, jobs=1).entries
+
+
 def test_init_writes_no_recipe_that_cannot_run(project):
     (project.folder / "t.csv").write_text("x,y\n1,a\n2,b\n")
     assert main(["init", "t.csv", "--target", "y"]) == 1

@@ -130,3 +130,27 @@ def test_two_classes_can_be_cut_whenever_the_rare_one_has_units_enough(by, folds
         assert set(y[train]) == set(y[held]) == {0, 1} and not set(train) & set(held)
         assert by == "rows" or not set(unit[train]) & set(unit[held])
         assert by != "moment" or unit[train].max() < unit[held].min()
+
+
+def test_folds_in_time_keep_groups_apart_and_leave_the_gap(project):
+    table = mixed_table((("no", 450), ("yes", 150))).assign(loan=np.arange(600) // 3)
+    table["day"] = table.loan + np.arange(600) % 3 * 10
+    split = {"split": {"time": "day", "group": "loan", "gap": 7}}
+    project.run(table, [split, EXPORT], compare={"folds": 3})
+    assert len(folds := folds_in(project)) == 3
+    for train, held in folds:
+        assert train.day.max() + 7 < held.day.min() and not set(train.loan) & set(held.loan)
+
+
+@pytest.mark.parametrize("parts", ["none", "files", "column"])
+def test_folds_keep_ids_together_where_no_split_drew_the_parts(project, parts):
+    source, steps = mixed_table().assign(user_id=np.arange(200) % 50), []
+    if parts == "files":
+        source[:160].to_csv(project.folder / "a.csv", index=False)
+        source[160:].to_csv(project.folder / "b.csv", index=False)
+        source = {"path": "a.csv", "test": "b.csv"}
+    elif parts == "column":
+        source["part"], steps = ["train"] * 160 + ["test"] * 40, [{"split": {"column": "part"}}]
+    notes = notes_of(project.run(source, [*steps, EXPORT]))
+    assert ("40 held-out rows share their 'user_id'" in notes) == (parts != "none")
+    assert [set(a.user_id) & set(b.user_id) for a, b in folds_in(project)] == [set()] * 5

@@ -47,15 +47,20 @@ def test_a_group_split_keeps_repeated_patients_from_flattering_the_scores(projec
     assert max(aucs(grouped)) < 0.62
     assert not any("share their" in note for note in grouped.notes)
 
-    loose = judge(project, visits(), ["split", "smote"], carry=["patient"], models=["knn"])
+    for steps in ["split"], []:
+        assert max(aucs(judge(project, visits(), steps, models=["knn"]))) < 0.62
+
+    loose = judge(project, visits(), [{"split": {"group": "none"}}], ["patient"], models=["knn"])
     assert min(aucs(loose)) > 0.85
     assert any("- split: {group: patient}" in note for note in loose.notes)
 
 
-def test_copied_rows_are_pointed_out(project):
-    copied = project.run(noise(), ["random_over"]).train
-    assert any("drop_duplicates" in note for note in judge(project, copied, []).notes)
-    assert judge(project, copied, ["drop_duplicates"]).notes == []
+def test_a_file_that_was_over_sampled_scores_no_better_than_its_noise(project):
+    copied = project.run(noise(600, 100), ["random_over"]).train.assign(id=range(1000))
+    assert max(aucs(judge(project, copied, [], models=["tree"]))) < 0.6
+    loose = judge(project, copied, [{"split": {"group": "none"}}], models=["tree"])
+    assert max(aucs(loose)) > 0.7
+    assert any("have a copy in another fold" in note for note in loose.notes)
 
 
 def test_the_test_rows_have_no_effect(project):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 import os
 import tempfile
 from collections.abc import Sequence
@@ -9,12 +10,15 @@ from pathlib import Path
 
 from balanceflow.cli.drafting.recipe_text import draft_recipe, flow
 from balanceflow.cli.drafting.table_summary import Profile, profile_table
+from balanceflow.compare.folds import cut_folds, fork_position
 from balanceflow.errors import DataError, RecipeError
 from balanceflow.io.options import Question
 from balanceflow.io.write.staging import Staging, writing
 from balanceflow.recipe import load_recipe
 from balanceflow.recipe.plan import Plan
 from balanceflow.registry import Registry
+from balanceflow.runner.execution import stages
+from balanceflow.table.engine import Engine
 
 
 def init(
@@ -38,9 +42,13 @@ def init(
         source = plan.steps[0]
         defaults = {each.name: each.default for each in source.step.parameters()}
         given = {key: value for key, value in source.parameters.items() if value != defaults[key]}
+        folds = _fewer_folds(_plan_of(draft_recipe(profile, plan, given, recipe)))
         given["path"] = _seen_from(recipe, data)
+        for key in source.held_out:
+            given[key] = _seen_from(recipe, Path(given[key]))
         with writing(recipe):
-            staging.file(recipe).write_bytes(draft_recipe(profile, plan, given, recipe).encode())
+            text = draft_recipe(profile, plan, given, recipe, folds)
+            staging.file(recipe).write_bytes(text.encode())
         staging.commit()
     return profile
 
@@ -48,10 +56,37 @@ def init(
 def _loading_plan(data: Path, target: str, overrides: Sequence[str]) -> Plan:
     """Through a real recipe, so that `--set` is read and checked as everywhere else."""
     recipe = {"version": 1, "target": target, "steps": [{"load": {"path": str(data.absolute())}}]}
+    return _plan_of(flow(recipe), overrides)
+
+
+def _plan_of(text: str, overrides: Sequence[str] = ()) -> Plan:
+    """Its paths start from the working folder."""
     with tempfile.TemporaryDirectory() as folder:
         file = Path(folder, "recipe.yaml")
-        file.write_text(flow(recipe), encoding="utf-8")
-        return load_recipe(file, Registry(), overrides)
+        file.write_text(text, encoding="utf-8")
+        plan = load_recipe(file, Registry(), overrides)
+    steps = tuple(dataclasses.replace(step, place="") for step in plan.steps)
+    return dataclasses.replace(plan, steps=steps, path=None)
+
+
+def _fewer_folds(plan: Plan) -> int | None:
+    """Tries the draft as far as `compare` cuts its folds. None if the usual number will do."""
+    *_, fork = stages(plan, plan.steps[: fork_position(plan.steps)])
+    if not fork.state.roles.features:
+        raise DataError(
+            "The table has no feature columns: each is the target, an id or a date.",
+            "If an id is a feature, declare its type, as in --set load.types={COLUMN: integer}.",
+        )
+    for folds in range(plan.compare.folds, 1, -1):
+        fewer = dataclasses.replace(plan, compare=dataclasses.replace(plan.compare, folds=folds))
+        try:
+            cut_folds(fork.state, [], fewer, Engine(), lambda note: None)
+        except DataError:
+            if folds == 2:
+                raise
+        else:
+            break
+    return None if folds == plan.compare.folds else folds
 
 
 def _seen_from(recipe: Path, data: Path) -> str:

@@ -3,25 +3,39 @@
 from __future__ import annotations
 
 import math
+import textwrap
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
 import yaml
 
-from balanceflow.cli.drafting.table_summary import ColumnSummary, Profile
+from balanceflow.cli.drafting.table_summary import Profile
+from balanceflow.names import listing
 from balanceflow.recipe.plan import RECIPE_VERSION, Plan
-from balanceflow.table.identifiers import named_like_id
+from balanceflow.table.identifiers import IDENTIFIER
 
 _LARGE_TABLE = 50_000
 _ENOUGH_OF_A_CLASS = 2_000
-_FEWEST_GROUPS = 50
 _FEWEST_TO_BLEND = 5
+_FEWEST_TO_JUDGE = 3
+"""A row to test, and one in each of two folds."""
+_MOST_GROWTH = 6
+_TYPE_REASONS = {
+    "integer": "whole numbers",
+    "number": "numbers with a decimal point",
+    "category": "text or flags",
+    "date": "dates or times, carried until `date_parts` makes features of them",
+    "other": "lists or records, carried",
+}
 
 
-def draft_recipe(profile: Profile, plan: Plan, load: Mapping[str, Any], recipe: Path) -> str:
-    ids = [column.name for column in profile.columns if _is_repeated_id(column, profile)]
-    carry = list(dict.fromkeys([*plan.carry, *ids]))
+def draft_recipe(
+    profile: Profile, plan: Plan, load: Mapping[str, Any], recipe: Path, folds: int | None = None
+) -> str:
+    carry = dict.fromkeys(plan.carry, "as you asked") | {
+        x.name: x.reason for x in profile.columns if x.reason in (IDENTIFIER, profile.group_reason)
+    }
     lines = [
         "# Run this with `balanceflow run`; `balanceflow compare` says whether the sampling helps.",
         f"version: {RECIPE_VERSION}",
@@ -30,16 +44,24 @@ def draft_recipe(profile: Profile, plan: Plan, load: Mapping[str, Any], recipe: 
     ]
     if plan.distance != Plan.distance:
         lines.append(f"distance: {plan.distance}")
+    if plan.weight:
+        lines.append(f"weight: {flow(plan.weight)}")
     if carry:
-        lines.append(f"carry: {flow(carry)}  # these travel with their rows and are not features")
+        lines.append("carry:  # these travel with their rows and are not features")
+        lines += (f"  - {flow(name)}  # {reason}" for name, reason in carry.items())
+    for finding in profile.giveaways.values():
+        lines.append(f"# {finding}. If it is known only afterwards, list it under `carry`.")
     steps = [
-        f"- load: {flow(load['path'] if len(load) == 1 else dict(load))}",
+        *_loading(profile, load),
         *_cleaning(profile),
-        *_splitting(profile, ids),
-        *_sampling(profile, carry),
-        *_exporting(recipe),
+        *(() if plan.steps[0].held_out else _splitting(profile)),
+        *_sampling(profile),
+        *_exporting(recipe, plan.steps[0].held_out or ["test"]),
     ]
-    return "\n".join([*lines, "steps:", *(f"  {line}".rstrip() for line in steps), ""])
+    lines += ["steps:", *(f"  {line}".rstrip() for line in steps)]
+    if folds:
+        lines += ["", f"compare: {{folds: {folds}}}  # the smallest class is too small for more"]
+    return "\n".join([*lines, ""])
 
 
 def flow(value: object) -> str:
@@ -65,77 +87,88 @@ class _OneLine(yaml.SafeDumper):
 _OneLine.add_representer(str, _OneLine.represent_str)
 
 
-def _is_repeated_id(column: ColumnSummary, profile: Profile) -> bool:
-    return (
-        column.role != "target"
-        and column.type in ("integer", "category")
-        and not column.declared
-        and named_like_id(column.name)
-        and _FEWEST_GROUPS <= column.distinct < profile.rows - column.missing
-    )
+def _loading(profile: Profile, load: Mapping[str, Any]) -> Iterator[str]:
+    yield "# Types, as read from the values. Overrule one under `types`."
+    for type, reason in _TYPE_REASONS.items():
+        if names := [x.name for x in profile.columns if x.type == type and not x.declared]:
+            text = f"{type} ({reason}): {listing(map(flow, names), 300)}"
+            yield from (f"#   {line}" for line in textwrap.wrap(text, 92, subsequent_indent="  "))
+    yield from (f"# {flow(note)[1:-1] if not note.isprintable() else note}" for note in profile.notes)
+    yield "- load:"
+    yield from (f"    {key}: {flow(value)}" for key, value in load.items() if key != "types")
+    types = [f"{flow(name)}: {type}" for name, type in load.get("types", {}).items()]
+    types += (f"{flow(x.name)}: category  # a guess: {x.code}" for x in profile.columns if x.code)
+    if types:
+        yield "    types:"
+        yield from (f"      {line}" for line in types)
 
 
 def _cleaning(profile: Profile) -> Iterator[str]:
     if missing := profile.target.missing:
         yield f"# Rows with no label: {missing:,}."
         yield f"- drop_missing: {flow([profile.target.name])}"
-    if _has_lone_rows(profile) and _usable_classes(profile) > 1:
-        yield "# A class of one row can be neither tested nor blended."
-        yield "- drop_rare_classes: 2"
+    if len(_kept_classes(profile)) < len(profile.classes):
+        yield "# A class of one or two rows can be neither tested nor judged in folds."
+        yield f"- drop_rare_classes: {_FEWEST_TO_JUDGE}"
     if profile.repeated_rows:
         yield f"# Rows that repeat another: {profile.repeated_rows:,}. If by mistake, drop them:"
         yield "# - drop_duplicates"
 
 
-def _splitting(profile: Profile, ids: list[str]) -> Iterator[str]:
+def _splitting(profile: Profile) -> Iterator[str]:
     yield ""
     yield "# No later step adds to the test rows, drops one or is fitted to them."
-    if ids:
-        yield "# This id repeats, so all the rows of one id stay on the same side."
-        yield f"- split: {flow({'test': 0.2, 'group': ids[0]})}"
+    if group := profile.group:
+        yield "# Rows that share a value of the group stay on the same side."
+        yield f"- split: {flow({'test': 0.2, 'group': group if len(group) > 1 else group[0]})}"
     else:
-        share = 0.2 if max(profile.classes.values()) > 2 else 0.5
-        yield f"- split: {{test: {share}}}"
+        yield "- split: {test: 0.2}"
     if dates := [column.name for column in profile.columns if column.type == "date"]:
         yield "# To predict the future, hold out the latest rows instead:"
         yield f"# - split: {flow({'test': 0.2, 'time': dates[0]})}"
 
 
-def _sampling(profile: Profile, carry: list[str]) -> Iterator[str]:
+def _sampling(profile: Profile) -> Iterator[str]:
     yield ""
-    features = [x for x in profile.columns if x.role == "feature" and x.name not in carry]
-    smallest = min(n for n in profile.classes.values() if n > 1 or _usable_classes(profile) < 2)
+    features = [x for x in profile.columns if x.role == "feature"]
+    sizes = _kept_classes(profile)
+    smallest, ratio = min(sizes), _largest_ratio(sizes)
     if profile.rows >= _LARGE_TABLE:
         yield "# A large table can spare rows, so the larger classes are cut down."
         ratio = 1 if 2 * smallest >= _ENOUGH_OF_A_CLASS else smallest / _ENOUGH_OF_A_CLASS
         if ratio < 1:
             yield "# The smallest class is tiny; equal classes would leave too few rows."
         yield f"- random_under: {{ratio: {float(f'{ratio:.1g}'):g}}}"
-    elif not features or smallest < _FEWEST_TO_BLEND:
+    elif smallest < _FEWEST_TO_BLEND:
         yield "# There is too little to blend, so the smaller classes' rows are repeated."
-        yield "- random_over: {ratio: 1}"
+        yield f"- random_over: {{ratio: {ratio:g}}}"
     else:
         yield "# A small table cannot spare rows, so the smaller classes get new ones."
-        yield "- smote: {ratio: 1}  # smallest class : largest class afterwards"
+        yield f"- smote: {{ratio: {ratio:g}}}  # smallest class : largest class afterwards"
     yield ""
     offers = {
         "impute": any(column.missing for column in features),
-        "encode": any(column.type == "category" for column in features),
+        "encode": any(column.type == "category" or column.code for column in features),
     }
     if wanted := [name for name, useful in offers.items() if useful]:
         yield "# For a model that takes only numbers, none missing:"
         yield from (f"# - {name}" for name in wanted)
 
 
-def _exporting(recipe: Path) -> Iterator[str]:
+def _exporting(recipe: Path, held_out: list[str]) -> Iterator[str]:
     yield "- export:"
-    for part in ("train", "test", "provenance"):
+    for part in ("train", *held_out, "provenance"):
         yield f"    {part}: {flow(f'out/{recipe.stem}-{part}.csv')}"
 
 
-def _has_lone_rows(profile: Profile) -> bool:
-    return 1 in profile.classes.values()
+def _kept_classes(profile: Profile) -> list[int]:
+    kept = [n for n in profile.classes.values() if n >= _FEWEST_TO_JUDGE]
+    return kept if len(kept) > 1 else list(profile.classes.values())
 
 
-def _usable_classes(profile: Profile) -> int:
-    return sum(n > 1 for n in profile.classes.values())
+def _largest_ratio(sizes: list[int]) -> float:
+    """With a long tail of classes, equal ones would be nearly all new rows."""
+    ratio = 1.0
+    while sum(max(n, ratio * max(sizes)) for n in sizes) > _MOST_GROWTH * sum(sizes):
+        ratio = float(f"{ratio / 2:.1g}")
+    return ratio

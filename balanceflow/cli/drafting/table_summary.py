@@ -2,17 +2,31 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
 
+from balanceflow.compare.giveaways import giveaways
 from balanceflow.errors import DataError
+from balanceflow.messages import Message
 from balanceflow.recipe.plan import Plan
 from balanceflow.runner.execution import stages
+from balanceflow.runner.state import State
 from balanceflow.runner.table_steps import with_target_checked
 from balanceflow.table.columns import comparable
 from balanceflow.table.hashing import row_hashes
+from balanceflow.table.identifiers import id_kind, words_of
+from balanceflow.table.related import IS_IT_A_GROUP, find_related
+
+_ROWS_TO_A_CODE = 5
+_MOST_CODES = 30
+_CODE_WORD = re.compile(
+    "id|(zip|post)?code|zip|type|kind|category|region|state|country|district|channel|browser"
+    "|systems?|race|occupation|department"
+)
+_AMOUNT_WORDS = {"n", "num", "number", "count", "total", "per", "in", "of", "at"}
 
 
 @dataclass(frozen=True)
@@ -25,6 +39,8 @@ class ColumnSummary:
     """`target`, `feature` or `carried`."""
     reason: str = ""
     declared: bool = False
+    code: str = ""
+    """Why these whole numbers look like codes, if they do."""
 
 
 @dataclass(frozen=True)
@@ -34,6 +50,11 @@ class Profile:
     columns: list[ColumnSummary]
     classes: dict[str, int]
     notes: list[str]
+    group: list[str]
+    """The columns whose rows must stay on one side of a split."""
+    group_reason: str
+    giveaways: dict[str, str]
+    """What was found, for each feature that gives the label away."""
 
     @property
     def target(self) -> ColumnSummary:
@@ -41,7 +62,7 @@ class Profile:
 
 
 def profile_table(plan: Plan) -> Profile:
-    state = next(stages(plan, [replace(plan.steps[0], place="")])).state
+    state = next(stages(plan, [plan.steps[0]])).state
     labelled = state.keeping(np.flatnonzero(state.classes.codes >= 0), "drop_missing")
     with_target_checked(labelled)
     if max(state.classes.counts().values()) == 1:
@@ -49,7 +70,11 @@ def profile_table(plan: Plan) -> Profile:
             "Each class has one row, so there is nothing to split or balance.",
             "Give the table more rows, or name another target.",
         )
+    group, group_reason = _group(labelled)
     roles, cells = state.roles, state.train.cells
+    roles = roles.given({*group} & {*roles.features} - roles.declared, "carried", group_reason)
+    whole = [x for x in roles.features if roles.types[x] == "integer" and x not in roles.declared]
+    codes = cells.summarise(dict.fromkeys(whole, _why_codes))
     tallies = cells.summarise(dict.fromkeys(cells.columns, _tally))
     columns = [
         ColumnSummary(
@@ -59,11 +84,49 @@ def profile_table(plan: Plan) -> Profile:
             "target" if name == roles.target else "carried" if name in roles.carried else "feature",
             roles.carried.get(name, ""),
             name in roles.declared,
+            codes.get(name, ""),
         )
         for name, type in roles.types.items()
     ]
     repeated = len(cells) - len(pd.unique(np.concatenate(cells.collect(row_hashes))))
-    return Profile(len(cells), repeated, columns, state.classes.counts(), list(state.origin.notes))
+    found = {each.column: each.finding for each in giveaways(replace(labelled, roles=roles))}
+    counts, notes = state.classes.counts(), list(state.origin.notes)
+    return Profile(len(cells), repeated, columns, counts, notes, group, group_reason, found)
+
+
+def _group(state: State) -> tuple[list[str], str]:
+    """Where `split` would stop and ask, guess the answer that cannot leak."""
+    cells, roles, y = state.train.cells, state.roles, state.classes.codes
+    reason = "an id that repeats"
+    while True:
+        try:
+            return list(find_related(cells, roles, y).columns), reason
+        except DataError as error:
+            if not isinstance(error.cause, Message) or error.cause.kind != IS_IT_A_GROUP:
+                break
+            roles = roles.given([error.cause.fields["column"]], "group", "asked")
+            reason = "behaves like an id: labels agree inside its many small groups"
+    # The ids tie most rows together. A person's is the likeliest to matter, then the finest.
+    keys = find_related(cells, roles, y, asks=False).keys
+    usable = [x for x in keys if x and 2 * np.bincount(keys[x] + 1)[1:].max() <= len(y)]
+    if not usable:
+        find_related(cells, roles, y)
+    return [max(usable, key=lambda x: (id_kind(x) == "person", keys[x].max()))], reason
+
+
+def _why_codes(column: pd.Series) -> str:
+    values, counts = np.unique(column.dropna().to_numpy(), return_counts=True)
+    if not 2 < len(values) <= counts.sum() / _ROWS_TO_A_CODE:
+        return ""
+    words = words_of(str(column.name))
+    if words and _CODE_WORD.fullmatch(words[-1]) and not _AMOUNT_WORDS & {*words}:
+        return "whole numbers that repeat, named like a code"
+    if values[0] != 1 or values[-1] != len(values) or len(values) > _MOST_CODES:
+        return ""
+    # The frequencies of an amount rise and fall once. Those of codes jump about.
+    peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
+    dips = (peaks > 2 * counts) & (peaks - counts > 4 * np.sqrt(peaks))
+    return "numbered from 1, with no order in how often each occurs" if dips.sum() > 1 else ""
 
 
 def _tally(column: pd.Series) -> tuple[int, int]:

@@ -1,0 +1,33 @@
+"""Puts rows in time order, for splits and folds alike."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from balanceflow.api.values import ordered_cells
+from balanceflow.errors import DataError
+
+
+def moments(column: pd.Series, type: str) -> np.ndarray:
+    """Each row's time as a number: the column's own, or for dates microseconds."""
+    if type not in ("date", "number", "integer"):
+        raise DataError(
+            f"The column {column.name!r} holds neither dates nor numbers.",
+            f"Name another column, or declare `types: {{{column.name}: date}}` in `load`.",
+        )
+    if missing := int(column.isna().sum()):
+        raise DataError(
+            f"{missing:,} rows have no time in {column.name!r}, so they belong to neither side.",
+            f"Add `- drop_missing: [{column.name}]` before the split.",
+        )
+    if type == "date":
+        return np.asarray(ordered_cells(column, type).dt.as_unit("us").array.asi8)
+    return np.asarray(column.to_numpy(np.int64 if type == "integer" else np.float64))
+
+
+def first_moments(moment: np.ndarray, units: np.ndarray | None) -> np.ndarray:
+    """For each row, when its unit first appears. That decides the period of the whole unit."""
+    if units is None:
+        return moment
+    return np.asarray(pd.Series(moment).groupby(units).transform("min"))

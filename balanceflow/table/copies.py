@@ -1,0 +1,97 @@
+"""Tells copies of a row from twins that chance has made."""
+
+from __future__ import annotations
+
+from functools import partial
+
+import numpy as np
+import pandas as pd
+
+from balanceflow.table.columns import MISSING, level_codes
+from balanceflow.table.hashing import row_hashes
+from balanceflow.table.storage import Cells
+
+_COLUMNS_AT_A_TIME = 64
+_TELLING_COLUMNS = 4
+_TIMES_CHANCE = 10
+"""Columns depend on each other, so chance makes up to this many times the twins expected."""
+_FEWEST_SETS = 5
+_FEW_TWINS = 1.1
+
+
+def copy_codes(cells: Cells, features: list[str], y: np.ndarray) -> np.ndarray | None:
+    """A code for each set of copies, and `MISSING` for other rows; None if there are no copies."""
+    twin = _twins(cells, features, y)
+    sizes = np.bincount(twin)
+    if not features or sizes.max() == 1:
+        return None
+    one_each = np.unique(twin, return_index=True)[1]
+    is_copied = _in_a_repeated_class(y[one_each] + 1, sizes)
+    by_chance = _sets_by_chance(cells.take(one_each), features, y[one_each])
+    if (repeated := sizes > 1).sum() > _TIMES_CHANCE * by_chance:
+        is_copied[repeated] |= _is_unusual(cells, features, one_each[repeated])
+    return np.where(is_copied[twin], twin, MISSING) if is_copied.any() else None
+
+
+def _twins(cells: Cells, features: list[str], y: np.ndarray) -> np.ndarray:
+    """A code for each row, equal where features and label are. Most rows soon drop out."""
+    hashes, suspects = y.astype(np.uint64), np.arange(len(y))
+    start, width = 0, _COLUMNS_AT_A_TIME
+    while start < len(features) and len(suspects):
+        rest = cells if len(suspects) == len(y) else cells.take(suspects)
+        more = rest.collect(partial(_hashes, names=features[start : start + width]))
+        hashes[suspects] = hashes[suspects] * np.uint64(31) + np.concatenate(more)
+        suspects = suspects[pd.Index(hashes[suspects]).duplicated(keep=False)]
+        start, width = start + width, 8 * width
+    return np.asarray(pd.factorize(hashes)[0])
+
+
+def _hashes(frame: pd.DataFrame, names: list[str]) -> np.ndarray:
+    return row_hashes(frame[names])
+
+
+def _in_a_repeated_class(classes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
+    """Among few possible rows, over-sampling shows as one class repeating where another doesn't."""
+    sets = np.bincount(classes)
+    times = np.bincount(classes, sizes) / np.maximum(sets, 1)
+    repeats = (times >= 2) & (sets >= _FEWEST_SETS) & (times[sets.argmax()] < _FEW_TWINS)
+    return np.asarray(repeats[classes] & (sizes > 1))
+
+
+def _sets_by_chance(distinct: Cells, features: list[str], y: np.ndarray) -> float:
+    """Chance that makes twins also makes near twins, which differ only in the most varied columns.
+
+    So expect the pairs that agree in all other columns, times the odds of agreeing in those.
+    """
+    features = features[:_COLUMNS_AT_A_TIME]
+    levels = distinct.summarise(dict.fromkeys(features, pd.Series.nunique))
+    varied = sorted((x for x in features if levels[x] > 1), key=lambda x: -levels[x])
+    varied = varied[:_TELLING_COLUMNS]
+    codes = list(distinct.summarise(dict.fromkeys(varied, level_codes)).values())
+    others = _twins(distinct, [name for name in features if name not in varied], y)
+    if all(_pairs(others, *codes[:n], *codes[n + 1 :]) > len(y) for n in range(len(codes))):
+        return np.inf  # The rows fill their space: each has near twins along every column.
+    expected = [_pairs(*codes[:n]) * _pairs(others, *codes[n:]) for n in range(1, len(codes) + 1)]
+    return max(expected) / max(1, len(y) * (len(y) - 1) / 2)
+
+
+def _pairs(*codes: np.ndarray) -> float:
+    """How many pairs of rows agree in all of `codes`."""
+    sizes = np.bincount(pd.factorize(row_hashes(pd.DataFrame(dict(enumerate(codes)))))[0])
+    return float(sizes @ (sizes - 1) / 2)
+
+
+def _is_unusual(cells: Cells, features: list[str], rows: np.ndarray) -> np.ndarray:
+    """Whether independent values would give each row less than once, unlike a row of zeros."""
+
+    def log_share(column: pd.Series) -> np.ndarray:
+        codes = level_codes(column) - MISSING
+        return np.asarray(np.log(np.bincount(codes)[codes[rows]] / len(codes)))
+
+    expected = np.full(len(rows), np.log(len(cells)))
+    for start in range(0, len(features), _COLUMNS_AT_A_TIME):
+        some = features[start : start + _COLUMNS_AT_A_TIME]
+        expected += sum(cells.summarise(dict.fromkeys(some, log_share)).values())
+        if expected.max() < 0:
+            break
+    return expected < 0
