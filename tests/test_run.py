@@ -143,3 +143,13 @@ def test_an_input_marked_deep_in_an_annotation_is_hashed(project):
     mixed_table().to_csv(project.folder / "t.csv", index=False)
     bf.run(project.write(None, [{"mine.files": {"paths": ["t.csv"]}}]), plugins=[plugin])
     assert list(json.loads((project.folder / "recipe.lock").read_text())["inputs"]) == ["t.csv"]
+
+
+def test_a_locked_run_blames_the_release_that_gives_other_rows(project, monkeypatch):
+    table = mixed_table().assign(user_id=[n // 4 for n in range(200)])
+    with monkeypatch.context() as patch:
+        patch.setattr("balanceflow.lock.recorder.__version__", "0.1.0")
+        patch.setattr("balanceflow.table.related._FEWEST_PEOPLE", 1000)
+        project.run(table, ["split"])
+    with pytest.raises(bf.LockMismatch, match=r"(?s)cause is the release.* 0\.1\.0.*group: none"):
+        bf.run(project.recipe, locked=True)

@@ -69,7 +69,7 @@ def _sets_by_chance(distinct: Cells, features: list[str], y: np.ndarray) -> floa
     varied = varied[:_TELLING_COLUMNS]
     codes = list(distinct.summarise(dict.fromkeys(varied, level_codes)).values())
     others = _twins(distinct, [name for name in features if name not in varied], y)
-    if all(_pairs(others, *codes[:n], *codes[n + 1 :]) > len(y) for n in range(len(codes))):
+    if all(2 * _pairs(others, *codes[:n], *codes[n + 1 :]) > len(y) for n in range(len(codes))):
         return np.inf  # The rows fill their space: each has near twins along every column.
     expected = [_pairs(*codes[:n]) * _pairs(others, *codes[n:]) for n in range(1, len(codes) + 1)]
     return max(expected) / max(1, len(y) * (len(y) - 1) / 2)

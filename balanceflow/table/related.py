@@ -31,7 +31,7 @@ IS_IT_A_GROUP = (
     "The column {column!r} behaves like an id: it has many small groups of rows, whose labels "
     "agree far beyond chance. With a group on both sides, scores would be too high."
 )
-TOO_LINKED = (
+_TOO_LINKED = (
     "Rows that share a value of {columns} must stay on one side, "
     "and that ties {rows:,} of the {total:,} rows together."
 )
@@ -72,7 +72,7 @@ def find_related(
 ) -> Related:
     """By the columns of `group`, or else by every id that repeats. `asks` makes doubt an error."""
     keys = _codes(cells, roles, group) if group is not None else _repeating_ids(cells, roles)
-    features = [name for name in roles.features if name not in keys]
+    features = [x for x in roles.features if x not in keys and id_kind(x) not in ("person", "id")]
     if (copies := copy_codes(cells, features, y)) is not None:
         keys[None] = copies
     units = _joined(list(keys.values()))
@@ -103,7 +103,7 @@ def find_related(
     if asks and group is None and columns and 2 * (most := np.bincount(units).max()) > len(y):
         named = listing(map(repr, columns))
         raise DataError(
-            Message(TOO_LINKED, columns=named, rows=int(most), total=len(y)),
+            Message(_TOO_LINKED, columns=named, rows=int(most), total=len(y)),
             f"Name the one that the model will meet anew, as in `- split: {{group: {columns[0]}}}`,"
             " or write `group: none`. A value that means no id belongs in `missing` of `load`.",
         )

@@ -137,7 +137,8 @@ def test_folds_in_time_keep_groups_apart_and_leave_the_gap(project):
     table["day"] = table.loan + np.arange(600) % 3 * 10
     split = {"split": {"time": "day", "group": "loan", "gap": 7}}
     project.run(table, [split, EXPORT], compare={"folds": 3})
-    assert len(folds := folds_in(project)) == 3
+    folds = folds_in(project)
+    assert len(folds) == 3
     for train, held in folds:
         assert train.day.max() + 7 < held.day.min() and not set(train.loan) & set(held.loan)
 

@@ -1,4 +1,4 @@
-from itertools import product
+from itertools import pairwise, product
 
 import numpy as np
 import pandas as pd
@@ -158,7 +158,7 @@ def test_a_column_that_behaves_like_an_id_is_a_question_with_three_answers(proje
         project.run(table, ["split"])
     assert not shared(project.run(table, ["split"], carry=["k"]), "k")
     assert not shared(project.run(table, [{"split": {"group": "k"}}]), "k")
-    assert "k" in project.run({"path": "table.csv", "types": {"k": "category"}}, ["split"]).features
+    assert "k" in project.run({"path": "data.parquet", "types": {"k": "category"}}, ["split"]).features
 
 
 def test_a_telling_measurement_or_a_trait_of_a_known_person_is_no_question(project):
@@ -171,7 +171,7 @@ def test_a_telling_measurement_or_a_trait_of_a_known_person_is_no_question(proje
 @pytest.mark.parametrize("split", [{}, {"group": "site"}])
 def test_copies_with_other_ids_stay_on_one_side(project, split):
     table = pd.concat([mixed_table()] * 2).assign(id=range(400), site=np.arange(400) // 2)
-    result = project.run(table, [{"split": split}], carry=["site"] * len(split))
+    result = project.run(table, [{"split": split}], carry=["site"])
     assert not shared(result, "amount") and len(result.test) == pytest.approx(80, abs=8)
 
 
@@ -222,7 +222,9 @@ def test_each_stratum_of_each_class_gives_its_share(project):
 def test_a_column_names_the_parts(project, cells, split):
     table = mixed_table().assign(p=np.repeat(cells, [140, 20, 40]))
     result = project.run(table, [{"split": {"column": "p", **split}}, "smote"])
-    assert [set(x.p) for x in (result.train, result.validation, result.test)] == [{x} for x in cells]
+    assert [set(x.p) for x in (result.train, result.validation, result.test)] == [
+        {x} for x in cells
+    ]
     assert "p" not in result.features
 
 
@@ -230,7 +232,7 @@ def test_a_gap_lies_between_the_periods_and_its_rows_are_accounted_for(project):
     table = mixed_table()
     result = project.run(table, [{"split": {"time": "seen", "validation": 0.2, "gap": "2 weeks"}}])
     parts = result.train, result.validation, result.test
-    for early, late in zip(parts, parts[1:], strict=False):
+    for early, late in pairwise(parts):
         before = table.seen[table.seen < late.seen.min() - pd.Timedelta(days=14)]
         assert early.seen.max() == before.max()
     assert f"Left out {200 - sum(map(len, parts))} rows" in notes_of(result)
@@ -267,7 +269,12 @@ def test_keys_that_cannot_be_met(project, split, message):
 
 @pytest.mark.parametrize(
     ("name", "span", "is_feature"),
-    [("n", 2000, False), ("n", 10**6, True), ("CLIENTNUM", 10**6, False), ("zip_code", 10**5, True)],
+    [
+        ("n", 2000, False),
+        ("n", 10**6, True),
+        ("CLIENTNUM", 10**6, False),
+        ("zip_code", 10**5, True),
+    ],
 )
 def test_distinct_whole_numbers_are_ids_where_chance_would_tie(project, name, span, is_feature):
     values = np.random.default_rng(0).choice(span, 200, replace=False)

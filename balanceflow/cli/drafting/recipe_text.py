@@ -20,7 +20,7 @@ _ENOUGH_OF_A_CLASS = 2_000
 _FEWEST_TO_BLEND = 5
 _FEWEST_TO_JUDGE = 3
 """A row to test, and one in each of two folds."""
-_MOST_GROWTH = 6
+_MOST_GROWTH = 8
 _TYPE_REASONS = {
     "integer": "whole numbers",
     "number": "numbers with a decimal point",
@@ -93,7 +93,9 @@ def _loading(profile: Profile, load: Mapping[str, Any]) -> Iterator[str]:
         if names := [x.name for x in profile.columns if x.type == type and not x.declared]:
             text = f"{type} ({reason}): {listing(map(flow, names), 300)}"
             yield from (f"#   {line}" for line in textwrap.wrap(text, 92, subsequent_indent="  "))
-    yield from (f"# {flow(note)[1:-1] if not note.isprintable() else note}" for note in profile.notes)
+    yield from (
+        f"# {flow(note)[1:-1] if not note.isprintable() else note}" for note in profile.notes
+    )
     yield "- load:"
     yield from (f"    {key}: {flow(value)}" for key, value in load.items() if key != "types")
     types = [f"{flow(name)}: {type}" for name, type in load.get("types", {}).items()]
