@@ -86,41 +86,41 @@ class _Search:
     ) -> None:
         from scipy.sparse import coo_array
 
-        self._share, self._classes = share, int(y.max()) + 1
+        self.share, self.classes = share, int(y.max()) + 1
         tallies = [y]
         if strata is not None:
-            cells = np.unique(strata * self._classes + y, return_inverse=True)[1]
-            tallies.append(cells + self._classes)
+            cells = np.unique(strata * self.classes + y, return_inverse=True)[1]
+            tallies.append(cells + self.classes)
         places = np.tile(group, len(tallies)), np.concatenate(tallies)
-        self._counts: Any = coo_array((np.ones(len(places[0])), places)).tocsr()
+        self.counts: Any = coo_array((np.ones(len(places[0])), places)).tocsr()
         """For each group, its rows in each class, and then in each stratum of a class."""
-        self._totals = self._counts.sum(axis=0)
-        self._divisible = (self._counts > 0).sum(axis=0)[: self._classes] > 1
+        self.totals = self.counts.sum(axis=0)
+        self.divisible = (self.counts > 0).sum(axis=0)[: self.classes] > 1
 
     def errors(self, held: np.ndarray) -> np.ndarray:
-        return self._errors((held @ self._counts)[None])[0]
+        return self.errors_of((held @ self.counts)[None])[0]
 
-    def _errors(self, taken: np.ndarray) -> np.ndarray:
+    def errors_of(self, taken: np.ndarray) -> np.ndarray:
         """For each choice: how far off the worst class is, the strata, and the whole table."""
-        classes, sizes = taken[:, : self._classes], self._totals[: self._classes]
-        off = np.abs(classes / sizes - self._share)
-        one_sided = 2 * (classes == sizes) + ((classes == 0) & self._divisible)
-        strata = np.abs(taken - self._share * self._totals)[:, self._classes :].sum(axis=1)
-        whole = np.abs(classes.sum(axis=1) / sizes.sum() - self._share)
+        classes, sizes = taken[:, : self.classes], self.totals[: self.classes]
+        off = np.abs(classes / sizes - self.share)
+        one_sided = 2 * (classes == sizes) + ((classes == 0) & self.divisible)
+        strata = np.abs(taken - self.share * self.totals)[:, self.classes :].sum(axis=1)
+        whole = np.abs(classes.sum(axis=1) / sizes.sum() - self.share)
         worst = off.max(axis=1) + one_sided.sum(axis=1)
         return np.column_stack([worst, 4 * strata / sizes.sum(), whole, off.mean(axis=1)])
 
     def improved(self, held: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         held = held.copy()
-        most = int(np.clip(np.log2(_SEARCH_CELLS / len(self._totals)), 2, _FREE_GROUPS))
+        most = int(np.clip(np.log2(_SEARCH_CELLS / len(self.totals)), 2, _FREE_GROUPS))
         free_count = len(held) if len(held) <= most else max(2, most - 4)
         choices = np.arange(2**free_count)[:, None] >> np.arange(free_count) & 1
-        rows = self._counts.sum(axis=1)
+        rows = self.counts.sum(axis=1)
         for _ in range(1 if free_count == len(held) else _ROUNDS):
             # As many from each side, and the large ones more often, since they matter most.
             odds = rows / np.where(held, rows[held].sum(), rows[~held].sum())
             free = rng.choice(len(held), free_count, replace=False, p=odds / odds.sum())
             held[free] = False
-            errors = self._errors(held @ self._counts + choices @ self._counts[free].toarray())
+            errors = self.errors_of(held @ self.counts + choices @ self.counts[free].toarray())
             held[free] = choices[np.argmin(errors @ [1, 1, 0.1, 0.1])]
         return held

@@ -158,7 +158,9 @@ def test_a_column_that_behaves_like_an_id_is_a_question_with_three_answers(proje
         project.run(table, ["split"])
     assert not shared(project.run(table, ["split"], carry=["k"]), "k")
     assert not shared(project.run(table, [{"split": {"group": "k"}}]), "k")
-    assert "k" in project.run({"path": "data.parquet", "types": {"k": "category"}}, ["split"]).features
+    assert (
+        "k" in project.run({"path": "data.parquet", "types": {"k": "category"}}, ["split"]).features
+    )
 
 
 def test_a_telling_measurement_or_a_trait_of_a_known_person_is_no_question(project):
