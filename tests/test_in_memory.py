@@ -57,7 +57,8 @@ def test_parts_from_files_of_their_own_are_held_out(project, cli):
     ages = (table["age"] - table["age"][:120].mean()) / table["age"][:120].std(ddof=0)
     assert np.allclose(pd.read_csv("t.csv")["age"], ages[150:])
     assert result.provenance["part"][120:200].tolist() == ["validation"] * 30 + ["test"] * 50
-    assert cli("explain", project.recipe, "validation:0", "--json").json["row"] == 120
+    told = cli("explain", project.recipe, "validation:1", "--json").json
+    assert (told["row"], told["label"]) == (121, table["y"][121])
     table[150:].assign(y=table["y"] + ".").to_csv("test.csv", index=False)
     assert "test.csv has changed" in cli("status", project.recipe, "--json").out
     with pytest.raises(bf.DataError, match="spellings: merge"):

@@ -62,7 +62,7 @@ def _grid(steps: Sequence[StepReport | Forecast], heading: str, remarks: list[st
     before: list[int | None] = [None] * (len(labels) + len(totals))
     for step, remark in zip(steps, remarks, strict=True):
         counts = [step.classes.get(label) for label in labels]
-        counts += [sum(step.classes.values()), *(getattr(step, f"{x}_rows") for x in held)]
+        counts += [sum(step.classes.values()) or None, *(getattr(step, f"{x}_rows") for x in held)]
         cells = [
             cell("" if now is None else f"{now:,}", "dim" if now == earlier else "")
             for now, earlier in zip(counts, before, strict=True)

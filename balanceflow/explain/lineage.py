@@ -14,7 +14,7 @@ from balanceflow.errors import DataError
 from balanceflow.explain.row_names import Place, RowName, exported_places
 from balanceflow.recipe.plan import Plan, PlannedStep
 from balanceflow.runner.execution import Stage
-from balanceflow.runner.state import Part, State
+from balanceflow.runner.state import State
 from balanceflow.table.decisions import Blend, Copy, Mean
 from balanceflow.table.ledger import Made
 
@@ -49,6 +49,8 @@ class Lineage:
         self._steps: list[_Numbers] = []
         self._births: dict[int, tuple[State | None, State]] = {}
         """For each step that made rows, the states around it."""
+        self._labelled: State | None = None
+        """The first state that has the target."""
         self._last: State | None = None
 
     def __call__(self, stage: Stage) -> None:
@@ -58,6 +60,8 @@ class Lineage:
         parts = {name: part.rows for name, part in state.parts.items()}
         self._steps.append(_Numbers(stage.planned, parts, state.ledger.total))
         self._last = state
+        if self._labelled is None and state.roles.target in state.roles.columns:
+            self._labelled = state
 
     def explain(self, name: RowName) -> Explanation:
         number = self._number(name)
@@ -128,12 +132,16 @@ class Lineage:
         return rows
 
     def _labels(self, numbers: np.ndarray, born: np.ndarray) -> list[str | None]:
-        """As they were spelt when each row came to be."""
+        """As they were spelt when each row came to be, or when the target did."""
         labels = np.full(len(numbers), None, object)
         for index, (_, state) in self._births.items():
-            if (here := born == index).any():
-                codes = state.classes.codes[_positions(numbers[here], state.train.rows)]
-                labels[here] = np.array([*state.classes.labels, None], object)[codes]
+            state = state if index else self._labelled or state
+            name = state.roles.target
+            for part in state.parts.values() if name in state.roles.columns else ():
+                if (here := (born == index) & np.isin(numbers, part.rows)).any():
+                    rows = part.cells.take(_positions(numbers[here], part.rows))
+                    classes = rows.summarise({name: state.target.classes})[name]
+                    labels[here] = np.array([*classes.labels, None], object)[classes.codes]
         return list(labels)
 
     def _origin(self, number: int) -> Row:
@@ -145,12 +153,12 @@ class Lineage:
     def _cells(self, row: Row) -> dict[str, dict[str, Any]]:
         number = row["row"]
         before, after = self._births[int(self._born_at(number))]
-        cells = {"as made" if before else "as loaded": _cells_of(after.train, number)}
+        cells = {"as made" if before else "as loaded": _cells_of(after, number)}
         for parent in ("base", "other"):
             if before and parent in row:
-                cells[parent] = _cells_of(before.train, row[parent])
-        if part := self._state.parts.get(row["part"]):
-            cells["at the end"] = _cells_of(part, number)
+                cells[parent] = _cells_of(before, row[parent])
+        if row["part"] != "removed":
+            cells["at the end"] = _cells_of(self._state, number)
         return cells
 
 
@@ -179,7 +187,8 @@ def _positions(numbers: np.ndarray, rows: np.ndarray) -> np.ndarray:
     return np.append(found, -1)[pd.Index(rows[found]).get_indexer(numbers)]
 
 
-def _cells_of(part: Part, number: int) -> dict[str, Any]:
+def _cells_of(state: State, number: int) -> dict[str, Any]:
+    part = next(part for part in state.parts.values() if number in part.rows)
     frame = part.cells.take(np.flatnonzero(part.rows == number)).frame()
     return {
         name: None if column.isna().iloc[0] else _plain(column.tolist()[0])
