@@ -13,6 +13,7 @@ from balanceflow.version import __version__ as __version__
 if TYPE_CHECKING:
     from balanceflow.api.data import Data as Data
     from balanceflow.api.hooks import hookimpl as hookimpl
+    from balanceflow.api.model import model as model
     from balanceflow.api.sink import Sink as Sink
     from balanceflow.api.source import Source as Source
     from balanceflow.api.step import Changes as Changes
@@ -48,6 +49,7 @@ __all__, __getattr__ = lazy_names(
     {
         "api.data": "Data",
         "api.hooks": "hookimpl",
+        "api.model": "model",
         "api.sink": "Sink",
         "api.source": "Source",
         "api.step": "Changes Param Step sampler step",

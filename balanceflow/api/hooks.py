@@ -1,4 +1,4 @@
-"""The one hook through which all steps arrive, built-in ones too."""
+"""The hooks through which all steps and models arrive, built-in ones too."""
 
 from __future__ import annotations
 
@@ -15,3 +15,8 @@ hookimpl = pluggy.HookimplMarker("balanceflow")
 @hookspec
 def balanceflow_steps() -> Sequence[Step]:  # type: ignore[empty-body]
     """Return the functions decorated with `sampler` or `step` that this plugin offers."""
+
+
+@hookspec
+def balanceflow_models() -> Sequence[Step]:  # type: ignore[empty-body]
+    """Return the functions decorated with `model` that this plugin offers."""

@@ -25,6 +25,7 @@ COMMANDS = (
     "explain",
     "apply",
     "compare",
+    "predict",
     "steps",
     "schema",
 )

@@ -14,6 +14,7 @@ from balanceflow.cli import bars, options, output
 @click.option(
     "--report", type=options.PATH, metavar="FILE.html", help="Also write a page with the curves."
 )
+@click.option("--test", is_flag=True, help="Then score the winner, once, on the test rows.")
 @click.option("--dask", metavar="ADDRESS", help="Run the folds on this Dask cluster.")
 @options.overrides
 @options.plugins
@@ -22,6 +23,7 @@ from balanceflow.cli import bars, options, output
 def command(
     recipe: Path,
     report: Path | None,
+    test: bool,
     dask: str | None,
     overrides: tuple[str, ...],
     plugins: tuple[Path, ...],
@@ -37,7 +39,7 @@ def command(
 
     with bars.working():
         judgement = judge(
-            recipe, set=overrides, plugins=plugins, jobs=jobs, report=report, dask=dask
+            recipe, test=test, set=overrides, plugins=plugins, jobs=jobs, report=report, dask=dask
         )
     for note in judgement.notes:
         output.note(note)

@@ -18,27 +18,35 @@ if TYPE_CHECKING:
 
     from balanceflow.recipe.reference import StepHelp
 
+_MODELS = {"model": "Models for `compare` and `predict`"}
+
 
 @click.command("steps")
 @click.argument("name", required=False)
 @options.plugins
 @options.as_json
 def command(name: str | None, plugins: tuple[Path, ...], as_json: bool) -> None:
-    """List the steps, or describe one and its parameters."""
+    """List the steps and models, or describe one and its parameters."""
     from balanceflow.recipe.entries import step_called
     from balanceflow.recipe.reference import help_for, help_for_all
     from balanceflow.registry import Registry
 
     registry = Registry(plugins)
+    with output.stdout_kept_clean():
+        everywhere = name is None or "." in name
+        models = registry.all_models() if everywhere else registry.models_of("")
     if name is None:
         helps = help_for_all(usable_steps(registry))
     else:
         with output.stdout_kept_clean():
-            helps = [help_for(name, step_called(name, registry))]
+            helps = [help_for(name, models.get(name) or step_called(name, registry))]
+    model_helps = [help_for(*each) for each in models.items() if name is None]
     if as_json:
-        output.print_json({"steps": [asdict(each) for each in helps]})
+        listed = {"steps": helps, "models": model_helps}
+        output.print_json({key: list(map(asdict, each)) for key, each in listed.items() if each})
     else:
-        output.show(*(_listing(helps) if name is None else _details(helps[0])), stream=sys.stdout)
+        blocks = _listing(helps + model_helps) if name is None else _details(helps[0])
+        output.show(*blocks, stream=sys.stdout)
 
 
 def _listing(helps: list[StepHelp]) -> list[RenderableType]:
@@ -48,7 +56,7 @@ def _listing(helps: list[StepHelp]) -> list[RenderableType]:
 
     width = max(len(each.name) for each in helps) + 2
     blocks: list[RenderableType] = []
-    for kind, title in KINDS.items():
+    for kind, title in (KINDS | _MODELS).items():
         table = Table.grid(padding=(0, 2, 0, 0))
         table.add_column(min_width=width, no_wrap=True)
         table.add_column(overflow="fold")
@@ -65,7 +73,9 @@ def _details(step: StepHelp) -> list[RenderableType]:
 
     from balanceflow.recipe.reference import KINDS
 
-    blocks: list[RenderableType] = [cell(step.name, "bold cyan") + f"  ({KINDS[step.kind]})"]
+    blocks: list[RenderableType] = [
+        cell(step.name, "bold cyan") + f"  ({(KINDS | _MODELS)[step.kind]})"
+    ]
     for paragraph in step.paragraphs:
         blocks += ["", output.harmless(paragraph)]
     if step.parameters:

@@ -7,12 +7,10 @@ from collections.abc import Mapping, Sequence
 from balanceflow.compare.candidates import BASELINES, as_yaml, samplers_named, where_to_paste
 from balanceflow.compare.metrics import BLIND_TO_THRESHOLD
 from balanceflow.compare.results import CandidateResult, Recommendation, digits
-from balanceflow.compare.threshold import objective
+from balanceflow.compare.significance import Referee
 from balanceflow.recipe.plan import Plan
 
-_NEARLY_CLEAR = 0.5
-"""About the share of its width that an interval keeps when five folds are cut five times."""
-
+_ENOUGH_REPEATS = 5
 _HEADLINES = {
     "none": "Do not resample.",
     "threshold": "Do not resample: move the decision threshold.",
@@ -25,42 +23,70 @@ def recommend(
     winner: CandidateResult,
     winners: Mapping[str, CandidateResult],
     entries: Sequence[CandidateResult],
+    referee: Referee,
     plan: Plan,
-    positive: str | None,
+    may_repeat: bool,
 ) -> Recommendation:
     by_model = {model: entry.name for model, entry in winners.items()}
-    in_time_order = any(x.step.kind == "split" and x.parameters.get("time") for x in plan.steps)
-    ranked = [entry for entry in entries if entry.model == winner.model]
-    may_repeat = plan.compare.repeats == 1 and not in_time_order
-    reason = _reason(winner, ranked, plan.compare.metric, may_repeat)
+    ranked = [entry for entry in entries if entry.model == winner.model and entry.scores]
+    headline = _HEADLINES.get(winner.name, f"Resample with `{winner.name}`.")
+    reason, advice = _reason(winner, ranked, referee), _advice(winner, ranked, plan)
+    if doubt := _doubt(winner, ranked, referee):
+        headline, reason = doubt
+        again = may_repeat and plan.compare.repeats < _ENOUGH_REPEATS
+        more = f", or `--set compare.repeats={_ENOUGH_REPEATS}`," * again
+        advice = f"More rare rows{more} may settle it. Until then, no sampling is simplest."
+        advice += _warning(ranked)
     for model, name in by_model.items():
         if name != winner.name:
             reason += f" With {model}, whose best is no better, `{name}` would win."
+    is_pasted = winner.name not in BASELINES and winner.candidate.bags == 1
+    lines = as_yaml(winner.candidate, plan) if is_pasted else None
     return Recommendation(
-        winner.name,
-        winner.model,
-        _HEADLINES.get(winner.name, f"Resample with `{winner.name}`."),
-        reason,
-        _advice(winner, plan, positive),
-        None if winner.name in BASELINES else as_yaml(winner.candidate, plan),
-        by_model,
+        winner.name, winner.model, headline, reason, advice, lines, by_model, doubt is None
     )
 
 
-def _reason(
-    winner: CandidateResult, ranked: Sequence[CandidateResult], metric: str, may_repeat: bool
-) -> str:
-    places, gain = digits(metric), winner.difference
-    score = f"With {winner.model}, `{winner.name}` has {metric} {winner.mean(metric):.{places}f}"
+def _doubt(
+    winner: CandidateResult, ranked: Sequence[CandidateResult], referee: Referee
+) -> tuple[str, str] | None:
+    """The headline and the reason, where the data cannot tell."""
+    if winner.name != "none":
+        return None
+    metric, places = referee.metric, digits(referee.metric)
+    if not any(map(referee.beats_chance, ranked)):
+        reason = (
+            f"{_score(ranked[0], metric)}, and a guess that ignores the features can expect "
+            f"{referee.by_chance.mean():.{places}f}."
+        )
+        if metric == "recall" and referee.by_chance.min() == 1:
+            reason += " Flagging every row does that: set `costs` or a `budget` instead."
+        return "Cannot tell: no candidate clearly beats a constant prediction.", reason
+    most, name = max((referee.best_case(each, winner), each.name) for each in ranked)
+    if most <= referee.material:
+        return None
+    return "Cannot tell whether resampling helps.", (
+        f"{_score(winner, metric)}. No candidate clearly beats it, but the intervals are wide: "
+        f"`{name}` could gain as much as {most:.{places}f}."
+    )
+
+
+def _score(entry: CandidateResult, metric: str) -> str:
+    score = entry.deployed(metric).mean()
+    return f"With {entry.model}, `{entry.name}` has {metric} {score:.{digits(metric)}f}"
+
+
+def _reason(winner: CandidateResult, ranked: Sequence[CandidateResult], referee: Referee) -> str:
+    metric, gain = referee.metric, winner.difference
+    score, places = _score(winner, metric), digits(metric)
     if gain is None:
-        reason = f"{score}, and no candidate beats it by more than the noise."
-        lead = ranked[0].difference
-        if lead and abs(lead.mean) > _NEARLY_CLEAR * (lead.high - lead.mean) > 0 and may_repeat:
-            reason += f" `{ranked[0].name}` comes close: `--set compare.repeats=5` may settle it."
-        elif metric in BLIND_TO_THRESHOLD:
-            reason += " To judge predicted labels instead, add `--set compare.metric=f1`."
-        return reason
-    reason = f"{score} and beats `none` by {abs(gain.mean):.{places}f}, more than the noise."
+        most = max(referee.best_case(each, winner) for each in ranked)
+        reason = f"{score}. No candidate clearly beats it, and a gain above {most:z.{places}f} "
+        reason += "is unlikely."
+        hint = " To judge decisions instead, set `compare.costs`, or `compare.metric` to `f1`."
+        return reason + hint * (metric in BLIND_TO_THRESHOLD and "budget" not in metric)
+    reason = f"{score} and beats `none` by {abs(gain.mean):.{places}f}"
+    reason += ", more than the noise." if gain.verdict == "better" else "."
     if ranked[0].name != winner.name:
         reason += f" `{ranked[0].name}` ranks first, but "
         clear = ranked[0].difference and ranked[0].difference.verdict == "better"
@@ -68,24 +94,29 @@ def _reason(
     return reason
 
 
-def _advice(winner: CandidateResult, plan: Plan, positive: str | None) -> str:
+def _advice(winner: CandidateResult, ranked: Sequence[CandidateResult], plan: Plan) -> str:
     if winner.name == "recipe":
         return "The recipe needs no change. Its samplers are:"
+    if winner.name == "class_weight":
+        return f"Put `- reweight: balanced` {where_to_paste(plan)}, and train with the weights."
+    if (bags := winner.candidate.bags) > 1:
+        return (
+            f"Average {bags} models, each fitted to a draw of its own: use `judgement.model`, or "
+            f"`bf.RebalancedClassifier(model, {winner.candidate.written}, bags={bags})`."
+        )
     if winner.name not in BASELINES:
         return f"Put this {where_to_paste(plan)}:"
     samplers = samplers_named(plan)
     edit = f"Remove {samplers} from the recipe." if samplers else "The recipe needs no change."
-    if winner.name == "none":
-        return edit
-    if winner.name == "class_weight" and winner.model == "knn":
-        return f"{edit} Divide each class's votes by its number of training rows."
-    if winner.name == "class_weight":
-        return f'{edit} Train with `class_weight="balanced"`.'
-    tuned = f"(the median of the folds' best for {objective(plan.compare.metric)})"
-    if positive is None:
-        return (
-            f"{edit} Divide each class's probability by its number of training rows to the power "
-            f"{winner.setting:.3g} {tuned}, and predict the largest."
-        )
-    least = f"{winner.setting:.3g} or more"
-    return f"{edit} Predict {positive!r} where its probability is {least} {tuned}."
+    return edit + _warning(ranked)
+
+
+def _warning(ranked: Sequence[CandidateResult]) -> str:
+    """Sampling moves the threshold, and a reader who drops it must move it by hand."""
+    recall = {entry.name: entry.mean("recall") for entry in ranked}
+    if recall.get("recipe", 0) <= recall["none"] + 0.01:
+        return ""
+    return (
+        " Then decide as `balanceflow predict` does: at a model's usual threshold, recall would "
+        f"fall from {recall['recipe']:.0%} to {recall['none']:.0%}."
+    )

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import json
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import yaml
 
 from balanceflow.compare.folds import fold_steps
 from balanceflow.recipe import plan_steps
+from balanceflow.recipe.compare_keys import rebalances
 from balanceflow.recipe.plan import Plan, PlannedStep
 from balanceflow.registry import Registry
 from balanceflow.registry.parameters import declared
@@ -25,6 +26,8 @@ _DEFAULTS = {
     "smote": ["smote"],
     "smote_enn": ["smote", "enn"],
 }
+_BAGS = 10
+_BAG_RATIO = 0.2
 
 
 @dataclass(frozen=True)
@@ -32,40 +35,63 @@ class Candidate:
     name: str
     steps: tuple[PlannedStep, ...]
     """All that run in each fold."""
+    bags: int = 1
+    """How many models are averaged, each fitted to a draw of its own."""
 
     @property
     def samplers(self) -> list[PlannedStep]:
-        return [each for each in self.steps if each.step.is_sampler]
+        return [each for each in self.steps if rebalances(each.step)]
 
     @property
-    def complexity(self) -> tuple[int, int, bool]:
-        """Fewer samplers are simpler, then fewer that invent rows, then an unchanged recipe."""
+    def complexity(self) -> tuple[int, int, int, bool]:
+        """One model is simpler, then fewer samplers, fewer that invent rows, and no change."""
         if self.name in BASELINES:
-            return 0, BASELINES.index(self.name), False
+            return 1, 0, BASELINES.index(self.name), False
         inventing = sum(x.step.kind == "over" and x.step.blends for x in self.samplers)
-        return max(len(self.samplers), 1), inventing, self.name != "recipe"
+        return self.bags, max(len(self.samplers), 1), inventing, self.name != "recipe"
 
     @property
     def written(self) -> list[Any]:
         """The samplers as a recipe has them."""
-        return [_written(each) for each in self.samplers]
+        return [] if self.name in BASELINES else [as_written(each) for each in self.samplers]
+
+    def draws(self) -> Iterator[list[PlannedStep]]:
+        """The steps for each bag. A sampler's occurrence picks its random stream."""
+        for bag in range(self.bags):
+            yield [
+                replace(x, occurrence=x.occurrence + bag) if x.step.is_sampler else x
+                for x in self.steps
+            ]
 
 
-def candidates_of(plan: Plan, registry: Registry) -> list[Candidate]:
-    steps = fold_steps(plan.steps)
-    at = _samplers_position(steps)
-    before, after = steps[:at], [each for each in steps[at:] if not each.step.is_sampler]
-    found = [Candidate(name, (*before, *after)) for name in BASELINES]
+def candidates_of(plan: Plan, registry: Registry, ratio: float = 0) -> list[Candidate]:
+    """`ratio` is the table's smallest class to its largest."""
+    steps, before = fold_steps(plan.steps), shared_steps(plan)
+    after = [each for each in steps[len(before) :] if not rebalances(each.step)]
+    # Last, so that no step drops the column that it adds.
+    weighted = (*before, *after, *plan_steps(["reweight"], registry))
+    found = [Candidate(name, (*before, *after)) for name in BASELINES[:2]]
+    found.append(Candidate("class_weight", weighted))
     if (recipe := Candidate("recipe", tuple(steps))).samplers:
         found.append(recipe)
     if plan.compare.candidates is not None:
         given = plan.compare.candidates.items()
         return found + [Candidate(name, (*before, *own, *after)) for name, own in given]
-    defaults = (
-        Candidate(name, (*before, *plan_steps(own, registry), *after))
-        for name, own in _DEFAULTS.items()
-    )
-    return found + [each for each in defaults if each.written != recipe.written]
+    for name, own in _DEFAULTS.items():
+        candidate = Candidate(name, (*before, *plan_steps(own, registry), *after))
+        found += [candidate] * (candidate.written != recipe.written)
+    # Draws at that ratio would hardly differ on a table that is near it already.
+    draw = {"random_under": {"ratio": _BAG_RATIO if 2 * ratio <= _BAG_RATIO else 1}}
+    return [
+        *found,
+        Candidate("bagged_under", (*before, *plan_steps(draw, registry), *after), _BAGS),
+    ]
+
+
+def shared_steps(plan: Plan) -> list[PlannedStep]:
+    """Those with which every candidate starts in a fold."""
+    steps = fold_steps(plan.steps)
+    return steps[: _samplers_position(steps)]
 
 
 def as_yaml(candidate: Candidate, plan: Plan) -> str:
@@ -87,7 +113,7 @@ def one_line(step: Any) -> str:
 def where_to_paste(plan: Plan) -> str:
     steps = fold_steps(plan.steps)
     if samplers := samplers_named(plan):
-        several = sum(each.step.is_sampler for each in steps) > 1
+        several = sum(rebalances(each.step) for each in steps) > 1
         return f"in place of {samplers}" + ", where the first stands" * several
     if (at := _samplers_position(steps)) < len(steps):
         return f"above {_named(steps[at])}"
@@ -96,17 +122,17 @@ def where_to_paste(plan: Plan) -> str:
 
 
 def samplers_named(plan: Plan) -> str:
-    return " and ".join(_named(each) for each in plan.steps if each.step.is_sampler)
+    return " and ".join(_named(each) for each in plan.steps if rebalances(each.step))
 
 
 def _samplers_position(steps: Sequence[PlannedStep]) -> int:
     """Where the first sampler stands; else before the steps that are only for models."""
-    places = [n for n, each in enumerate(steps) if each.step.is_sampler]
+    places = [n for n, each in enumerate(steps) if rebalances(each.step)]
     places += [n for n, each in enumerate(steps) if each.step.for_models]
     return places[0] if places else len(steps)
 
 
-def _written(planned: PlannedStep) -> Any:
+def as_written(planned: PlannedStep) -> Any:
     usual = declared(planned.step)
     chosen = {
         key: value

@@ -1,4 +1,4 @@
-"""Turns features into a model's matrix, knowing only the rows that it was fitted to."""
+"""Turns features into a model's input, knowing only the rows that it was fitted to."""
 
 from __future__ import annotations
 
@@ -6,9 +6,8 @@ import numpy as np
 import pandas as pd
 
 from balanceflow import memory
-from balanceflow.table.profile import profile_of
+from balanceflow.table.columns import floats, mean_and_spread
 from balanceflow.table.roles import Roles
-from balanceflow.table.storage import LocalCells
 
 _MOST_FLAGS = 64
 _MOST_CODES = 250  # boosting takes at most 255
@@ -16,50 +15,72 @@ _FARTHEST = 1e6
 
 
 class Encoder:
-    """Columns that do not vary are left out, and a column's rarest and unseen levels are one."""
+    """Columns that do not vary are left out, and a column's rarest and unseen levels are one.
+
+    scikit-learn's transformers would refuse infinite values and overflow on huge ones.
+    """
 
     def __init__(self, frame: pd.DataFrame, roles: Roles) -> None:
-        features = profile_of(LocalCells(frame), roles, raw=False)
-        self.numbers, self.categories = features.numbers, {}
-        self._incomplete = [
-            index
-            for index, (name, each) in enumerate(self.numbers.items())
-            if not np.isfinite(each.read(frame[name])).all()
-        ]
-        self._common = {}
-        for name, levels in features.categories.items():
-            codes, counts = np.unique(levels.codes(frame[name]), return_counts=True)
-            if len(codes) > 1:
-                commonest = np.argsort(-counts, kind="stable")[:_MOST_CODES]
-                self.categories[name], self._common[name] = levels, pd.Index(codes[commonest])
+        self.names = roles.features
+        self.numbers: dict[str, tuple[float, float]] = {}
+        """Each column's mean and standard deviation."""
+        self.levels: dict[str, pd.Index] = {}
+        """The commonest first. A missing value is a level."""
+        self._incomplete: list[str] = []
+        for name in self.names:
+            if roles.types[name] == "category":
+                codes, values = _levels(frame[name])
+                if len(values) > 1:
+                    commonest = np.argsort(-np.bincount(codes), kind="stable")
+                    self.levels[name] = values[commonest[:_MOST_CODES]]
+                continue
+            values = floats(frame[name])
+            known = values[np.isfinite(values)]
+            self._incomplete += [name] * (0 < len(known) < len(values))
+            if len(known) and known.min() < known.max():
+                self.numbers[name] = mean_and_spread(known)
 
-    def dense(self, frame: pd.DataFrame) -> np.ndarray:
+    def matrix(self, frame: pd.DataFrame) -> np.ndarray:
         """Standardised numbers with the mean and a flag for missing values, then one-hot levels."""
-        widths = [min(len(common), _MOST_FLAGS) for common in self._common.values()]
-        matrix = _zeros(len(frame), len(self.numbers) + len(self._incomplete) + sum(widths))
-        native = self.native(frame)
-        numbers, ranks = native[:, : len(self.numbers)], native[:, self.code_columns].T
-        flags = [rank[:, None] == np.arange(n) for rank, n in zip(ranks, widths, strict=True)]
-        missing = np.isnan(numbers[:, self._incomplete])
-        blocks = [np.nan_to_num(numbers, copy=False), missing, *flags]
-        return np.concatenate(blocks, axis=1, out=matrix) if self.numbers or flags else matrix
+        widths = {name: min(len(levels), _MOST_FLAGS) for name, levels in self.levels.items()}
+        matrix = _zeros(
+            len(frame), len(self.numbers) + len(self._incomplete) + sum(widths.values())
+        )
+        blocks = [np.nan_to_num(self._scaled(frame, name), copy=False) for name in self.numbers]
+        blocks += [~np.isfinite(floats(frame[name])) for name in self._incomplete]
+        blocks += [self._ranks(frame, x)[:, None] == np.arange(n) for x, n in widths.items()]
+        columns = [block.reshape(len(frame), -1) for block in blocks]
+        return np.concatenate(columns, axis=1, out=matrix) if columns else matrix
 
-    def native(self, frame: pd.DataFrame) -> np.ndarray:
+    def categories(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Standardised numbers, NaN where missing, then each level's rank by frequency."""
-        matrix = _zeros(len(frame), len(self.numbers) + len(self.categories))
-        for index, (name, number) in enumerate(self.numbers.items()):
-            values = number.read(frame[name])
-            with np.errstate(over="ignore"):
-                scaled = np.clip((values - number.mean) / number.spread, -_FARTHEST, _FARTHEST)
-            matrix[:, index] = np.where(np.isfinite(values), scaled, np.nan)
-        for index, (name, common) in zip(self.code_columns, self._common.items(), strict=True):
-            rank = common.get_indexer(self.categories[name].codes(frame[name]))
-            matrix[:, index] = np.where(rank < 0, len(common), rank)
-        return matrix
+        columns = [self._scaled(frame, name) for name in self.numbers]
+        columns += [
+            np.isfinite(floats(frame[x])) for x in self._incomplete if x not in self.numbers
+        ]
+        for name, levels in self.levels.items():
+            columns.append(pd.Categorical(self._ranks(frame, name), range(len(levels) + 1)))
+        # Boosting libraries refuse many characters in a name.
+        return pd.DataFrame({f"x{n}": x for n, x in enumerate(columns or [np.zeros(len(frame))])})
 
-    @property
-    def code_columns(self) -> list[int]:
-        return list(range(len(self.numbers), len(self.numbers) + len(self.categories)))
+    def features(self, frame: pd.DataFrame) -> pd.DataFrame:
+        return frame[self.names]
+
+    def _scaled(self, frame: pd.DataFrame, name: str) -> np.ndarray:
+        values, (mean, spread) = floats(frame[name]), self.numbers[name]
+        with np.errstate(over="ignore"):
+            scaled = np.clip((values - mean) / spread, -_FARTHEST, _FARTHEST)
+        return np.where(np.isfinite(values), scaled, np.nan)
+
+    def _ranks(self, frame: pd.DataFrame, name: str) -> np.ndarray:
+        codes, values = _levels(frame[name])
+        ranks = self.levels[name].get_indexer(values)
+        return np.asarray(np.where(ranks < 0, len(self.levels[name]), ranks)[codes])
+
+
+def _levels(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
+    codes, values = pd.factorize(column, use_na_sentinel=False)
+    return codes, pd.Index(values.to_numpy(dtype=object, na_value=np.nan), dtype=object)
 
 
 def _zeros(rows: int, columns: int) -> np.ndarray:

@@ -1,14 +1,14 @@
-"""Compares a recipe file's sampling with the alternatives, from end to end."""
+"""Compares a recipe's sampling with the alternatives, from end to end."""
 
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from balanceflow import threads
 from balanceflow.errors import BalanceflowError
@@ -23,18 +23,32 @@ if TYPE_CHECKING:
 
 
 def judge(
-    recipe: str | os.PathLike[str],
+    recipe: str | os.PathLike[str] | Mapping[str, Any],
     *,
+    data: Any = None,
+    types: Mapping[str, str] | None = None,
+    models: Mapping[str, Any] | None = None,
+    test: bool = False,
     set: Sequence[str] = (),
     plugins: Sequence[str | os.PathLike[str]] = (),
     jobs: int | None = None,
     report: str | os.PathLike[str] | None = None,
     dask: str | None = None,
 ) -> Judgement:
-    """What `balanceflow compare` does. None of the recipe's outputs is written."""
+    """What `balanceflow compare` does. None of the recipe's outputs is written.
+
+    `data` and `types` are those of `run`. `models` holds classifiers of your own, by name. With
+    `test`, the winner is scored on the test rows.
+    """
+    source = None
+    if data is not None or types:
+        from balanceflow.estimators.frames import frame_source
+
+        source = frame_source(data, types)[0]
     registry = Registry([Path(file) for file in plugins])
-    whole = load_recipe(Path(recipe), registry, set)
-    plan = replace(whole, steps=tuple(x for x in whole.steps if x.step.kind != "sink"))
+    whole = load_recipe(recipe, registry, set, source)
+    steps = tuple(x for x in whole.steps if x.step.kind != "sink")
+    plan = replace(whole, steps=steps, keeps_loaded=True)
     # Only now, so that a mistake in the recipe is reported at once.
     from balanceflow.compare.comparing import compare_from
     from balanceflow.compare.folds import fork_position
@@ -50,7 +64,9 @@ def judge(
             notes += stage.notes
             if page:
                 page(stage)
-        judgement = compare_from(stage.state, plan, registry, _workers(dask))
+        judgement = compare_from(
+            stage.state, plan, registry, _workers(dask), models=models, test=test
+        )
         judgement.notes[:0] = notes
         if page and page_path:
             stopped = None

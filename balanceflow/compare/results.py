@@ -2,14 +2,22 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import asdict, dataclass, field
+from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
 from balanceflow.compare.candidates import Candidate
+from balanceflow.compare.giveaways import Giveaway
+from balanceflow.compare.metrics import LOWER_IS_BETTER
 from balanceflow.compare.trial import Score
+from balanceflow.recipe.compare_keys import Comparison
+
+if TYPE_CHECKING:
+    from balanceflow.compare.final_model import FinalModel
 
 Verdict = Literal["better", "tie", "worse"]
 
@@ -33,7 +41,9 @@ class CandidateResult:
     scores: tuple[Score, ...] = ()
     failure: str | None = None
     difference: Difference | None = None
-    """From `none`, in the ranking metric."""
+    """From `none`, in the ranking metric, as deployed."""
+    confusion: np.ndarray | None = None
+    """As deployed, true classes down: the rows of all folds, or their weights."""
 
     @property
     def name(self) -> str:
@@ -45,30 +55,96 @@ class CandidateResult:
     def mean(self, metric: str) -> float:
         return float(self.values(metric).mean())
 
+    def deployed(self, metric: str) -> np.ndarray:
+        """As `values`, with calibrated probabilities and, but for `none`, a tuned decision."""
+        return np.array([score.deployed[metric] for score in self.scores])
+
     @property
     def setting(self) -> float | None:
-        """For `threshold`, the median of what the folds chose."""
+        """The median of what the folds chose."""
         chosen = [score.setting for score in self.scores if score.setting is not None]
         return float(np.median(chosen)) if chosen else None
 
-    def as_json(self) -> dict[str, Any]:
+    def as_json(self, labels: list[str]) -> dict[str, Any]:
+        names = self.scores[0].metrics if self.scores else {}
         return {
             "candidate": self.name,
             "model": self.model,
             "samplers": self.candidate.written,
             "failure": self.failure,
-            "metrics": {
-                metric: {
-                    "mean": self.mean(metric),
-                    "std": float(self.values(metric).std(ddof=1)),
-                    "folds": self.values(metric).tolist(),
-                }
-                for metric in (self.scores[0].metrics if self.scores else ())
-            },
+            "bags": self.candidate.bags,
+            "metrics": {name: _summary(self.values(name)) for name in names},
+            "deployed": {name: _summary(self.deployed(name)) for name in names},
+            "per_class": {} if self.confusion is None else per_class(self.confusion, labels),
             "difference": self.difference and asdict(self.difference),
             "train_rows": [score.train_rows for score in self.scores],
-            "setting": self.setting,
+            "setting": self.setting if self.name == "threshold" else None,
         }
+
+
+@dataclass(frozen=True)
+class OperatingPoint:
+    """How a model decides, and what came of it on rows that it had not seen."""
+
+    model: str
+    candidate: str
+    positive: str | None
+    threshold: float | None
+    """On the calibrated probability of `positive`."""
+    tuned_for: str
+    flagged: float
+    """The share of rows called `positive`, or else any class but the largest."""
+    recall: float
+    precision: float
+    confusion: np.ndarray
+
+    @property
+    def rule(self) -> str:
+        who = f"{self.model} with " + (
+            "no sampling" if self.candidate == "threshold" else f"`{self.candidate}`"
+        )
+        if self.positive is None:
+            return f"The model is {who}, and weighs the classes for {self.tuned_for}."
+        return (
+            f"The model is {who}. It predicts {self.positive!r} from a calibrated probability of "
+            f"{self.threshold:.3g}, chosen for {self.tuned_for}."
+        )
+
+    @property
+    def outcome(self) -> str:
+        if self.positive is None:
+            return (
+                f"It puts {self.flagged:.1%} of the rows in a smaller class. Over the classes, "
+                f"its mean recall is {self.recall:.0%} and its precision {self.precision:.0%}."
+            )
+        return (
+            f"It flags {self.flagged:.1%} of the rows, catches {self.recall:.0%} of the "
+            f"{self.positive!r} (recall), and {self.precision:.0%} of its flags are right "
+            "(precision)."
+        )
+
+    def as_json(self, labels: list[str]) -> dict[str, Any]:
+        matrix = {"labels": labels, "rows": self.confusion.round(3).tolist()}
+        return vars(self) | {"confusion": matrix, "per_class": per_class(self.confusion, labels)}
+
+
+@dataclass(frozen=True)
+class Interval:
+    value: float
+    low: float
+    high: float
+
+
+@dataclass(frozen=True)
+class HeldOutResult:
+    """The winner on the test rows."""
+
+    rows: int
+    metrics: dict[str, Interval]
+    operating_point: OperatingPoint
+
+    def as_json(self, labels: list[str]) -> dict[str, Any]:
+        return asdict(self) | {"operating_point": self.operating_point.as_json(labels)}
 
 
 @dataclass(frozen=True)
@@ -81,6 +157,8 @@ class Recommendation:
     yaml: str | None
     """Lines for the recipe's `steps`; None where a baseline wins."""
     by_model: dict[str, str]
+    conclusive: bool
+    """False where the data cannot tell."""
 
 
 @dataclass(repr=False)
@@ -98,7 +176,22 @@ class Judgement:
     """Model by model, the best first."""
     recommendation: Recommendation
     notes: list[str]
+    operating_point: OperatingPoint
+    """Of `model`, in cross-validation."""
+    by_chance: float
+    """The best `metric` that a guess without the features can expect."""
+    beats_chance: bool
+    """Whether `model` clearly does better."""
+    giveaways: list[Giveaway]
+    settings: Comparison
+    fit_winner: Callable[[], FinalModel]
+    test: HeldOutResult | None = None
     outputs: list[Path] = field(default_factory=list)
+
+    @cached_property
+    def model(self) -> FinalModel:
+        """The winner, fitted to all the training rows when it is first asked for."""
+        return self.fit_winner()
 
     @property
     def models(self) -> list[str]:
@@ -118,14 +211,19 @@ class Judgement:
         return f"{self.folds} folds of {rows:,} training rows, {self.cut}{times}. {scored}"
 
     def as_json(self) -> dict[str, Any]:
+        labels = list(self.classes)
         return {
             "metric": self.metric,
             "classes": self.classes,
             "positive": self.positive,
             "folds": self.folds,
             "repeats": self.repeats,
-            "results": [entry.as_json() for entry in self.entries],
+            "results": [entry.as_json(labels) for entry in self.entries],
             "recommendation": asdict(self.recommendation),
+            "operating_point": self.operating_point.as_json(labels),
+            "by_chance": self.by_chance,
+            "giveaways": [asdict(each) for each in self.giveaways],
+            "test": self.test and self.test.as_json(labels),
             "notes": self.notes,
             "outputs": [str(path) for path in self.outputs],
         }
@@ -134,6 +232,21 @@ class Judgement:
         return f"Judgement({self.recommendation.headline!r})"
 
 
+def per_class(confusion: np.ndarray, labels: list[str]) -> dict[str, dict[str, float]]:
+    hits, rows, called = np.diagonal(confusion), confusion.sum(axis=1), confusion.sum(axis=0)
+    wholes = {"recall": rows, "precision": called, "f1": (rows + called) / 2}
+    figures = {"rows": rows.round(3)} | {k: hits / np.where(x, x, 1) for k, x in wholes.items()}
+    return {label: {k: float(x[n]) for k, x in figures.items()} for n, label in enumerate(labels)}
+
+
 def digits(metric: str) -> int:
-    """Brier scores of a rare class are tiny."""
-    return 4 if metric == "brier" else 3
+    """Losses on a rare class are tiny."""
+    return 4 if metric in LOWER_IS_BETTER else 3
+
+
+def _summary(values: np.ndarray) -> dict[str, Any]:
+    return {
+        "mean": float(values.mean()),
+        "std": float(values.std(ddof=1)),
+        "folds": values.tolist(),
+    }

@@ -13,6 +13,8 @@ from balanceflow.compare.results import CandidateResult, Difference, Verdict, di
 
 _RISK = 0.05
 """That any candidate which is no better than `none` is called better."""
+_MATERIAL = 0.1
+"""A gain worth having, as a share of the way from a guess to a perfect score."""
 
 
 @dataclass(frozen=True)
@@ -22,21 +24,32 @@ class Referee:
     """A fold's validation rows for each of its training rows."""
     rivals: int
     """How many differences from `none` are looked at together."""
+    by_chance: np.ndarray
+    """For each fold, the best score that a guess can expect."""
+    models: int = 1
 
     @classmethod
-    def among(cls, entries: Sequence[CandidateResult], metric: str, overlap: float) -> Referee:
+    def among(
+        cls,
+        entries: Sequence[CandidateResult],
+        metric: str,
+        overlap: float,
+        by_chance: np.ndarray,
+        models: int = 1,
+    ) -> Referee:
         same = {"none", "threshold"} if metric in BLIND_TO_THRESHOLD else {"none"}
-        return cls(metric, overlap, sum(x.name not in same for x in entries if x.scores))
+        rivals = sum(x.name not in same for x in entries if x.scores)
+        return cls(metric, overlap, max(rivals, 2), by_chance, models)
 
     def merit(self, entry: CandidateResult) -> float:
-        return self._sign * entry.mean(self.metric) if entry.scores else -np.inf
+        return self._sign * float(entry.deployed(self.metric).mean()) if entry.scores else -np.inf
 
     def difference(self, ours: np.ndarray, theirs: np.ndarray) -> Difference:
         """The corrected resampled t interval (Nadeau and Bengio 2003), widened after Bonferroni."""
-        gaps = ours - theirs
-        mean, folds = float(gaps.mean()), len(gaps)
-        error = np.sqrt((1 / folds + self.overlap) * gaps.var(ddof=1))
-        reach = float(stdtrit(folds - 1, 1 - _RISK / max(self.rivals, 2)) * error)
+        gains = ours - theirs
+        mean, folds = float(gains.mean()), len(gains)
+        error = np.sqrt((1 / folds + self.overlap) * gains.var(ddof=1))
+        reach = float(stdtrit(folds - 1, 1 - _RISK / self.rivals) * error)
         verdict: Verdict = "tie"
         # However steady, a gain that does not show in the printed digits is none.
         if abs(mean) > reach and round(mean, digits(self.metric)):
@@ -55,15 +68,34 @@ class Referee:
         return sorted(judged, key=lambda entry: (-self.merit(entry), entry.candidate.complexity))
 
     def winner(self, ranked: Sequence[CandidateResult]) -> CandidateResult:
-        """Of those that clearly beat `none`, the simplest that ties with the best; else `none`."""
-        better = [x for x in ranked if x.difference and x.difference.verdict == "better"]
+        """Of those that clearly beat `none` and a guess, the simplest that ties with the best."""
+        able = [x for x in ranked if x.difference and self.beats_chance(x)]
+        better = [x for x in able if x.difference and x.difference.verdict == "better"]
+        none = next(entry for entry in ranked if entry.name == "none")
         if not better:
-            return next(entry for entry in ranked if entry.name == "none")
+            return none
+        # The others have a tuned threshold too, so that gain alone is no reason to resample.
+        better += [x for x in ranked if x.name == "threshold" and self.merit(x) > self.merit(none)]
         tied = [x for x in better if self._between(x, better[0]).verdict != "worse"]
         return min(tied, key=lambda entry: entry.candidate.complexity)
 
+    def beats_chance(self, entry: CandidateResult) -> bool:
+        """The risk is shared among all entries of all models, since any one of them may win."""
+        strict = replace(self, rivals=(self.rivals + 1) * self.models)
+        return strict.difference(entry.deployed(self.metric), self.by_chance).verdict == "better"
+
+    def best_case(self, entry: CandidateResult, none: CandidateResult) -> float:
+        """The largest likely gain. Ruling out all candidates needs no sharing of the risk."""
+        gain = replace(self, rivals=1)._between(entry, none)
+        return max(self._sign * gain.low, self._sign * gain.high)
+
+    @property
+    def material(self) -> float:
+        perfect = 0 if self.metric in LOWER_IS_BETTER else 1
+        return _MATERIAL * abs(perfect - float(self.by_chance.mean()))
+
     def _between(self, one: CandidateResult, other: CandidateResult) -> Difference:
-        return self.difference(one.values(self.metric), other.values(self.metric))
+        return self.difference(one.deployed(self.metric), other.deployed(self.metric))
 
     @property
     def _sign(self) -> int:

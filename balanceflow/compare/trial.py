@@ -2,21 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 import numpy as np
 
 from balanceflow import progress, threads
-from balanceflow.compare import metrics, threshold
-from balanceflow.compare.candidates import BASELINES, Candidate
-from balanceflow.compare.encoding import Encoder
+from balanceflow.compare.candidates import Candidate
 from balanceflow.compare.folds import Folds
-from balanceflow.compare.metrics import Curves
-from balanceflow.compare.models import Model
-from balanceflow.errors import BalanceflowError, DataError
-from balanceflow.recipe.plan import Plan
-from balanceflow.runner.context import random_stream
+from balanceflow.compare.metrics import Curves, Scorer, Truth
+from balanceflow.compare.models import FittedModel
+from balanceflow.errors import BalanceflowError
+from balanceflow.recipe.plan import Plan, PlannedStep
+from balanceflow.runner.execution import stages
 from balanceflow.runner.state import State
 from balanceflow.table.engine import Engine
 
@@ -27,38 +24,57 @@ class Setup:
 
     plan: Plan
     folds: Folds
+    shared: list[PlannedStep]
+    """The steps with which every candidate starts."""
     candidates: dict[str, Candidate]
-    positive: int | None
-    """None where several classes are averaged."""
+    models: dict[str, PlannedStep]
+    scorer: Scorer
+    _latest: dict[int, tuple[State, list[str]]] = field(default_factory=dict)
 
     def trials(self) -> list[tuple[str, int]]:
-        """The baselines share the trials of `none`. Those are the longest, so they go first."""
-        names = [name for name in self.candidates if name not in BASELINES[1:]]
-        return [(name, fold) for name in names for fold in range(len(self.folds))]
+        """Fold by fold, the long bagged trial first. `threshold` shares those of `none`."""
+        names = sorted(self.candidates, key=lambda name: -self.candidates[name].bags)
+        return [(x, fold) for fold in range(len(self.folds)) for x in names if x != "threshold"]
+
+    def prepared(self, fold: int) -> tuple[State, list[str]]:
+        """The fold after the shared steps, and their notes. A worker keeps its latest."""
+        if (found := self._latest.get(fold)) is None:
+            self._latest.clear()
+            notes: list[str] = []
+            state = self.folds.run(fold, self.shared, self.plan, Engine(), notes.append)
+            found = self._latest[fold] = state, notes
+        return found
 
 
 @dataclass(frozen=True)
 class Score:
     metrics: dict[str, float]
+    """Of the model as it was fitted, where the most probable class is predicted."""
     curves: Curves
     train_rows: int
+    deployed: dict[str, float] = field(default_factory=dict)
+    """With calibrated probabilities and a tuned decision."""
     setting: float | None = None
+
+
+@dataclass(frozen=True)
+class Prediction:
+    truth: Truth
+    probabilities: np.ndarray
+    score: Score
 
 
 @dataclass
 class Trial:
     candidate: str
     fold: int
-    scores: dict[tuple[str, str], Score | BalanceflowError] = field(default_factory=dict)
-    """By candidate and model."""
+    outcomes: dict[str, Prediction | BalanceflowError] = field(default_factory=dict)
+    """By model."""
     notes: list[str] = field(default_factory=list)
 
 
 def run_trial(setup: Setup, which: tuple[str, int]) -> Trial:
-    import sklearn  # noqa: F401 (loads the thread pools that are limited below)
-
-    trial, plan = Trial(*which), setup.plan
-    names = BASELINES if trial.candidate == "none" else (trial.candidate,)
+    trial = Trial(*which)
     with (
         threads.limited_to(1),
         threads.one_native_thread(),
@@ -66,62 +82,48 @@ def run_trial(setup: Setup, which: tuple[str, int]) -> Trial:
         threads.warnings_hidden(),
     ):
         try:
-            steps = setup.candidates[trial.candidate].steps
-            state = setup.folds.run(trial.fold, steps, plan, Engine(), trial.notes.append)
-            trial.scores.update(_fit_all(setup, state, trial))
+            _predict(setup, trial)
         except BalanceflowError as error:
-            # A copy, since the traceback holds the fold's rows.
-            failure = type(error)(error.cause, error.fix)
-            failure.place = error.place
-            for name in names:
-                for model in plan.compare.models:
-                    trial.scores.setdefault((name, model), failure)
+            trial.outcomes = dict.fromkeys(setup.models, _without_traceback(error))
     return trial
 
 
-def _fit_all(
-    setup: Setup, state: State, trial: Trial
-) -> Iterator[tuple[tuple[str, str], Score | BalanceflowError]]:
+def _predict(setup: Setup, trial: Trial) -> None:
+    plan, fold, scorer, note = setup.plan, trial.fold, setup.scorer, trial.notes.append
+    candidate, (start, notes) = setup.candidates[trial.candidate], setup.prepared(fold)
+    trial.notes += notes
+    means: dict[str, np.ndarray] = {}
+    for steps in candidate.draws():
+        state = start
+        for stage in stages(plan, steps[len(setup.shared) :], start, fold=fold):
+            state = stage.state
+            trial.notes += stage.notes
+        assert state.test is not None
+        for name, planned in setup.models.items():
+            try:
+                if name not in trial.outcomes:
+                    model = FittedModel(planned, state, scorer.labels, plan, fold, note)
+                    part = model.predict(state.test.cells.frame()) / candidate.bags
+                    means[name] = part + means[name] if name in means else part
+            except BalanceflowError as error:
+                trial.outcomes[name] = _without_traceback(error)
+    truth = truth_of(state, setup.folds.classes.codes[setup.folds.cut(fold)[1]])
+    for name in means.keys() - trial.outcomes.keys():
+        figures = scorer.scores(truth, means[name], means[name].argmax(axis=1))
+        # Every trial's probabilities are kept to the end.
+        kept = means[name].astype(np.float32) if len(scorer.labels) > 2 else means[name]
+        trial.outcomes[name] = Prediction(truth, kept, Score(*figures, len(state.train.rows)))
+
+
+def truth_of(state: State, y: np.ndarray) -> Truth:
+    """`y` with the weights of the state's test rows."""
     assert state.test is not None
-    plan, folds, positive = setup.plan, setup.folds, setup.positive
-    train, held = state.train.cells.frame(), state.test.cells.frame()
-    y = state.classes.ordered(folds.classes.labels).codes
-    if (y < 0).any() or len(np.unique(y)) < 2:
-        raise DataError(
-            "The steps after the split leave a fold with other classes than the whole table.",
-            "Move the steps that drop or relabel classes above the split.",
-        )
-    truth = folds.classes.codes[folds.cut(trial.fold)[1]]
-    encoder = Encoder(train, state.roles)
-
-    def score(probabilities: np.ndarray, setting: float | None = None) -> Score:
-        predicted = probabilities.argmax(axis=1)
-        if setting is not None:
-            predicted = threshold.decided(probabilities, setting, y, positive)
-        found = metrics.scores(truth, probabilities, predicted, positive)
-        return Score(found, metrics.curves(truth, probabilities, positive), len(y), setting)
-
-    for name in plan.compare.models:
-        rng = random_stream(plan.seed, f"model {name}", fold=trial.fold)
-        model = Model(name, encoder, len(folds.classes.labels), int(rng.integers(2**31)))
-        matrix, asked = model.matrix(train), model.matrix(held)
-        plain = model.probabilities(matrix, y, asked)
-        yield (trial.candidate, name), score(plain)
-        if trial.candidate != "none":
-            continue
-        yield (
-            ("class_weight", name),
-            score(model.probabilities(matrix, y, asked, weighted=True)),
-        )
-        layout = folds.layout.take(_positions(folds.state.train.rows, state.train.rows))
-        try:
-            setting = threshold.tuned(model, matrix, layout, positive, plan.compare.metric, rng)
-        except DataError as error:
-            yield ("threshold", name), DataError(error.cause, error.fix)
-        else:
-            yield ("threshold", name), score(plain, setting)
+    weights = state.weights_of(state.test)
+    return Truth(y, np.ones(len(y)) if weights is None else weights)
 
 
-def _positions(rows: np.ndarray, wanted: np.ndarray) -> np.ndarray:
-    order = np.argsort(rows)
-    return np.asarray(order[np.searchsorted(rows, wanted, sorter=order)])
+def _without_traceback(error: BalanceflowError) -> BalanceflowError:
+    """A copy, since the traceback holds the fold's rows."""
+    failure = type(error)(error.cause, error.fix)
+    failure.place = error.place
+    return failure

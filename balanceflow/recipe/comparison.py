@@ -2,13 +2,25 @@
 
 from __future__ import annotations
 
-from balanceflow.recipe.compare_keys import COMPARE, RESERVED_CANDIDATES, Comparison
-from balanceflow.recipe.entries import plan_entries, read_entries
+from typing import Any
+
+from balanceflow.errors import PluginError
+from balanceflow.recipe.compare_keys import (
+    COMPARE,
+    COSTS,
+    METRICS_NEEDING,
+    RESERVED_CANDIDATES,
+    Comparison,
+    rebalances,
+)
+from balanceflow.recipe.entries import WrittenStep, arguments_of, plan_entries, read_entries
 from balanceflow.recipe.nodes import Items, Node, Pairs, Scalar
 from balanceflow.recipe.plan import PlannedStep
-from balanceflow.recipe.problems import Problems
+from balanceflow.recipe.problems import Problems, suggestion
 from balanceflow.recipe.values import read_keys
 from balanceflow.registry import Registry
+
+_PLAIN_KEYS = COMPARE | {"properties": COMPARE["properties"] | {"costs": {}}}
 
 
 def read_comparison(node: Node | None, registry: Registry, problems: Problems) -> Comparison:
@@ -20,13 +32,79 @@ def read_comparison(node: Node | None, registry: Registry, problems: Problems) -
         )
         return Comparison()
     before = len(problems)
-    settings = read_keys(node, COMPARE, "`compare`", node.mark, problems)
+    models = read_models(node.get("models"), registry, problems)
+    settings = read_keys(node, _PLAIN_KEYS, "`compare`", node.mark, problems)
+    if (costs := node.get("costs")) is not None:
+        settings["costs"] = _read_costs(costs, problems)
     candidates = _read_candidates(node.get("candidates"), registry, problems)
+    _check_aims(node, settings, problems)
     if len(problems) > before:
         return Comparison()
-    if "models" in settings:
-        settings["models"] = tuple(dict.fromkeys(settings["models"]))
-    return Comparison(candidates, **settings)
+    implied = (metric for metric, key in METRICS_NEEDING.items() if key in settings)
+    settings.setdefault("metric", next(implied, Comparison.metric))
+    return Comparison(candidates, models, **settings, repeats_are_set="repeats" in settings)
+
+
+def read_models(
+    node: Node | None, registry: Registry, problems: Problems
+) -> tuple[PlannedStep, ...]:
+    if node is None:
+        return ()
+    items = node.items if isinstance(node, Items) else (node,)
+    if not items:
+        problems.add(node.mark, "`models` is empty.", "Name a model, as in `models: [logistic]`.")
+    entries = [_read_model(item, registry, problems) for item in items]
+    return tuple(planned for _, planned in plan_entries(entries, problems))
+
+
+def _read_model(item: Node, registry: Registry, problems: Problems) -> WrittenStep | None:
+    argument: Node = Scalar("", item.mark)
+    if isinstance(item, Pairs) and len(item.pairs) == 1:
+        [(item, argument)] = item.pairs.values()
+    if not isinstance(item, Scalar) or item.is_empty:
+        problems.add(
+            item.mark,
+            "A model is a name, or a name with its parameters.",
+            "Write, for example, `models: [logistic, {forest: {max_depth: 8}}]`.",
+        )
+        return None
+    prefix, dot, name = item.text.rpartition(".")
+    try:
+        offered = registry.models_of(prefix)
+    except PluginError as error:
+        is_ours = prefix == "gbm" and prefix not in registry.prefixes()
+        problems.add(item.mark, error.cause, "Install balanceflow-gbm." if is_ours else error.fix)
+        return None
+    if name in offered:
+        return WrittenStep(
+            item, offered[name], arguments_of(item, offered[name], argument, problems)
+        )
+    if name in ("lightgbm", "xgboost") and not prefix:
+        fix = f"Install balanceflow-gbm, and write `gbm.{name}`."
+    else:
+        known = [prefix + dot + each for each in offered]
+        fix = suggestion(item.text, known, "Write one of {}." if known else "Its plugin has none.")
+    problems.add(item.mark, f"There is no model `{item.shown}`.", fix)
+    return None
+
+
+def _read_costs(node: Node, problems: Problems) -> dict[str, float]:
+    if isinstance(node, Pairs):
+        return read_keys(node, COSTS, "`costs`", node.mark, problems)
+    fix = "Write, for example, `costs: {miss: 5, false_alarm: 1}`."
+    problems.add(node.mark, "`costs` must be a mapping.", fix)
+    return {}
+
+
+def _check_aims(node: Pairs, settings: dict[str, Any], problems: Problems) -> None:
+    metric, budget = settings.get("metric", ""), settings.get("budget") or 0
+    if (key := METRICS_NEEDING.get(metric)) and key not in settings:
+        example = "{miss: 5, false_alarm: 1}" if key == "costs" else "0.05"
+        fix = f"Add it under `compare`, as in `{key}: {example}`."
+        problems.add(node.key("metric").mark, f"The metric `{metric}` needs `{key}`.", fix)
+    if budget > 1 and budget % 1:
+        cause = f"`budget` is a share below 1 or a whole number of rows, not `{budget}`."
+        problems.add(node.key("budget").mark, cause, f"For {budget}%, write `{budget / 100:g}`.")
 
 
 def _read_candidates(
@@ -52,12 +130,13 @@ def _read_candidates(
         if not isinstance(steps, Items):
             steps = Items(() if _is_null(steps) else (steps,), steps.mark)
         entries = read_entries(steps, registry, problems)
-        samplers = [entry for entry in entries if entry and entry.step.is_sampler]
+        samplers = [entry for entry in entries if entry and rebalances(entry.step)]
         for entry in entries:
-            if entry and not entry.step.is_sampler:
+            if entry and not rebalances(entry.step):
                 problems.add(
                     entry.name.mark,
-                    f"`{entry.name.text}` is not a sampler, and a candidate holds only samplers.",
+                    f"`{entry.name.text}` is not a sampler, and a candidate holds only samplers "
+                    "and `reweight`.",
                     "Move it to `steps`, where it applies to every candidate.",
                 )
         planned = plan_entries(samplers, problems, after_split=True)

@@ -13,10 +13,11 @@ from typing import Any
 import yaml
 
 from balanceflow.api.step import Step
-from balanceflow.recipe.compare_keys import COMPARE, RESERVED_CANDIDATES
+from balanceflow.recipe.compare_keys import COMPARE, COSTS, RESERVED_CANDIDATES, rebalances
 from balanceflow.recipe.keys import RECIPE
 from balanceflow.recipe.reference import help_for
 from balanceflow.recipe.values import BOOLEANS
+from balanceflow.registry import Registry
 from balanceflow.registry.parameters import Schema, branches, parameters_schema, takes_bare_mapping
 
 _NULL: Schema = {"type": "null"}
@@ -25,10 +26,13 @@ _SPELLINGS = [case(word) for word in BOOLEANS for case in (str.lower, str.title,
 
 def editor_schema(steps: Mapping[str, Step]) -> Schema:
     prefixes = sorted({name.rpartition(".")[0] for name in steps} - {""})
-    samplers = {name: step for name, step in steps.items() if step.is_sampler}
+    samplers = {name: step for name, step in steps.items() if rebalances(step)}
+    models = Registry().models_of("")
     candidate = [{"type": "array", "items": _ref("sampler")}, _ref("sampler"), _NULL]
     compare = _keys(
         COMPARE,
+        models={"anyOf": [{"type": "array", "minItems": 1, "items": _ref("model")}, _ref("model")]},
+        costs=_keys(COSTS),
         candidates={
             "type": ["object", "null"],
             "propertyNames": {"not": {"enum": list(RESERVED_CANDIDATES)}},
@@ -46,9 +50,11 @@ def editor_schema(steps: Mapping[str, Step]) -> Schema:
         "definitions": {
             "step": _item(steps, prefixes),
             "sampler": _item(samplers, prefixes),
+            "model": _item(models, [], "model"),
             "boolean-word": {"type": "string", "pattern": f"^({'|'.join(_SPELLINGS)})$"},
             "grouped-digits": {"type": "string", "pattern": r"^[-+]?\d+(_\d+)+(\.\d*)?$"},
             **{f"step.{name}": _argument(name, step) for name, step in steps.items()},
+            **{f"model.{name}": _argument(name, each) for name, each in models.items()},
         },
     }
 
@@ -57,7 +63,7 @@ def _ref(definition: str) -> Schema:
     return {"$ref": f"#/definitions/{definition}"}
 
 
-def _item(steps: Mapping[str, Step], known_prefixes: list[str]) -> Schema:
+def _item(steps: Mapping[str, Step], known_prefixes: list[str], noun: str = "step") -> Schema:
     # A plugin that is not installed here may be installed where the recipe runs.
     excluded = "".join(rf"(?!{re.sub(r'[.]', '[.]', prefix)}\.)" for prefix in known_prefixes)
     other_plugin = rf"^{excluded}[\w.-]+\.[\w-]+$"
@@ -69,7 +75,7 @@ def _item(steps: Mapping[str, Step], known_prefixes: list[str]) -> Schema:
                 "type": "object",
                 "minProperties": 1,
                 "maxProperties": 1,
-                "properties": {name: _ref(f"step.{name}") for name in steps},
+                "properties": {name: _ref(f"{noun}.{name}") for name in steps},
                 "patternProperties": {other_plugin: {}},
                 "additionalProperties": False,
             },

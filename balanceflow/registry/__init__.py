@@ -1,4 +1,4 @@
-"""Resolves step names through pluggy. A plugin is imported only when its prefix is asked for."""
+"""Finds steps and models through pluggy. A plugin is imported only when its prefix is named."""
 
 from __future__ import annotations
 
@@ -7,12 +7,14 @@ import inspect
 import re
 import traceback
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
 import pluggy
 
 from balanceflow.api import hooks
+from balanceflow.api.model import Model
 from balanceflow.api.step import Step
 from balanceflow.errors import PluginError
 from balanceflow.messages import Either, Message
@@ -23,10 +25,12 @@ from balanceflow.registry.plugins import Offer, Plugin, file_offer, installed_of
 __all__ = ["Plugin", "Registry"]
 
 _BUILT_IN = ("balanceflow.steps", "balanceflow.samplers")
-_HOOK = "balanceflow_steps"
+_BUILT_IN_MODELS = "balanceflow.registry.built_in_models"
+_HOOK, _MODEL_HOOK = _HOOKS = ("balanceflow_steps", "balanceflow_models")
 _HOOK_FIX = (
     f"It needs a function `{_HOOK}()`, decorated with `@balanceflow.hookimpl`, that returns a "
-    "list of functions decorated with `@balanceflow.sampler(...)` or `@balanceflow.step(...)`."
+    "list of functions decorated with `@balanceflow.sampler(...)` or `@balanceflow.step(...)`. "
+    f"Those with `@balanceflow.model(...)` come from `{_MODEL_HOOK}()`."
 )
 
 
@@ -55,6 +59,23 @@ class Registry:
 
     def steps_of(self, prefix: str) -> dict[str, Step]:
         """One plugin's steps, by their names without the prefix."""
+        return {k: x for k, x in self._offered(prefix).items() if not isinstance(x, Model)}
+
+    def models_of(self, prefix: str) -> dict[str, Model]:
+        """As `steps_of`. The empty prefix has the built-in models."""
+        return {k: x for k, x in self._offered(prefix).items() if isinstance(x, Model)}
+
+    def all_models(self) -> dict[str, Model]:
+        """By their full names, without those of broken plugins."""
+        models = self.models_of("")
+        for prefix in self.prefixes():
+            with suppress(PluginError):
+                models |= {f"{prefix}.{name}": x for name, x in self.models_of(prefix).items()}
+        return models
+
+    def _offered(self, prefix: str) -> dict[str, Step]:
+        if not prefix and prefix not in self._loaded:
+            self._loaded[prefix] = self._register(importlib.import_module(_BUILT_IN_MODELS))
         if prefix not in self._loaded:
             try:
                 self._loaded[prefix] = self._load(self._offer(prefix))
@@ -126,13 +147,17 @@ class Registry:
             raise _Unusable(f"declares `{_HOOK}` wrongly.", _HOOK_FIX) from error
         # check_pending() would blame this plugin for an earlier one's misspelt hook.
         hook_names = [caller.name for caller in self._manager.get_hookcallers(module) or ()]
-        if unknown := [name for name in hook_names if name != _HOOK]:
-            raise _Unusable(f"has an unknown hook, `{unknown[0]}`.", f"The only hook is `{_HOOK}`.")
+        if unknown := [name for name in hook_names if name not in _HOOKS]:
+            fix = f"The hooks are `{_HOOK}` and `{_MODEL_HOOK}`."
+            raise _Unusable(f"has an unknown hook, `{unknown[0]}`.", fix)
         if not hook_names:
             raise _Unusable("has no hook.", _HOOK_FIX)
         others = [each for each in self._manager.get_plugins() if each is not module]
-        results = self._manager.subset_hook_caller(_HOOK, others)()
-        return _by_name([step for result in results or [None] for step in _steps_in(result)])
+        found: list[Step] = []
+        for hook in hook_names:
+            for result in self._manager.subset_hook_caller(hook, others)() or [None]:
+                found += _steps_in(result, hook)
+        return _by_name(found)
 
 
 class _Unusable(PluginError):
@@ -147,14 +172,15 @@ def _import_line(error: BaseException) -> str:
     return ""
 
 
-def _steps_in(result: object) -> Sequence[Step]:
+def _steps_in(result: object, hook: str) -> Sequence[Step]:
     if not isinstance(result, list | tuple):
         kind = "nothing" if result is None else f"a {type(result).__name__}"
-        raise _Unusable(f"returned {kind} from `{_HOOK}`, not a list.", _HOOK_FIX)
+        raise _Unusable(f"returned {kind} from `{hook}`, not a list.", _HOOK_FIX)
+    noun = "model" if hook == _MODEL_HOOK else "step"
     for each in result:
         if not isinstance(each, Step):
             name = getattr(each, "__name__", None) or repr(each)[:60]
-            raise _Unusable(f"returned {name} from `{_HOOK}`, which is not a step.", _HOOK_FIX)
+            raise _Unusable(f"returned {name} from `{hook}`, which is not a {noun}.", _HOOK_FIX)
     return result
 
 

@@ -9,7 +9,6 @@ import numpy as np
 from balanceflow.compare.candidates import one_line
 from balanceflow.compare.metrics import BLIND_TO_THRESHOLD, LOWER_IS_BETTER, RECALLS
 from balanceflow.compare.results import CandidateResult, Judgement, digits
-from balanceflow.recipe.compare_keys import METRICS
 from balanceflow.report.drawing import Line, lines_picture
 from balanceflow.report.palette import INK, OTHER, SERIES
 
@@ -27,7 +26,7 @@ def judgement_view(judgement: Judgement) -> dict[str, Any]:
     low, span = min(ends), max(ends) - min(ends)
     return {
         "judgement": judgement,
-        "metrics": {name: digits(name) for name in METRICS},
+        "metrics": {name: digits(name) for name in judgement.entries[0].scores[0].metrics},
         "lower_is_better": judgement.metric in LOWER_IS_BETTER,
         "blind_to_threshold": judgement.metric in BLIND_TO_THRESHOLD,
         "position": lambda value: f"{2 + 96 * (value - low) / span if span else 50:.1f}%",

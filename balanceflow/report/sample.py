@@ -9,6 +9,7 @@ import pandas as pd
 
 from balanceflow.compare.encoding import Encoder
 from balanceflow.runner.state import State
+from balanceflow.table.columns import floats
 from balanceflow.table.roles import Roles
 from balanceflow.table.storage import Cells
 
@@ -54,12 +55,12 @@ class Plane:
         frame = state.train.cells.take(positions).frame()
         self._encoder = encoder = Encoder(frame, roles)
         self._axes = None
-        if not encoder.categories and len(encoder.numbers) <= 2:
+        if not encoder.levels and len(encoder.numbers) <= 2:
             self.names = [*encoder.numbers, "", ""][:2]
             return
         from sklearn.utils.extmath import randomized_svd
 
-        matrix = encoder.dense(frame)
+        matrix = encoder.matrix(frame)
         # Standardising leaves outliers far enough out to take a component for themselves.
         tamed = np.clip(matrix, -4, 4)
         self._centre = tamed.mean(axis=0)
@@ -73,11 +74,12 @@ class Plane:
     def place(self, cells: Cells, positions: np.ndarray, rows: np.ndarray) -> np.ndarray:
         frame: pd.DataFrame = cells.take(positions).frame()
         if self._axes is not None:
-            return np.asarray((self._encoder.dense(frame) - self._centre) @ self._axes.T)
+            return np.asarray((self._encoder.matrix(frame) - self._centre) @ self._axes.T)
         # An axis without a feature spreads the rows at random.
         xy = np.c_[_lot(rows[positions]), _lot(rows[positions], salt=1)]
-        for axis, (name, number) in enumerate(self._encoder.numbers.items()):
-            xy[:, axis] = np.clip(number.filled(frame[name]) + number.offset, -1e150, 1e150)
+        for axis, (name, (mean, _)) in enumerate(self._encoder.numbers.items()):
+            values = floats(frame[name])
+            xy[:, axis] = np.clip(np.where(np.isfinite(values), values, mean), -1e150, 1e150)
         return xy
 
 

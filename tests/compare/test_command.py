@@ -13,7 +13,7 @@ from balanceflow.cli import main
 from balanceflow.compare.parallel import local_map
 from balanceflow.recipe.compare_keys import METRICS
 
-QUICK = {"models": ["logistic"], "folds": 3}
+QUICK = {"models": ["logistic"], "folds": 3, "repeats": 1}
 PLUGIN = '''
 from __future__ import annotations
 import sys, time
@@ -65,10 +65,11 @@ def test_json_has_every_candidate_and_nothing_is_written(project, capsys):
     found = json.loads(capsys.readouterr().out, parse_constant=refuse)
     assert {each["candidate"] for each in found["results"]} == {
         *("none", "threshold", "class_weight", "recipe"),
-        *("random_under", "random_over", "smote", "smote_enn"),
+        *("random_under", "random_over", "smote", "smote_enn", "bagged_under"),
     }
     for each in found["results"]:
         assert each["model"] == "logistic" and tuple(each["metrics"]) == METRICS
+        assert tuple(each["deployed"]) == METRICS
         assert all({"mean", "std"} < set(figures) for figures in each["metrics"].values())
     assert (found["recommendation"]["candidate"], found["positive"]) == ("none", "yes")
     assert sorted(os.listdir(project.folder)) == ["data.parquet", "recipe.yaml"]
@@ -84,7 +85,7 @@ def test_a_candidate_that_fails_in_one_fold_has_no_scores(project, plugin, capsy
     assert main(["compare", str(recipe), "--plugin", str(plugin), "--jobs", "1"]) == 0
     shown = capsys.readouterr().out
     assert "`[bold]\\x1b[31m` failed. In fold" in shown and "\x1b" not in shown
-    assert "Do not resample." in shown
+    assert "The model is logistic" in shown
 
 
 def test_a_mistake_in_a_shared_step_stops_the_command(project, capsys):
@@ -96,7 +97,7 @@ def test_a_mistake_in_a_shared_step_stops_the_command(project, capsys):
 def test_workers_run_a_plugin_file_and_give_the_same_figures(project, plugin):
     met = project.folder / "met"
     candidates = {"own": [{"mine.again": {"meet": str(met)}}], "both": ["smote", "enn"]}
-    compare = {"folds": 2, "candidates": candidates}
+    compare = {"folds": 2, "repeats": 1, "candidates": candidates}
     recipe = project.write(mixed_table(), ["split", "impute"], compare=compare)
     command = ["compare", recipe, "--plugin", plugin, "--json", "--jobs", "2"]
     done = subprocess.run([sys.executable, "-m", "balanceflow", *command], capture_output=True)
@@ -158,5 +159,5 @@ def test_a_sampler_that_really_helps_wins_and_its_yaml_is_printed(project, capsy
     shown, lines = capsys.readouterr().out, "- enn: {classes: all, k: 5}\n"
     assert "Resample with `clean`." in shown
     line = recipe.read_text().splitlines().index("- load: data.parquet") + 1
-    assert shown.endswith(f"Put this below `load` (line {line}):\n\n{lines}")
+    assert f"Put this below `load` (line {line}):\n\n{lines}" in shown
     assert f"<pre>{lines}</pre>" in page.read_text("utf-8")

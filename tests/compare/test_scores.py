@@ -17,9 +17,10 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from support import mixed_table
 
 import balanceflow as bf
-from balanceflow.compare.metrics import scores
-from balanceflow.recipe.compare_keys import METRICS, MODELS
+from balanceflow.compare.metrics import Scorer, Truth
+from balanceflow.recipe.compare_keys import METRICS
 
+MODELS = ["logistic", "boosting", "forest", "tree", "knn"]
 NUMBERS = ["amount", "score", "age", "flag"]
 THREE = (("a", 200), ("b", 60), ("c", 40))
 
@@ -33,22 +34,24 @@ def pipeline(model):
     return make_pipeline(columns, model)
 
 
-def oracle(y, chances, predicted, positive):
-    labels = list(range(chances.shape[1]))
-    average = "macro" if positive is None else "binary"
+def oracle(y, chances, predicted, positive, weights=None):
+    labels, by = list(range(chances.shape[1])), {"sample_weight": weights}
+    how = {"average": "macro" if positive is None else "binary", "zero_division": 0, **by}
     sides = [(y == k, chances[:, k]) for k in (labels if positive is None else [positive])]
     if positive is not None:
-        y, predicted = y == positive, predicted == positive
-    recalls = sk.recall_score(y, predicted, average=None)
+        y, predicted, chances = y == positive, predicted == positive, chances[:, positive]
+    recalls = sk.recall_score(y, predicted, average=None, **by)
     return {
-        "average_precision": np.mean([sk.average_precision_score(*side) for side in sides]),
-        "roc_auc": np.mean([sk.roc_auc_score(*side) for side in sides]),
-        "brier": np.mean([sk.brier_score_loss(*side) for side in sides]),
-        "f1": sk.f1_score(y, predicted, average=average),
-        "recall": sk.recall_score(y, predicted, average=average),
-        "precision": sk.precision_score(y, predicted, average=average, zero_division=0),
-        "mcc": sk.matthews_corrcoef(y, predicted),
-        "balanced_accuracy": sk.balanced_accuracy_score(y, predicted),
+        "average_precision": np.mean([sk.average_precision_score(*x, **by) for x in sides]),
+        "roc_auc": np.mean([sk.roc_auc_score(*side, **by) for side in sides]),
+        "brier": np.mean([sk.brier_score_loss(*side, **by) for side in sides]),
+        "log_loss": sk.log_loss(y, chances, **by),
+        "f1": sk.f1_score(y, predicted, **how),
+        "f_beta": sk.fbeta_score(y, predicted, beta=2, **how),
+        "recall": sk.recall_score(y, predicted, **how),
+        "precision": sk.precision_score(y, predicted, **how),
+        "mcc": sk.matthews_corrcoef(y, predicted, **by),
+        "balanced_accuracy": sk.balanced_accuracy_score(y, predicted, **by),
         "g_mean": recalls.prod() ** (1 / len(recalls)),
     }
 
@@ -66,7 +69,9 @@ def exported(project, fold):
 
 def judged_and_exported(project, table, steps, **compare):
     export = {"export": {"folds": "cv", "format": "parquet"}}
-    project.run(table, [*steps, export], compare={"candidates": {}, "folds": 3, **compare})
+    project.run(
+        table, [*steps, export], compare={"candidates": {}, "folds": 3, "repeats": 1, **compare}
+    )
     return bf.judge(project.recipe, jobs=1)
 
 
@@ -74,12 +79,54 @@ def judged_and_exported(project, table, steps, **compare):
 def test_every_metric_agrees_with_scikit_learn(classes, averaged, seed):
     rng = np.random.default_rng(seed)
     y = np.r_[np.arange(classes), rng.integers(classes, size=12)]
-    chances = rng.dirichlet(np.ones(classes), len(y)).round(1)
+    chances = rng.multinomial(8, np.ones(classes) / classes, len(y)) / 8
+    weights = rng.integers(1, 4, len(y)).astype(float)
     predicted = rng.integers(rng.integers(1, classes + 1), size=len(y))
     positive = None if averaged else int(rng.integers(classes))
-    expected = oracle(y, chances, predicted, positive)
-    assert scores(y, chances, predicted, positive) == pytest.approx(expected)
+    expected = oracle(y, chances, predicted, positive, weights)
+    scorer = Scorer(tuple("abcd"[:classes]), positive)
+    found = scorer.scores(Truth(y, weights), chances, predicted)[0]
+    assert found == pytest.approx(expected, abs=1e-9)
     assert set(expected) == set(METRICS)
+
+
+@given(st.integers(1, 20), st.integers(0, 10**6))
+def test_cost_and_budget_agree_with_counting(budget, seed):
+    rng = np.random.default_rng(seed)
+    y, chance = np.r_[0, 1, rng.integers(2, size=18)], rng.integers(6, size=20) / 5
+    scorer = Scorer(("no", "yes"), 1, {"miss": 5, "false_alarm": 2}, budget / 20)
+    found = scorer.scores(Truth(y, np.ones(20)), np.c_[1 - chance, chance], chance > 0.5)[0]
+    # Tied rows are reviewed in any order, so each counts as their mean.
+    caught = sum(y[chance == each].mean() for each in np.sort(chance)[::-1][:budget])
+    assert found["recall_at_budget"] == pytest.approx(caught / y.sum())
+    assert found["precision_at_budget"] == pytest.approx(caught / budget)
+    assert found["cost"] == pytest.approx(np.mean(np.where(y, 5, 2) * (y != (chance > 0.5))))
+
+
+def test_weights_are_used_to_fit_and_to_score(project):
+    table = mixed_table((("no", 240), ("yes", 60))).assign(w=np.arange(300) % 7 / 2)
+    steps = ["random_under", {"reweight": "original"}]
+    compare = {"models": [{"logistic": {"C": 0.1}}], "candidates": {}, "folds": 3, "repeats": 1}
+    export = {"export": {"folds": "cv", "format": "parquet"}}
+    project.run(table, [*steps, export], weight="w", compare=compare)
+    judgement, (train, held) = bf.judge(project.recipe, jobs=1), exported(project, 0)
+    plain = table[~table.id.isin(held.id)]
+    for name, rows in {"recipe": train, "none": plain}.items():
+        model = pipeline(LogisticRegression(C=0.1, max_iter=1000))
+        model.fit(rows, rows.y, logisticregression__sample_weight=rows.w)
+        chances, y = model.predict_proba(held), (held.y == "yes").to_numpy(int)
+        expected = oracle(y, chances, chances.argmax(axis=1), 1, held.w)
+        assert entry(judgement, name).scores[0].metrics == pytest.approx(expected, abs=1e-3)
+
+
+def test_a_column_that_is_empty_in_an_early_fold_does_no_harm(project):
+    table = mixed_table().assign(day=np.random.default_rng(0).permutation(200))
+    table["late"] = table.amount.where(table.day > 90)
+    compare = {"models": [{"boosting": {"max_iter": 3}}], "folds": 2, "candidates": {}}
+    judgement = bf.judge(
+        project.write(table, [{"split": {"time": "day"}}], compare=compare), jobs=1
+    )
+    assert [each.failure for each in judgement.entries] == [None] * 3
 
 
 @pytest.mark.parametrize(
@@ -124,12 +171,12 @@ def test_the_baselines_are_those_of_cross_validate(project):
             )
 
 
-def test_every_model_learns_from_gaps_categories_and_wild_scales(project):
+def test_every_model_fits_to_missing_values_categories_and_wild_scales(project):
     table = mixed_table((("no", 150), ("yes", 50)))
     table["signal"] = np.where(table.y == "yes", 1e200, -1e200) * (1 + table.age / 100)
     table["timestamp"] = 1.7e9 + table.age * 1e6
     table.loc[3, "amount"], table["empty"], table["same"] = np.inf, np.nan, 1
-    compare = {"models": list(MODELS), "candidates": {}, "folds": 2}
+    compare = {"models": list(MODELS), "candidates": {}, "folds": 2, "repeats": 1}
     judgement = bf.judge(project.write(table, [], compare=compare), jobs=1)
     assert len(judgement.entries) == 3 * len(MODELS)
     assert all(each.mean("roc_auc") > 0.95 for each in judgement.entries)
@@ -138,6 +185,7 @@ def test_every_model_learns_from_gaps_categories_and_wild_scales(project):
 def test_weights_and_thresholds_raise_recall_for_knn_and_several_classes(project):
     steps = [{"generate": {"rows": 1500, "shares": [0.9, 0.06, 0.04], "separation": 1.5}}]
     compare = {"models": ["knn", "logistic"], "candidates": {}, "metric": "balanced_accuracy"}
+    compare["repeats"] = 1
     judgement = bf.judge(project.write(None, steps, compare=compare), jobs=1)
     for model in ("knn", "logistic"):
         none = entry(judgement, "none", model)
@@ -145,15 +193,15 @@ def test_weights_and_thresholds_raise_recall_for_knn_and_several_classes(project
             assert entry(judgement, name, model).mean("recall") > none.mean("recall") + 0.05
         moved = entry(judgement, "threshold", model)
         assert (moved.values("roc_auc") == none.values("roc_auc")).all()
-    assert "to the power" in judgement.recommendation.advice
+    point = judgement.as_json()["operating_point"]
+    assert np.sum(point["confusion"]["rows"], axis=1).tolist() == [1350, 90, 60]
+    assert np.mean([x["recall"] for x in point["per_class"].values()]) == point["recall"]
 
 
-def test_the_threshold_is_tuned_without_the_rows_that_it_is_scored_on(project):
-    table = mixed_table((("no", 240), ("yes", 60)))
-    before = judged_and_exported(project, table, [], models=["logistic"], metric="f1")
-    table.loc[table.id.isin(exported(project, 0)[1].id), "amount"] += 25
-    after = judged_and_exported(project, table, [], models=["logistic"], metric="f1")
-    one, other = (entry(each, "threshold").scores for each in (before, after))
-    assert one[0].setting == other[0].setting
-    assert one[0].metrics != other[0].metrics
-    assert one[1].setting != other[1].setting
+def test_a_fold_is_not_decided_by_its_own_labels(project):
+    """Tuned on the 20 rows that it is scored on, a threshold would find a pattern in noise."""
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame(rng.normal(size=(400, 3))).add_prefix("x").assign(y=np.arange(400) < 40)
+    compare = {"models": ["logistic"], "candidates": {}, "metric": "mcc", "folds": 20, "repeats": 1}
+    judgement = bf.judge(project.write(table, [], compare=compare), jobs=1)
+    assert entry(judgement, "threshold").deployed("mcc").mean() < 0.1

@@ -1,6 +1,5 @@
-from dataclasses import replace
-
 import numpy as np
+import pandas as pd
 import pytest
 from scipy import stats
 from support import mixed_table
@@ -20,7 +19,9 @@ WOBBLE = np.array([1, -1, 0, 1, -1]) / 200
 
 
 def judge(project, steps, **compare):
-    recipe = project.write(None, [OVERLAPPING, *steps], compare={"models": ["logistic"], **compare})
+    recipe = project.write(
+        None, [OVERLAPPING, *steps], compare={"models": ["logistic"], "repeats": 1, **compare}
+    )
     return bf.judge(recipe, jobs=1)
 
 
@@ -31,21 +32,27 @@ def candidates(project):
     return {each.name: each for each in candidates_of(plan, registry)}
 
 
-def winner(candidates, metric="f1", **gains):
+def refereed(candidates, metric, by_chance, gains):
+    def scores(values):
+        return tuple(Score({"recall": 0}, None, 0, {metric: x}) for x in values)
+
     entries = [
-        CandidateResult(
-            candidates[name], "tree", tuple(Score({metric: x}, None, 0) for x in FOLDS + gain)
-        )
+        CandidateResult(candidates[name], "tree", scores(FOLDS + gain))
         for name, gain in {"none": 0, **gains}.items()
     ]
-    referee = Referee.among(entries, metric, 0.25)
-    return referee.winner(referee.ranked(entries)).name
+    referee = Referee.among(entries, metric, 0.25, np.full(5, by_chance))
+    return referee, referee.ranked(entries)
+
+
+def winner(candidates, metric="f1", by_chance=0.1, **gains):
+    referee, ranked = refereed(candidates, metric, by_chance, gains)
+    return referee.winner(ranked).name
 
 
 def test_the_interval_is_the_corrected_t_interval_shared_among_the_candidates(project):
     results = judge(project, ["smote"], metric="f1", repeats=2, candidates={}).as_json()["results"]
     by_name = {each["candidate"]: each for each in results}
-    gaps = np.subtract(*(by_name[name]["metrics"]["f1"]["folds"] for name in ("recipe", "none")))
+    gaps = np.subtract(*(by_name[name]["deployed"]["f1"]["folds"] for name in ("recipe", "none")))
     error = gaps.std(ddof=1) * np.sqrt(1 / 10 + 1 / 4)
     expected = stats.t.interval(1 - 2 * 0.05 / 3, 9, gaps.mean(), error)
     found = by_name["recipe"]["difference"]
@@ -59,7 +66,9 @@ def test_the_simplest_wins_a_tie_and_a_clear_lead_wins_outright(candidates):
     assert winner(candidates, smote=0.2 + WOBBLE, class_weight=0.095) == "smote"
     assert winner(candidates, smote_enn=0.1 + WOBBLE, smote=0.098, recipe=0.097) == "recipe"
     assert winner(candidates, smote=0.1 + WOBBLE, random_under=0.098) == "random_under"
-    assert winner(candidates, "brier", smote=0.1, random_over=-0.1) == "random_over"
+    assert winner(candidates, "brier", 1, smote=0.1, random_over=-0.1) == "random_over"
+    assert winner(candidates, smote=0.1 + WOBBLE, threshold=0.09 + 20 * WOBBLE) == "threshold"
+    assert winner(candidates, by_chance=0.7, smote=0.2 + WOBBLE) == "none"
 
 
 def test_the_luckiest_of_many_equal_candidates_seldom_wins(candidates):
@@ -73,20 +82,41 @@ def test_the_luckiest_of_many_equal_candidates_seldom_wins(candidates):
 
 
 def test_resampling_that_only_moves_the_threshold_loses_to_the_threshold(project):
-    advice = judge(project, ["smote"], metric="balanced_accuracy", repeats=2).recommendation
-    assert (advice.candidate, advice.yaml) == ("threshold", None)
-    assert "Remove `smote` (line" in advice.advice
-    threshold = float(
-        advice.advice.partition("Predict 'yes' where its probability is ")[2].split()[0]
-    )
-    assert 0.02 < threshold < 0.1  # near the share of the class
+    judgement = judge(project, ["smote"], metric="balanced_accuracy", repeats=2, candidates={})
+    advice, point = judgement.recommendation, judgement.operating_point
+    assert (advice.candidate, advice.yaml, advice.conclusive) == ("threshold", None, True)
+    assert "Remove `smote` (line" in advice.advice and "recall would fall from" in advice.advice
+    assert point.threshold == pytest.approx(0.05)  # the share of the class
+    assert point.flagged * point.precision == pytest.approx(0.05 * point.recall)
 
 
-def test_by_brier_the_lowest_ranks_first_and_balancing_is_worse(project):
+def test_balancing_spoils_probabilities_and_calibration_mends_them(project):
     judgement = judge(project, ["smote"], metric="brier")
-    assert [each.name for each in judgement.entries[:2]] == ["none", "threshold"]
-    assert {each.difference.verdict for each in judgement.entries[2:]} == {"worse"}
-    assert "smote" not in [each.name for each in judgement.entries]  # it is the recipe's own
+    by_name = {each.name: each for each in judgement.entries}
+    assert "smote" not in by_name  # it is the recipe's own
+    for name in ("recipe", "class_weight", "bagged_under"):
+        assert by_name[name].mean("brier") > 1.15 * by_name["none"].mean("brier")
+        assert by_name[name].deployed("brier").mean() < 1.05 * by_name["none"].mean("brier")
+
+
+@pytest.mark.parametrize("metric", ["recall", "f1", "g_mean", "brier", "average_precision"])
+def test_nothing_wins_on_noise(metric):
+    table = pd.DataFrame(np.random.default_rng(1).normal(size=(300, 4))).assign(
+        y=np.arange(300) < 30
+    )
+    compare = {"models": ["logistic"], "candidates": {}, "metric": metric, "repeats": 1}
+    recipe = {"version": 1, "target": "y", "steps": ["random_under"], "compare": compare}
+    advice = bf.judge(recipe, data=table, jobs=1).recommendation
+    assert (advice.candidate, advice.conclusive) == ("none", False)
+    assert "beats a constant prediction" in advice.headline
+
+
+@pytest.mark.parametrize("steps", [[], ["encode"], [{"drop": ["after"]}]])
+def test_a_feature_that_gives_the_label_away_is_named_while_it_is_a_feature(project, steps):
+    table = mixed_table().assign(after=lambda rows: rows.y.map({"yes": "lost", "no": "paid"}))
+    compare = {"models": ["logistic"], "candidates": {}, "folds": 2, "repeats": 1}
+    notes = bf.judge(project.write(table, ["split", *steps], compare=compare), jobs=1).notes
+    assert any("the label away: 'after" in x for x in notes) == ("drop" not in str(steps))
 
 
 @pytest.mark.parametrize(
@@ -104,25 +134,29 @@ def test_the_winners_yaml_can_be_pasted_and_then_scores_the_same(project, steps,
     lines = ["version: 1", "target: y", "steps:"]
     lines += [f"{indent}- {step}" for step in ["load: data.parquet", *steps]]
     best = "[{smote: {counts: {'007: 是': 70}, k: 3, within: ['a, b']}}, {enn: {classes: [no]}}]"
-    lines += [f"compare: {{models: [logistic], folds: 2, candidates: {{best: {best}}}}}"]
+    lines += [
+        f"compare: {{models: [logistic], folds: 2, repeats: 1, candidates: {{best: {best}}}}}"
+    ]
 
     def entry(name):
         project.recipe.write_text("\n".join(lines), encoding="utf-8")
         return next(x for x in bf.judge(project.recipe, jobs=1).entries if x.name == name)
 
     chosen, plan = entry("best"), load_recipe(project.recipe, Registry())
-    advice = recommend(chosen, {}, [chosen], plan, None)
+    advice = recommend(chosen, {}, [chosen], Referee("f1", 1, 2, FOLDS[:2]), plan, True)
     assert advice.advice == f"Put this {where}:"
     lines[6 : 6 + where.startswith("in place")] = advice.yaml.splitlines()
     assert (entry("recipe").values("brier") == chosen.values("brier")).all()
 
 
-def test_seven_rare_rows_use_the_neighbours_there_are(project):
+def test_seven_rare_rows_get_more_repeats_and_use_the_neighbours_there_are(project):
     recipe = project.write(
-        mixed_table((("no", 100), ("yes", 7))), ["smote"], compare={"models": ["logistic"]}
+        mixed_table((("no", 100), ("yes", 7))),
+        ["smote"],
+        compare={"models": ["logistic"], "candidates": {}},
     )
     judgement = bf.judge(recipe, jobs=1)
-    assert all(np.isfinite(each.values("roc_auc")).sum() == 5 for each in judgement.entries)
+    assert all(np.isfinite(each.values("roc_auc")).sum() == 15 for each in judgement.entries)
     assert sum("neighbours instead of 5" in note for note in judgement.notes) == 1
 
 
@@ -133,22 +167,16 @@ def test_an_unknown_positive_label_and_a_table_without_features_are_refused(proj
         bf.judge(project.write(mixed_table()[["id", "y"]], ["random_over"]))
 
 
-def test_a_candidate_that_comes_close_suggests_more_repeats(project, candidates):
-    plan = load_recipe(project.recipe, Registry())
+def test_wide_intervals_cannot_tell_and_narrow_ones_can(project, candidates):
+    def verdict(wobble):
+        referee, ranked = refereed(candidates, "f1", 0.1, {"smote": wobble * WOBBLE})
+        plan = load_recipe(project.recipe, Registry())
+        return recommend(referee.winner(ranked), {}, ranked, referee, plan, True)
 
-    def reason(gain):
-        entries = [
-            CandidateResult(
-                candidates[name], "tree", tuple(Score({"f1": x}, None, 0) for x in values)
-            )
-            for name, values in {"none": FOLDS, "smote": FOLDS + gain + 5 * WOBBLE}.items()
-        ]
-        ranked = Referee.among(entries, "f1", 0.25).ranked(entries)
-        by_f1 = replace(plan, compare=replace(plan.compare, metric="f1"))
-        return recommend(entries[0], {}, ranked, by_f1, "yes").reason
-
-    assert "`smote` comes close: `--set compare.repeats=5`" in reason(0.04)
-    assert "comes close" not in reason(0.01)
+    wide, narrow = verdict(40), verdict(2)
+    assert (wide.headline, wide.conclusive) == ("Cannot tell whether resampling helps.", False)
+    assert "`--set compare.repeats=5`" in wide.advice
+    assert (narrow.headline, narrow.conclusive) == ("Do not resample.", True)
 
 
 def test_the_verdict_is_that_of_the_model_with_the_best_score(project):

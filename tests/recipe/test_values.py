@@ -119,7 +119,7 @@ def test_compare(load):
         CLEAN + "compare:\n  models: knn\n  metric: f1\n  folds: 3\n  repeats: 2\n  positive: yes\n"
         "  candidates: {both: [smote, tomek], one: smote, nothing: []}\n"
     ).compare
-    assert (compare.models, compare.metric, compare.positive) == (("knn",), "f1", "yes")
+    assert (compare.models[0].name, compare.metric, compare.positive) == ("knn", "f1", "yes")
     assert (compare.folds, compare.repeats) == (3, 2)
     assert {name: [step.name for step in steps] for name, steps in compare.candidates.items()} == {
         "both": ["smote", "tomek"],

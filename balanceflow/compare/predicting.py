@@ -1,0 +1,105 @@
+"""Fits a recipe as it is written, and scores a file of new rows."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from balanceflow.apply.new_rows import read_new_rows
+from balanceflow.compare.comparing import compare_from
+from balanceflow.compare.final_model import FinalModel
+from balanceflow.compare.folds import fork_position
+from balanceflow.compare.results import OperatingPoint
+from balanceflow.estimators.decisions import Decision, choose_decision
+from balanceflow.io.files import input_files
+from balanceflow.io.formats import format_of
+from balanceflow.io.write.staging import Staging
+from balanceflow.io.write.table import Columns
+from balanceflow.output_guard import guard_files
+from balanceflow.recipe.compare_keys import Comparison, rebalances
+from balanceflow.recipe.plan import Plan
+from balanceflow.registry import Registry
+from balanceflow.runner.execution import stages
+from balanceflow.table.storage import LocalCells
+
+
+@dataclass(frozen=True)
+class Predicted:
+    rows: int
+    columns: list[str]
+    decisions: dict[str, int]
+    """New rows by predicted label."""
+    threshold: float | None
+    """As used on the new rows. A `budget` of a count of rows moves it."""
+    operating_point: OperatingPoint
+    labels: list[str]
+    notes: list[str]
+
+
+def predict(
+    plan: Plan,
+    registry: Registry,
+    new: str,
+    out: Path,
+    staging: Staging,
+    *,
+    format: str | None,
+    reading: Mapping[str, Any],
+    accept_shift: bool,
+) -> Predicted:
+    """Stage the predictions for `out`. Of several models, the best in cross-validation is used."""
+    format = format_of(str(out), format)
+    for file in input_files(new, Path.cwd()):
+        staging.protect(file, "the new rows")
+    guard_files(plan, staging, exports=False, also=out)
+    plan, notes = replace(plan, keeps_loaded=True), []
+    for stage in stages(plan, plan.steps[: fork_position(plan.steps)]):
+        notes += stage.notes
+    for path in stage.state.origin.inputs:
+        staging.protect(path, "an input")
+    judgement = compare_from(stage.state, plan, registry, only_recipe=True)
+    model, point, notes = judgement.model, judgement.operating_point, [*notes, *judgement.notes]
+    if any(rebalances(each.step) for each in plan.steps):
+        point = replace(point, candidate="recipe")
+    if not judgement.beats_chance:
+        notes.append("In cross-validation, this model did not clearly beat a constant prediction.")
+    loaded = read_new_rows(new, plan, reading, model.bags[0].document)
+    notes += loaded.notes
+    frame, chances = model.scored(loaded.frame, accept_shift, notes.append, loaded.name_row)
+    decision = _decision(model, chances, plan.compare)
+    codes = decision.apply(chances)
+    own: dict[str, Any] = (
+        {"probability": chances[:, decision.positive]}
+        if point.positive
+        else {f"probability_{label}": chances[:, code] for code, label in enumerate(model.labels)}
+    )
+    own["decision"] = model.named(codes)
+    table = frame[[name for name in model.ids if name in frame]].reset_index(drop=True)
+    if table.columns.empty:
+        table = pd.DataFrame({"row": np.arange(1, len(frame) + 1)})
+    while any(name in table for name in own):
+        own = {f"model_{name}": values for name, values in own.items()}
+    table = pd.concat([table, pd.DataFrame(own)], axis=1)
+    names = list(table.columns)
+    LocalCells(table).export(out, format, Columns(names[-1], names[: -len(own)]), staging)
+    counts = np.bincount(codes, minlength=len(model.labels)).tolist()
+    decisions = dict(zip(model.labels, counts, strict=True))
+    return Predicted(
+        len(table), names, decisions, decision.threshold, point, list(model.labels), notes
+    )
+
+
+def _decision(model: FinalModel, chances: np.ndarray, settings: Comparison) -> Decision:
+    """A count of rows that can be reviewed applies to this file, however long it is."""
+    fitted = model.tuning.decision
+    if (settings.budget or 0) < 1 or not len(chances):
+        return fitted
+    unknown = np.zeros(len(chances), int)
+    return choose_decision(
+        chances, unknown, fitted.positive, costs=settings.costs, budget=settings.budget
+    )

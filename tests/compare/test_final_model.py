@@ -1,0 +1,110 @@
+"""`judgement.model`, `compare --test` and `predict`."""
+
+import json
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics as sk
+from sklearn.compose import make_column_transformer
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+from support import mixed_table
+
+import balanceflow as bf
+from balanceflow.cli import main
+
+QUICK = {"models": ["logistic"], "candidates": {}, "folds": 3, "repeats": 1}
+STEPS = ["split", "impute", "smote", "encode"]
+
+
+def loans(rows, seed):
+    rng = np.random.default_rng(seed)
+    table = pd.DataFrame({"x": rng.normal(size=rows), "kind": rng.choice(["a", "b"], rows)})
+    chance = 1 / (1 + np.exp(3.5 - 2 * table.x - (table.kind == "a")))
+    table["y"] = (rng.random(rows) < chance).astype(int)
+    return table.assign(loan_id=[f"L{n:05}" for n in range(rows)]), chance
+
+
+def judged(table, steps=STEPS, compare=None, **options):
+    recipe = {"version": 1, "target": "y", "steps": steps, "compare": QUICK | (compare or {})}
+    return bf.judge(recipe, data=table, jobs=1, **options)
+
+
+def test_the_model_takes_raw_rows_and_its_test_scores_are_theirs():
+    table = loans(2000, 0)[0]
+    judgement = judged(table, compare={"costs": {"miss": 9, "false_alarm": 1}}, test=True)
+    held = bf.run({"version": 1, "target": "y", "steps": ["split"]}, data=table).test
+    model = pickle.loads(pickle.dumps(judgement.model))
+    chance, predicted = model.predict_proba(held.drop(columns="y"))[:, 1], model.predict(held)
+    assert (judgement.metric, model.threshold_, model.classes_.tolist()) == ("cost", 0.1, [0, 1])
+    assert (predicted == (chance >= 0.1)).all()
+    expected = {
+        "recall": sk.recall_score(held.y, predicted),
+        "log_loss": sk.log_loss(held.y, chance),
+        "cost": np.mean((held.y != predicted) * np.where(held.y, 9, 1)),
+    }
+    found = judgement.as_json()["test"]["metrics"]
+    assert {name: found[name]["value"] for name in expected} == pytest.approx(expected)
+    reach = 1.96 * np.sqrt(expected["recall"] * (1 - expected["recall"]) / held.y.sum())
+    assert found["recall"]["high"] - found["recall"]["low"] == pytest.approx(2 * reach, rel=0.2)
+
+
+def test_any_estimator_is_judged_and_a_column_transformer_gets_the_names():
+    by_name = make_pipeline(make_column_transformer(("passthrough", ["x"])), LogisticRegression())
+    judgement = judged(loans(400, 0)[0], ["split"], models={"named": by_name, "svm": LinearSVC()})
+    assert judgement.models == ["logistic", "named", "svm"]
+    assert all(each.mean("roc_auc") > 0.8 for each in judgement.entries)
+    assert not hasattr(by_name[-1], "coef_")
+    with pytest.raises(bf.RecipeError, match="not a classifier"):
+        judged(loans(400, 0)[0], models={"class": LinearSVC})
+    with pytest.raises(bf.DataError, match="The model `bad` raised InvalidParameterError"):
+        judged(loans(400, 0)[0], models={"bad": LinearSVC(C=-1)})
+    with pytest.raises(bf.RecipeError, match="no test rows"):
+        judged(loans(400, 0)[0], ["smote"], test=True)
+
+
+def test_plugins_offer_models_with_parameters():
+    trees = [{f"gbm.{name}": {"n_estimators": 10}} for name in ("lightgbm", "xgboost")]
+    stumps = [{"tree": {"max_depth": depth}} for depth in (2, 3)]
+    table = mixed_table((("a", 150), ("b", 60), ("c", 60))).rename(columns={"amount": "[a]: 是"})
+    judgement = judged(table, [{"reweight": "balanced"}], {"models": trees + stumps, "folds": 2})
+    assert judgement.models[1:3] == ["gbm.xgboost", "tree: {max_depth: 2}"]
+    assert all(each.mean("roc_auc") > 0.55 for each in judgement.entries)
+    assert set(judgement.model.predict(table)) == {"a", "b", "c"}
+
+
+@pytest.mark.parametrize(
+    ("compare", "message"),
+    [
+        ({"models": [{"knn": {"n_neighbours": 3}}]}, "Did you mean `n_neighbors`"),
+        ({"models": ["lightgbm"]}, "write `gbm.lightgbm`"),
+        ({"metric": "cost"}, "needs `costs`"),
+        ({"costs": {"miss": 5}}, "needs `false_alarm`"),
+        ({"costs": 5}, "must be a mapping"),
+        ({"budget": 2.5}, "write `0.025`"),
+    ],
+)
+def test_bad_settings_name_their_fix(compare, message):
+    with pytest.raises(bf.RecipeError, match=message):
+        judged(mixed_table(), compare=compare)
+
+
+def test_predict_writes_ids_true_probabilities_and_decisions(project, capsys):
+    recipe = project.write(loans(3000, 0)[0], STEPS, compare=QUICK)
+    (new, chance), out = loans(500, 1), project.folder / "out.csv"
+    new.drop(columns="y").to_csv(file := project.folder / "new.csv", index=False)
+    command = ["predict", str(recipe), str(file), "--jobs", "1", "--json", "-o"]
+    assert main([*command, str(out)]) == 0
+    said, found = json.loads(capsys.readouterr().out), pd.read_csv(out)
+    assert list(found) == ["loan_id", "probability", "decision"]
+    assert found.loan_id.tolist() == new.loan_id.tolist()
+    assert np.abs(found.probability - chance).mean() < 0.02
+    assert (found.decision == (found.probability >= said["threshold"])).all()
+    assert said["operating_point"]["candidate"] == "recipe"
+
+    assert main([*command, str(out), "--set", "compare.budget=17"]) == 0
+    assert pd.read_csv(out).decision.sum() == 17
+    assert main([*command, str(file)]) == 2 and "x" in pd.read_csv(file)
