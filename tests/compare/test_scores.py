@@ -120,7 +120,7 @@ def test_weights_are_used_to_fit_and_to_score(project):
 
 
 def test_a_column_that_is_empty_in_an_early_fold_does_no_harm(project):
-    table = mixed_table().assign(day=np.random.default_rng(0).permutation(200))
+    table = mixed_table().assign(day=np.arange(200) * 37 % 200)
     table["late"] = table.amount.where(table.day > 90)
     compare = {"models": [{"boosting": {"max_iter": 3}}], "folds": 2, "candidates": {}}
     judgement = bf.judge(
