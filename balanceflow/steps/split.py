@@ -233,8 +233,9 @@ def _by_time(
         part[rest & (moment >= border - length)] = _LEFT_OUT
         part[rest & (start >= border)] = code
     if left_out := int((part == _LEFT_OUT).sum()):
-        why = [f"they fall in the gap of {gap}{' days' * (type == 'date' and not seconds)}"]
-        why = why * bool(length) + ["their group starts in an earlier period"] * bool(made.group)
+        said = f"{gap:g}" + " days" * (type == "date") if isinstance(gap, int | float) else gap
+        why = [f"they fall in the gap of {said}"] * bool(length)
+        why += ["their group starts in an earlier period"] * (made.units is not None)
         table.note(f"Left out {left_out:,} rows: {', or '.join(why)}.")
     if not (part == _TRAIN).any() and left_out:
         raise bf.DataError("The `gap` leaves no training rows.", "Shorten it.")

@@ -32,9 +32,12 @@ _PERSON = (
 )
 _THING = f"{_PERSON}|order|row|record|item|case|trans[a-z]*|policy|loan|claim|visit|session|device"
 _NUMBER = "number|num|nbr|no|nr|key|code"
-_PERSON_NAME = re.compile(rf"(.* )?(({_PERSON}) ?(id|{_NUMBER}|name|编?号)|mrn|ssn)|id|{_PERSON}")
+_PERSON_NAME = re.compile(
+    rf"(.* )?(({_PERSON}) ?(id|{_NUMBER}|name|编?号)|mrn|ssn)|id|patient|subject|participant"
+)
 _ID_NAME = re.compile(
     rf"id .*|(.* )?(id|uid|uuid|guid|identifier|\w*[编編][号號]|({_THING})(id| ?({_NUMBER})))"
+    f"|{_PERSON}"
 )
 _LABEL_NAME = re.compile(
     rf"(.* )?(ids|idx|index|unnamed|rownames|serial|{_NUMBER}|\w*(号|號|编码))"

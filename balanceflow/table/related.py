@@ -22,6 +22,7 @@ _FEWEST_PEOPLE = 5
 _MANY_GROUPS = 20
 _SMALL_GROUP = 0.1
 """As a share of the rows."""
+_MOST_GROUPS = 0.8
 _BEYOND_CHANCE = 3.5
 """In roots of the expected count, each of which is at least 1.4 standard deviations."""
 _MOST_ROWS_TO_JUDGE = 50_000
@@ -30,10 +31,6 @@ _CELLS_AT_A_TIME = 1_000_000
 IS_IT_A_GROUP = (
     "The column {column!r} behaves like an id: it has many small groups of rows, whose labels "
     "agree far beyond chance. With a group on both sides, scores would be too high."
-)
-_TOO_LINKED = (
-    "Rows that share a value of {columns} must stay on one side, "
-    "and that ties {rows:,} of the {total:,} rows together."
 )
 
 
@@ -100,19 +97,23 @@ def find_related(
             keys |= _codes(cells, roles, [name])
             units = _joined(list(keys.values()))
     columns = tuple(name for name in keys if name is not None)
-    if asks and group is None and columns and 2 * (most := np.bincount(units).max()) > len(y):
-        named = listing(map(repr, columns))
-        raise DataError(
-            Message(_TOO_LINKED, columns=named, rows=int(most), total=len(y)),
-            f"Name the one that the model will meet anew, as in `- split: {{group: {columns[0]}}}`,"
-            " or write `group: none`. A value that means no id belongs in `missing` of `load`.",
-        )
-    return Related(columns, units, keys)
+    most = 0 if units is None else int(np.bincount(units).max())
+    if group is not None or not columns or 2 * most <= len(y):
+        return Related(columns, units, keys)
+    if not asks:
+        return Related(columns, None, keys)
+    raise DataError(
+        f"Rows that share a value of {listing(map(repr, columns))} must stay on one side, "
+        f"and that ties {most:,} of the {len(y):,} rows together.",
+        f"Name the one that the model will meet anew, as in `- split: {{group: {columns[0]}}}`, "
+        "or write `group: none`. In `load`, declare the type of one that is a feature, and list a "
+        "value that means no id under `missing`.",
+    )
 
 
 def _codes(cells: Cells, roles: Roles, names: Sequence[str]) -> dict[str | None, np.ndarray]:
     coders = {x: partial(level_codes, loosely=x not in roles.declared) for x in names}
-    return {name: codes for name, codes in cells.summarise(coders).items()}  # noqa: C416
+    return dict(cells.summarise(coders).items())
 
 
 def _repeating_ids(cells: Cells, roles: Roles) -> dict[str | None, np.ndarray]:
@@ -214,8 +215,13 @@ def _agreement(values: np.ndarray, y: np.ndarray, units: np.ndarray) -> np.ndarr
     changes = (differs[:, :-1] & ~same[:, 1:]).sum(axis=1)
     # One odd neighbour counts for a whole group, so the table's own rate is the most expected.
     shares = np.bincount(y + 1) / size
-    expected = np.minimum(across, pairs.sum(axis=1) * (1 - shares @ shares))
+    overall = pairs.sum(axis=1) * (1 - shares @ shares)
+    # No measurement gives each value equally often. Ids may, and be numbered class by class.
+    lengths = np.where(same, next_group - np.arange(size - 1), 0)
+    usual = lengths == lengths.max(axis=1, initial=2, keepdims=True)
+    is_planned = usual.sum(axis=1) >= _MOST_GROUPS * groups[many]
+    expected = np.where(is_planned, overall, np.minimum(across, overall))
     strength = np.zeros(len(values))
-    counts = (2 * inside <= expected) & (changes > 2)
+    counts = (2 * inside <= expected) & (is_planned | (changes > 2))
     strength[many] = counts * (expected - inside) / np.sqrt(expected + 1)
     return strength

@@ -91,12 +91,12 @@ def test_init_writes_its_guesses_with_their_reasons(project, capsys):
     assert not set(result.train["who"]) & set(result.test["who"])
 
 
-@pytest.mark.parametrize("counts", [[100, 4], [100, 30, 3, 2, 1], [2000, *[8] * 40]])
+@pytest.mark.parametrize("counts", [[100, 4], [100, 30, 3, 2, 1], [700, *[7] * 15]])
 def test_compare_takes_what_init_writes_and_the_table_stays_small(counts):
     table = mixed_table([(f"c{at}", n) for at, n in enumerate(counts)])
     assert len(started(table).train) < 8 * len(table)
     settings = ["compare.models=[tree]", "compare.candidates={}", "compare.repeats=1"]
-    assert bf.judge("recipe.yaml", set=settings, jobs=1).entries
+    assert not bf.judge("recipe.yaml", set=settings, jobs=1).entries[0].failure
 
 
 def test_init_writes_no_recipe_that_cannot_run(project):

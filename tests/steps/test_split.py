@@ -163,6 +163,11 @@ def test_a_column_that_behaves_like_an_id_is_a_question_with_three_answers(proje
     )
 
 
+def test_ids_that_are_numbered_class_by_class_are_a_question_too(project):
+    with pytest.raises(bf.DataError, match="'k' behaves like an id"):
+        project.run(visits(k=lambda who: who, y=lambda who: who < 20), ["split"])
+
+
 def test_a_telling_measurement_or_a_trait_of_a_known_person_is_no_question(project):
     age = np.random.default_rng(0).integers(20, 80, 3000)
     assert project.run(pd.DataFrame({"age": age, "y": age > 65}), ["split"]).features == ["age"]

@@ -18,8 +18,8 @@ from balanceflow.table.identifiers import IDENTIFIER
 _LARGE_TABLE = 50_000
 _ENOUGH_OF_A_CLASS = 2_000
 _FEWEST_TO_BLEND = 5
-_FEWEST_TO_JUDGE = 3
-"""A row to test, and one in each of two folds."""
+_FEWEST_TO_JUDGE = (7, 3)
+"""Enough rows for the test part and five folds, or else two."""
 _MOST_GROWTH = 8
 _TYPE_REASONS = {
     "integer": "whole numbers",
@@ -109,9 +109,10 @@ def _cleaning(profile: Profile) -> Iterator[str]:
     if missing := profile.target.missing:
         yield f"# Rows with no label: {missing:,}."
         yield f"- drop_missing: {flow([profile.target.name])}"
-    if len(_kept_classes(profile)) < len(profile.classes):
-        yield "# A class of one or two rows can be neither tested nor judged in folds."
-        yield f"- drop_rare_classes: {_FEWEST_TO_JUDGE}"
+    fewest = _fewest_rows(profile)
+    if tiny := [flow(label) for label, n in profile.classes.items() if n < fewest]:
+        yield f"# Classes too small to be tested and judged in folds: {listing(tiny)}."
+        yield f"- drop_rare_classes: {fewest}  # or keep their rows with `merge_rare_classes`"
     if profile.repeated_rows:
         yield f"# Rows that repeat another: {profile.repeated_rows:,}. If by mistake, drop them:"
         yield "# - drop_duplicates"
@@ -133,7 +134,8 @@ def _splitting(profile: Profile) -> Iterator[str]:
 def _sampling(profile: Profile) -> Iterator[str]:
     yield ""
     features = [x for x in profile.columns if x.role == "feature"]
-    sizes = _kept_classes(profile)
+    fewest = _fewest_rows(profile)
+    sizes = [n for n in profile.classes.values() if n >= fewest]
     smallest, ratio = min(sizes), _largest_ratio(sizes)
     if profile.rows >= _LARGE_TABLE:
         yield "# A large table can spare rows, so the larger classes are cut down."
@@ -163,9 +165,10 @@ def _exporting(recipe: Path, held_out: list[str]) -> Iterator[str]:
         yield f"    {part}: {flow(f'out/{recipe.stem}-{part}.csv')}"
 
 
-def _kept_classes(profile: Profile) -> list[int]:
-    kept = [n for n in profile.classes.values() if n >= _FEWEST_TO_JUDGE]
-    return kept if len(kept) > 1 else list(profile.classes.values())
+def _fewest_rows(profile: Profile) -> int:
+    """What a class needs to stay. The two largest always do."""
+    second = sorted(profile.classes.values())[-2]
+    return next((n for n in _FEWEST_TO_JUDGE if n <= second), 1)
 
 
 def _largest_ratio(sizes: list[int]) -> float:
