@@ -72,7 +72,7 @@ class Data:
     @property
     def features(self) -> list[str]:
         """Every column but the target and the carried ones, in table order."""
-        return self._space.roles.features
+        return list(self._space.roles.features)
 
     def rows(self, label: str | Sequence[str] | None = None) -> np.ndarray:
         """The rows of one class, of several, or of all, in table order."""
@@ -170,20 +170,19 @@ class Data:
     @property
     def number_columns(self) -> list[str]:
         """The features that can be blended: numbers with more than two values."""
-        return list(self._space.profile.blended)
+        return list(self._space.profile.blended.names)
 
     @property
     def scale(self) -> np.ndarray:
         """What the distance divides each of `number_columns` by."""
         profile = self._space.profile
-        return np.array([profile.divisor(number) for number in profile.blended.values()])
+        return profile.divisors(profile.blended)
 
     @property
     def ranges(self) -> np.ndarray:
         """The least and the greatest value of each of `number_columns`. New rows stay inside."""
-        numbers = self._space.profile.blended.values()
-        ends = [(each.low + each.offset, each.high + each.offset) for each in numbers]
-        return np.array(ends, dtype=np.float64).reshape(-1, 2).T
+        numbers = self._space.profile.blended
+        return np.array([numbers.figures["low"], numbers.figures["high"]]) + numbers.origins
 
     def numbers(self, rows: np.ndarray) -> np.ndarray:
         """The rows' values in `number_columns`, with the column's mean where one is missing."""

@@ -14,7 +14,6 @@ from scipy import sparse
 from balanceflow import memory
 from balanceflow.errors import DataError
 from balanceflow.names import find_column
-from balanceflow.table.profile import fill_columns
 
 _DENSE_COPIES = 8
 """The cells and their points, as many new rows, the grown table, and the way back to sparse."""
@@ -134,20 +133,8 @@ class Array(Container):
         return self._X.take(rows, axis=0)
 
     def restore(self, parts: list[pd.DataFrame], sources: np.ndarray, is_new: np.ndarray) -> Any:
-        real = len(sources) - int(np.count_nonzero(is_new))
-        if is_new[:real].any():
-            rows = self._X.take(sources, axis=0)
-            rows[is_new] = pd.concat(parts)[is_new].to_numpy()
-            return rows
-        # Unless shuffled, new rows come last, and each cell need be written only once.
-        rows = np.empty((len(sources), self.shape[1]), self._X.dtype)
-        self._X.take(sources[:real], axis=0, out=rows[:real], mode="clip")  # "raise" would buffer
-        stop = 0
-        for part in parts:
-            start, stop = max(real, stop), stop + len(part)
-            if start < stop:
-                columns = [column.to_numpy()[start - stop :] for _, column in part.items()]
-                fill_columns(rows[start:stop], columns)
+        rows = self._X.take(sources, axis=0)
+        rows[is_new] = pd.concat(parts)[is_new].to_numpy()
         return rows
 
 

@@ -15,17 +15,19 @@ from balanceflow.estimators.notes import warn_once
 from balanceflow.estimators.resampling import resample
 from balanceflow.estimators.settings import checked_settings
 from balanceflow.estimators.tuning import with_parameter, written_parameters
+from balanceflow.runner.remarks import KEPT
 
 
 class Resampler(OneToOneFeatureMixin, BaseEstimator):
     """Runs samplers and rows steps, written as in a recipe, on `X` and `y`.
 
-    `seed`, `distance` and `carry` are the recipe's keys, and `types` is that of `load`. Columns
+    `seed`, `distance`, `values` and `carry` are the recipe's keys, and `types` is `load`'s. Columns
     without names go by their positions. `plugins` lists plugin files, and `jobs` limits the cores.
     A step's parameter can also be set as `smote__k`. `random_state`, if set, replaces `seed`.
 
     After `fit_resample`, `sample_indices_` gives for each output row the input row that it is or
-    descends from, `provenance_` is the run's provenance, and `notes_` is what the steps said.
+    descends from, `provenance_` is the run's provenance, `notes_` is what the steps said, and
+    `rules_` lists what new rows were held to.
     """
 
     _sampling_type = "bypass"
@@ -36,7 +38,8 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator):
         steps: Any = ("smote",),
         *,
         seed: int = 0,
-        distance: Literal["scaled", "raw"] = "scaled",
+        distance: Literal["scaled", "raw", "cosine"] = "scaled",
+        values: Literal["realistic", "exact"] = "realistic",
         carry: Sequence[Any] = (),
         types: Mapping[Any, str] | None = None,
         plugins: Sequence[str | os.PathLike[str]] = (),
@@ -46,6 +49,7 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator):
         self.steps = steps
         self.seed = seed
         self.distance = distance
+        self.values = values
         self.carry = carry
         self.types = types
         self.plugins = plugins
@@ -69,7 +73,8 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator):
             del self.feature_names_in_
         self._ledger, self._rows = outcome.ledger, outcome.rows
         self.sample_weight_ = outcome.sample_weight
-        warn_once(self.notes_)
+        self.rules_ = list(outcome.rules)
+        warn_once(x for x in self.notes_ if x.fields.get("note", x).kind != KEPT)
         return (outcome.X, outcome.y) + (outcome.sample_weight,) * (sample_weight is not None)
 
     def fit(self, X: Any, y: Any) -> Self:

@@ -38,6 +38,7 @@ class Outcome:
     ledger: Ledger
     notes: list[Message]
     sample_weight: np.ndarray | None
+    rules: tuple[Any, ...]
 
 
 def resample(settings: Settings, X: Any, y: Any, sample_weight: Any = None) -> Outcome:
@@ -71,7 +72,7 @@ def _resample(settings: Settings, X: Any, y: Any, sample_weight: Any) -> Outcome
     ids = container.may_hold_ids and not by_rows_alone
     origin = Origin(LocalCells(frame), types, name_row="position {}".format, may_hold_ids=ids)
     steps = (PlannedStep("data", given_source(origin), {}), *settings.steps)
-    plan = Plan(target, steps, settings.seed, carry, settings.distance, weight)
+    plan = Plan(target, steps, settings.seed, carry, settings.distance, weight, settings.values)
     notes: list[Message] = []
     for stage in stages(plan):
         is_source, state = stage.planned is plan.steps[0], stage.state
@@ -88,7 +89,15 @@ def _resample(settings: Settings, X: Any, y: Any, sample_weight: Any) -> Outcome
         resampled = container.restore(parts, sources, rows >= state.ledger.loaded)
     width = container.shape[1]
     return Outcome(
-        resampled, restore_labels(labels, y), width, sources, rows, state.ledger, notes, weights
+        resampled,
+        restore_labels(labels, y),
+        width,
+        sources,
+        rows,
+        state.ledger,
+        notes,
+        weights,
+        state.rules,
     )
 
 

@@ -17,6 +17,7 @@ from balanceflow.api.step import Step
 from balanceflow.errors import RecipeError
 from balanceflow.estimators.frames import checked_types
 from balanceflow.recipe import PlannedStep, plan_steps
+from balanceflow.recipe.keys import RECIPE
 from balanceflow.registry import Registry
 
 _INSTEAD = {
@@ -30,10 +31,11 @@ _INSTEAD = {
 class Settings:
     steps: tuple[PlannedStep, ...]
     seed: int
-    distance: Literal["scaled", "raw"]
+    distance: Literal["scaled", "raw", "cosine"]
     carry: tuple[str, ...]
     types: Mapping[str, str]
     jobs: int | None
+    values: Literal["realistic", "exact"] = "realistic"
 
 
 def checked_settings(
@@ -45,6 +47,7 @@ def checked_settings(
     plugins: Any = (),
     jobs: Any = None,
     random_state: Any = None,
+    values: Any = "realistic",
 ) -> Settings:
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31)
@@ -54,11 +57,10 @@ def checked_settings(
             f"`{name}` must be a whole number from 0, not {seed!r}.",
             f"Write, for example, `{name}=0`. Another number gives other rows.",
         )
-    if not isinstance(distance, str) or distance not in ("scaled", "raw"):
-        raise RecipeError(
-            f"`distance` cannot be {distance!r}.",
-            "Write `distance='scaled'`, or `distance='raw'` to take numbers as they are.",
-        )
+    for key, value in ("distance", distance), ("values", values):
+        if not isinstance(value, str) or value not in (words := RECIPE["properties"][key]["enum"]):
+            choices = " or ".join(f"`{key}={word!r}`" for word in words)
+            raise RecipeError(f"`{key}` cannot be {value!r}.", f"Write {choices}.")
     if _is_whole(jobs, -(2**31)) and jobs < 0:  # as joblib counts: -1 is every core
         jobs = max(1, threads.jobs() + 1 + jobs)
     if jobs is not None and not _is_whole(jobs, 1):
@@ -69,10 +71,11 @@ def checked_settings(
     return Settings(
         _planned(steps, _several(plugins)),
         int(seed),
-        "raw" if distance == "raw" else "scaled",
+        distance,
         tuple(map(str, _several(carry))),
         checked_types(types),
         None if jobs is None else int(jobs),
+        values,
     )
 
 

@@ -32,9 +32,15 @@ RECIPE: Schema = {
         },
         "distance": {
             "type": "string",
-            "enum": ["scaled", "raw"],
+            "enum": ["scaled", "raw", "cosine"],
             "default": "scaled",
-            "description": "Whether distance divides numbers by their standard deviation.",
+            "description": "Numbers over their standard deviation, as they are, or by direction.",
+        },
+        "values": {
+            "type": "string",
+            "enum": ["realistic", "exact"],
+            "default": "realistic",
+            "description": "New values that could be real, or the papers' exact arithmetic.",
         },
         "steps": {"description": "The list of steps, starting with `- load: FILE`."},
         "compare": {"description": "Settings that only `balanceflow compare` reads."},

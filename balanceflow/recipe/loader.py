@@ -77,6 +77,7 @@ def load_recipe(
         carry=tuple(dict.fromkeys(keys.get("carry") or ())),
         distance=keys.get("distance", Plan.distance),
         weight=keys.get("weight"),
+        values=keys.get("values", Plan.values),
         compare=compare,
         plugins=tuple(map(registry.plugin, prefixes)),
         path=path.absolute() if path else None,

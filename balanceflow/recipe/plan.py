@@ -68,8 +68,9 @@ class Plan:
     steps: tuple[PlannedStep, ...]
     seed: int = 0
     carry: tuple[str, ...] = ()
-    distance: Literal["scaled", "raw"] = "scaled"
+    distance: Literal["scaled", "raw", "cosine"] = "scaled"
     weight: str | None = None
+    values: Literal["realistic", "exact"] = "realistic"
     compare: Comparison = field(default_factory=Comparison)
     plugins: tuple[Plugin, ...] = ()
     """The plugins that `steps` name; those that only `compare` names are left out."""

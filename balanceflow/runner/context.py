@@ -6,7 +6,7 @@ import copy
 import hashlib
 import inspect
 import traceback
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -67,6 +67,12 @@ class Context:
     @cached_property
     def _own_parameters(self) -> list[str]:
         return list(inspect.signature(self.planned.step.function).parameters)[1:]
+
+    @cached_property
+    def later_steps(self) -> Sequence[PlannedStep] | None:
+        """Those after this one, or None where the plan does not tell."""
+        steps = self.plan.steps
+        return next((steps[at + 1 :] for at, x in enumerate(steps) if x is self.planned), None)
 
     def breach(self, what: str) -> PluginError:
         return PluginError(f"{self._culprit} broke the step contract: {what}.", _REPORT_IT)

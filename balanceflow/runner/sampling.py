@@ -14,12 +14,15 @@ from balanceflow.api.data import Data
 from balanceflow.runner.context import Context
 from balanceflow.runner.contract import checked_decision, checked_verbatim
 from balanceflow.runner.quota import cleaned_labels, each_stratum, goal_counts, strata
+from balanceflow.runner.remarks import kept_rules, mention_absurd, mention_infinite
 from balanceflow.runner.state import Balance, Part, State
 from balanceflow.runner.table_steps import refuse_lost_classes, table_of, with_target_checked
-from balanceflow.table.building import MisfitValues, derivations, is_plain_copy, merged_batches
+from balanceflow.table.blending import MisfitValues
+from balanceflow.table.building import derivations, is_plain_blend, is_plain_copy, merged_batches
 from balanceflow.table.classes import Classes
-from balanceflow.table.decisions import Batch, Blend, Given
+from balanceflow.table.decisions import Batch, Given
 from balanceflow.table.ledger import Ledger
+from balanceflow.table.rules import Rules
 from balanceflow.table.space import RealRows, Space
 
 Decision = tuple[np.ndarray, list[Batch]]
@@ -46,6 +49,7 @@ def sample(state: State, context: Context) -> State:
         "List only the other classes in `classes`, or clean more gently: "
         "`rule: majority`, a smaller `k`, or `tomek`.",
     )
+    mention_absurd(state, after, context)
     return after
 
 
@@ -71,19 +75,19 @@ def settled(state: State, context: Context) -> State:
         state = replace(state, classes=state.classes.ordered(list(state.classes.counts())))
     if state.real_rows is None:
         is_real = state.train.rows < state.ledger.loaded
-        real = state.train.cells
+        real, plan = state.train, context.plan
         if is_real.any() and not is_real.all():
             real = real.take(np.flatnonzero(is_real))
-        raw = context.plan.distance == "raw"
-        state = replace(state, real_rows=RealRows(real, state.roles, raw, _may_be_edited(context)))
+        past, editable = None if plan.values == "exact" else state.past, _may_be_edited(context)
+        real_rows = RealRows(real.cells, real.rows, state.roles, plan.distance, past, editable)
+        state = replace(state, real_rows=real_rows)
     return state
 
 
 def _may_be_edited(context: Context) -> bool:
     """Whether a later sampler may need the real rows measured anew. If not, they can be freed."""
-    later = list(dropwhile(lambda planned: planned is not context.planned, context.plan.steps))
-    after_edit = dropwhile(lambda planned: planned.step.apply is None, later)
-    return not later or any(planned.step.is_sampler for planned in after_edit)
+    after_edit = dropwhile(lambda planned: planned.step.apply is None, context.later_steps or ())
+    return context.later_steps is None or any(planned.step.is_sampler for planned in after_edit)
 
 
 def _data_maker(state: State, context: Context, cleaned: list[str]) -> Callable[..., Data]:
@@ -109,7 +113,7 @@ def _decide(state: State, context: Context) -> Decision:
     if not parameters["within"]:
         removed, batches = _ask(whole, context)
         # Plain blends give the same rows joined, and each batch costs a pass over the columns.
-        is_plain = all(isinstance(batch, Blend) and batch.voters is None for batch in batches)
+        is_plain = all(map(is_plain_blend, batches))
         return removed, merged_batches(batches) if is_plain else batches
     stratum_of = table_of(state, context).groups(parameters["within"])
     shared_out = each_stratum if parameters.get("each") else strata
@@ -163,16 +167,19 @@ def _with_new_rows(state: State, batches: list[Batch], context: Context) -> Stat
     verbatim = context.planned.step.verbatim
     within = None if verbatim else context.planned.parameters["within"]
     fixed = table_of(state, context).find_all(within) if within else []
-    pieces = []
+    pieces, shaped = [], []
     for batch in batches:
         as_it_is = is_plain_copy(batch) or (verbatim and isinstance(batch, Given))
         profile = None if as_it_is else state.real_rows.profile
-        pieces.append(derivations(batch, len(state.roles.types), profile, fixed))
+        rules = state.real_rows.rules if profile and not verbatim else Rules()
+        shaped += [batch] if profile and not verbatim else []
+        pieces.append(derivations(batch, train.cells, profile, rules, fixed))
         ledger = ledger.with_made(context.planned.name, batch, train.rows)
     try:
         cells = train.cells.grown(chain.from_iterable(pieces))
     except MisfitValues as error:
         raise context.breach(str(error)) from error
+    mention_infinite(state, batches, context)
     numbers = np.arange(state.ledger.total, ledger.total, dtype=Ledger.number_type(ledger.total))
     new_codes = [codes[batch.base] for batch in batches]
     return replace(
@@ -180,4 +187,5 @@ def _with_new_rows(state: State, batches: list[Batch], context: Context) -> Stat
         train=Part(cells, np.concatenate([train.rows, numbers])),
         classes=Classes(state.classes.labels, np.concatenate([codes, *new_codes])),
         ledger=ledger,
+        rules=kept_rules(state, shaped, context),
     )

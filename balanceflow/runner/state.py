@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from balanceflow.table.classes import Classes
 from balanceflow.table.columns import floats
 from balanceflow.table.engine import Origin
 from balanceflow.table.ledger import Ledger, Lines
+from balanceflow.table.past import Past
 from balanceflow.table.roles import Roles
 from balanceflow.table.space import RealRows
 from balanceflow.table.storage import Cells
@@ -70,6 +71,14 @@ class State:
     target_checked: bool = False
     balance: Balance | None = None
     real_rows: RealRows | None = None
+    past: Past = field(default_factory=Past)
+    rules: tuple[Mapping[str, Any], ...] = ()
+    """What new rows were held to, as JSON data. Each has a `kind` and a `column`.
+
+    `real_values`: the column holds only real values, of which there are `values`. `fixes`: that
+    many of its `values`, or `always` all, fix the column `fixes`, as in the pairs of `examples`;
+    `share` of the rows hold such a value. `remarks.in_words` words them.
+    """
 
     @property
     def parts(self) -> dict[str, Part]:

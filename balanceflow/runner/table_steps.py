@@ -21,6 +21,7 @@ from balanceflow.runner.state import Balance, FittedStep, Part, State
 from balanceflow.runner.weights import check_weights, reweighted
 from balanceflow.table.classes import Classes, describe_counts
 from balanceflow.table.columns import MISSING
+from balanceflow.table.past import Past
 from balanceflow.table.roles import after_edit
 from balanceflow.table.storage import lent
 from balanceflow.table.target import check_held_out_labels, check_labels, check_several
@@ -83,6 +84,7 @@ def edit_columns(state: State, context: Context) -> State:
     declare = context.planned.step.changes
     changes = declare(learned, table.columns) if declare else Changes()
     table.renamed = {**table.renamed, **changes.renames}
+    past = _past(state, changes, context).renamed(table.renamed)
     after = state.with_parts(lambda part: part.cells.map(edit))
     cells = after.train.cells
     for name, values in table.training_values.items():
@@ -106,9 +108,19 @@ def edit_columns(state: State, context: Context) -> State:
         train=Part(cells, state.train.rows),
         roles=roles,
         edits=(*state.edits, FittedStep(context.planned, learned, table.renamed)),
-        real_rows=state.real_rows and state.real_rows.edited(edit, roles),
+        real_rows=state.real_rows and state.real_rows.edited(edit, roles, past),
+        past=past,
     )
     return _relabelled(after, classes)
+
+
+def _past(state: State, changes: Changes, context: Context) -> Past:
+    """Worked out only where a sampler may yet make realistic values."""
+    later = context.later_steps if context.fold is None else None
+    is_needed = later is None or any(x.step.kind in ("over", "under") for x in later)
+    if context.planned.step.kind != "learned" or context.plan.values == "exact" or not is_needed:
+        return state.past
+    return state.past.before(changes.writes, state.train.cells, state.train.rows, state.roles)
 
 
 def weight_rows(state: State, context: Context) -> State:

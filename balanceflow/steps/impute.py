@@ -65,7 +65,9 @@ def impute(
     """Fill missing values from the training rows. Whole-number columns stay whole."""
     names = table.choose(columns, "number", "integer", "category")
     fit = partial(_fit, strategy=strategy, value=value)
-    found = table.summarise({x: partial(fit, type=table.types[x]) for x in names})
+    found = table.summarise(
+        {x: partial(fit, type=table.types[x], declared=x in table.declared) for x in names}
+    )
     empty = [name for name in names if found[name][1] == len(table)]
     if empty and strategy != "constant":
         table.note(
@@ -79,7 +81,9 @@ def impute(
     }
 
 
-def _fit(column: pd.Series, type: str, strategy: str, value: str | None) -> tuple[object, int]:
+def _fit(
+    column: pd.Series, type: str, declared: bool, strategy: str, value: str | None
+) -> tuple[object, int]:
     """The column's filler, and its number of missing values."""
     usable = column.notna().to_numpy()
     missing = len(column) - int(usable.sum())
@@ -96,7 +100,9 @@ def _fit(column: pd.Series, type: str, strategy: str, value: str | None) -> tupl
             centre = (
                 median(numbers) if strategy == "median" else toolkit.mean_and_spread(numbers)[0]
             )
-            return (round(float(centre)) if type == "integer" else float(centre)), missing
+            is_whole = type == "integer" or (not declared and (numbers % 1 == 0).all())
+            is_whole = is_whole and (type == "integer" or abs(centre) < 2**53)
+            return (round(float(centre)) if is_whole else float(centre)), missing
     known = column[usable]
     codes = toolkit.level_codes(known)
     commonest = known.iloc[[np.argmax(codes == np.bincount(codes).argmax())]].tolist()[0]

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from decimal import MAX_PREC, Context, Decimal
-from typing import Literal
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -52,6 +53,25 @@ def as_decimal(number: object, places: int) -> Decimal:
 def floats(column: pd.Series) -> np.ndarray:
     """The values as float64, with NaN for missing ones."""
     return np.asarray(column.to_numpy(dtype=np.float64, na_value=np.nan))
+
+
+def float_matrix(frame: pd.DataFrame, names: Sequence[str]) -> np.ndarray:
+    """`floats` of these columns, side by side. It may not be edited."""
+    some = frame[list(names)]
+    if all(isinstance(x, np.dtype) and x.kind in "biuf" for x in set(some.dtypes.tolist())):
+        return np.asarray(some.to_numpy(np.float64))
+    return np.array([floats(column) for _, column in some.items()]).T
+
+
+def transposed(matrix: np.ndarray, dtype: Any = np.float64) -> np.ndarray:
+    """With each of its columns as a contiguous line."""
+    if matrix.flags.f_contiguous:
+        return matrix.T.astype(dtype, copy=False)
+    lines, step = np.empty(matrix.shape[::-1], dtype), max(64, 2**14 // max(1, matrix.shape[1]))
+    # A stretch of rows at a time keeps the strided reads in cache.
+    for start in range(0, len(matrix), step):
+        lines[:, start : start + step] = matrix[start : start + step].T
+    return lines
 
 
 def texts(column: pd.Series) -> pd.Series:

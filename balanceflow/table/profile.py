@@ -1,33 +1,31 @@
-"""What the real training rows say about each feature, and the distance that follows from it."""
+"""What the real training rows say about each column, and the distance that follows from it."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property, partial
+from itertools import compress
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
 from pandas.api.types import infer_dtype
 
-from balanceflow.neighbors import Points, unit_for
-from balanceflow.table.columns import (
-    MISSING,
-    ColumnType,
-    decimal_places,
-    floats,
-    mean_and_spread,
-)
+from balanceflow.neighbors import Points, unit_for, unit_length
+from balanceflow.table.columns import MISSING, decimal_places, floats
+from balanceflow.table.figures import Discrete, Measured, joined, measure
+from balanceflow.table.matrix import Rows, dense, numbers_of
 from balanceflow.table.roles import Roles
 from balanceflow.table.storage import Cells
 
+Distance = Literal["scaled", "raw", "cosine"]
 _EXACT_IN_A_FLOAT = 2**53
 _UNSEEN = -2
 
 
-@dataclass(frozen=True)
-class Number:
-    """A column that varies. All its figures are measured from `offset`."""
+class Number(NamedTuple):
+    """One of `Numbers`."""
 
     low: float
     high: float
@@ -36,17 +34,69 @@ class Number:
     whole: bool
     two_valued: bool
     offset: int = 0
-    """Not 0 only for whole numbers so long that a float would lose their last digits."""
     places: int | None = None
-    """For a column of decimals, its digits after the point."""
 
     def read(self, column: pd.Series) -> np.ndarray:
         return _measured_from(self.offset, column)
 
-    def filled(self, column: pd.Series) -> np.ndarray:
-        values = self.read(column)
-        known = np.isfinite(values)
-        return values if known.all() else np.where(known, values, self.mean)
+
+@dataclass(frozen=True)
+class Numbers(Mapping[str, Number]):
+    """Number columns that vary. A column's `FIGURES` are measured from its offset."""
+
+    names: list[str]
+    figures: np.ndarray
+    offsets: Mapping[str, int]
+    """Only for whole numbers so long that a float would lose their last digits."""
+    places: Mapping[str, int]
+    """For columns of decimals, their digits after the point."""
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return dict(zip(self.names, range(len(self.names)), strict=True))
+
+    def __getitem__(self, name: str) -> Number:
+        figures = self.figures[self.index[name]]
+        own = (figures[field].item() for field in Number._fields[:-2])
+        return Number._make([*own, self.offsets.get(name, 0), self.places.get(name)])
+
+    def __iter__(self) -> Any:
+        return iter(self.names)
+
+    def __len__(self) -> int:
+        return len(self.names)
+
+    def where(self, chosen: np.ndarray) -> Numbers:
+        if chosen.all():
+            return self
+        names = list(compress(self.names, chosen.tolist()))
+        return replace(self, names=names, figures=self.figures.compress(chosen))
+
+    def read(self, rows: Rows) -> Any:
+        """A column for each, NaN where missing; sparse if `rows` are. It may not be edited."""
+        matrix = numbers_of(rows, self.names)
+        if long := [name for name in self.offsets if name in self.index]:
+            matrix = np.array(dense(matrix))
+            for name in long:
+                matrix[:, self.index[name]] = _measured_from(self.offsets[name], rows[name])
+        return matrix
+
+    def filled(self, rows: Rows) -> Any:
+        """As `read`, with the column's mean for missing and infinite values."""
+        matrix, means = self.read(rows), self.figures["mean"]
+        is_dense = isinstance(matrix, np.ndarray)
+        if (known := np.isfinite(matrix if is_dense else matrix.data)).all():
+            return matrix
+        if is_dense:
+            return np.where(known, matrix, means)
+        matrix = matrix.copy()
+        matrix.data[~known] = means[matrix.indices[~known]]
+        return matrix
+
+    @property
+    def origins(self) -> np.ndarray | float:
+        """What to add to `read`'s values to get the cells' own."""
+        return np.array([float(self.offsets.get(x, 0)) for x in self.names]) if self.offsets else 0
 
 
 @dataclass(frozen=True)
@@ -65,101 +115,136 @@ class Levels:
 class Profile:
     """Constant columns are left out: they add no distance, and a copy of them is exact."""
 
-    numbers: Mapping[str, Number]
+    numbers: Numbers
     categories: Mapping[str, Levels]
-    raw: bool
+    real_values: np.ndarray
+    """Of the discrete numbers, whose figures say where each column's stand."""
+    distance: Distance = "scaled"
 
     @cached_property
-    def blended(self) -> dict[str, Number]:
-        return {name: each for name, each in self.numbers.items() if not each.two_valued}
+    def blended(self) -> Numbers:
+        return self.numbers.where(~self.numbers.figures["two_valued"])
 
-    @property
-    def two_valued(self) -> dict[str, Number]:
-        return {name: each for name, each in self.numbers.items() if each.two_valued}
+    @cached_property
+    def two_valued(self) -> Numbers:
+        return self.numbers.where(self.numbers.figures["two_valued"])
 
-    def divisor(self, number: Number) -> float:
-        return 1.0 if self.raw else number.spread
+    def for_distance(self, features: Sequence[str] | None = None) -> Profile:
+        """Only what `points` needs, of all its columns or of these."""
+        numbers = self.numbers
+        if features is not None:
+            numbers = numbers.where(np.isin(numbers.names, features))
+        return replace(self, numbers=numbers, real_values=np.empty(0))
 
-    def level_codes(self, frame: pd.DataFrame, two_valued: bool = True) -> dict[str, np.ndarray]:
-        codes = {name: levels.codes(frame[name]) for name, levels in self.categories.items()}
-        for name, number in self.two_valued.items() if two_valued else ():
-            values = number.read(frame[name])
-            codes[name] = np.where(np.isfinite(values), values == number.high, MISSING)
+    def divisors(self, numbers: Numbers) -> np.ndarray:
+        is_scaled = self.distance == "scaled"
+        return numbers.figures["spread"].copy() if is_scaled else np.ones(len(numbers))
+
+    def level_codes(self, rows: Rows, two_valued: bool = True) -> dict[str, np.ndarray]:
+        codes = {name: levels.codes(rows[name]) for name, levels in self.categories.items()}
+        if two_valued and self.two_valued:
+            values, high = dense(self.two_valued.read(rows)), self.two_valued.figures["high"]
+            flags = np.where(np.isfinite(values), values == high, np.int32(MISSING))
+            codes.update(zip(self.two_valued, np.ascontiguousarray(flags.T), strict=True))
         return codes
 
-    def points(self, frame: pd.DataFrame) -> Points:
+    def read(self, rows: Rows, names: Sequence[str]) -> np.ndarray:
+        """A line for each of these columns: its numbers or its levels' codes, or else NaN."""
+        lines = np.empty((len(names), len(rows)))
+        place = {name: line for line, name in enumerate(names)}
+        chosen = np.zeros(len(self.numbers), bool)
+        chosen[[self.numbers.index[x] for x in names if x not in self.categories]] = True
+        if numbers := self.numbers.where(chosen):
+            lines[[place[name] for name in numbers]] = dense(numbers.read(rows)).T
+        for name in place.keys() & self.categories.keys():
+            codes = self.categories[name].codes(rows[name])
+            lines[place[name]] = np.where(codes == MISSING, np.nan, codes)
+        return lines
+
+    def points(self, rows: Rows) -> Points:
         """Each row's place under the one distance that all samplers share."""
-        measured = self.numbers if self.raw else self.blended
-        columns = [number.read(frame[name]) for name, number in measured.items()]
-        numbers = side_by_side(columns, len(frame), np.float64)
-        if not (known := np.isfinite(numbers)).all():
-            np.copyto(numbers, [number.mean for number in measured.values()], where=~known)
-        codes = list(self.level_codes(frame, two_valued=not self.raw).values())
-        figures = [(each.low, each.high, self.divisor(each)) for each in measured.values()]
-        low, high, scale = np.array(figures, dtype=np.float64).reshape(-1, 3).T.copy()
-        return Points(
-            numbers, scale, side_by_side(codes, len(frame), np.int32), unit_for(low, high, scale)
-        )
+        as_codes = self.distance == "scaled"
+        measured = self.blended if as_codes else self.numbers
+        numbers, scale, figures = measured.filled(rows), self.divisors(measured), measured.figures
+        low, high = figures["low"], figures["high"]
+        if as_codes and self.two_valued and not isinstance(numbers, np.ndarray):
+            from scipy.sparse import hstack
+
+            # Codes are dense. A number over the step between its two values also adds 0 or 1.
+            ends = self.two_valued.figures
+            numbers = hstack([numbers, self.two_valued.filled(rows)], format="csr")
+            scale, as_codes = np.append(scale, ends["high"] - ends["low"]), False
+        lines = list(self.level_codes(rows, as_codes).values())
+        codes = np.array(lines, np.int32).reshape(len(lines), len(rows)).T
+        points = Points(numbers, scale, codes, unit_for(low, high, scale[: len(low)]))
+        return unit_length(points) if self.distance == "cosine" else points
 
 
-def profile_of(cells: Cells, roles: Roles, raw: bool) -> Profile:
-    summaries = cells.summarise(
-        {
-            name: partial(_describe, type=roles.types[name], declared=name in roles.declared)
-            for name in roles.features
-        }
-    )
-    return Profile(
-        {name: each for name, each in summaries.items() if isinstance(each, Number)},
-        {name: each for name, each in summaries.items() if isinstance(each, Levels)},
-        raw,
-    )
+def profile_of(
+    cells: Cells,
+    roles: Roles,
+    raw: bool = False,
+    names: Sequence[str] | None = None,
+    discrete: Collection[str] | None = None,
+) -> Profile:
+    """Of the features, or of `names`.
 
+    Given `discrete`, it lists the real values of those columns, and of any other that repeats its
+    values or has few digits.
+    """
+    names, types = roles.features if names is None else names, roles.types
+    categories = [name for name in names if types[name] == "category"]
+    names = [name for name in names if types[name] != "category"] if categories else list(names)
+    mode: Discrete = "never" if discrete is None else "if evident"
+    found = joined(cells.summarise_numbers(names, partial(measure, discrete=mode)))
+    unlisted = found.figures["count"] == 0
+    again = [x for x in compress(names, unlisted) if x in discrete] if discrete else []
+    redone = cells.summarise_numbers(again, partial(measure, discrete="always"))
 
-def side_by_side(columns: list[np.ndarray], rows: int, dtype: type) -> np.ndarray:
-    return fill_columns(np.empty((rows, len(columns)), dtype), columns)
-
-
-def fill_columns(matrix: np.ndarray, columns: list[np.ndarray]) -> np.ndarray:
-    # Filling a stretch of rows at a time keeps the strided writes in cache.
-    for start in range(0, len(matrix), 4096):
-        for index, column in enumerate(columns):
-            matrix[start : start + 4096, index] = column[start : start + 4096]
-    return matrix
-
-
-def _describe(column: pd.Series, type: ColumnType, declared: bool) -> Number | Levels | None:
-    if type == "category":
-        codes, values = pd.factorize(column)
-        if len(values) + (codes == MISSING).any() < 2:
-            return None
-        return Levels(values.astype(object))
-    return _describe_number(column, type, declared)
-
-
-def _describe_number(column: pd.Series, type: ColumnType, declared: bool) -> Number | None:
-    offset, values = 0, np.ascontiguousarray(floats(column))
-    is_integer = type == "integer" or column.dtype.kind in "iu"
-    if is_integer and column.dtype.kind != "f" and (np.abs(values) >= _EXACT_IN_A_FLOAT).any():
-        offset = int(column.dropna().min())
-        values = _measured_from(offset, column)
-    known = np.isfinite(values)
-    has_missing = not known.all()
-    values = values[known] if has_missing else values
-    if not len(values) or (low := values.min()) == (high := values.max()):
-        return None
+    dtypes = cells.dtypes_of(names)
+    is_integer = np.array([x.kind in "iu" for x in dtypes], bool)
+    is_whole = is_integer | np.array([types[name] == "integer" for name in names], bool)
+    is_long = np.maximum(-found.figures["low"], found.figures["high"]) >= _EXACT_IN_A_FLOAT
+    long = [names[x] for x in np.flatnonzero(is_whole & is_long) if dtypes[x].kind != "f"]
+    shifted = cells.summarise(dict.fromkeys(long, partial(_measure_long, discrete=mode)))
+    if again or long:
+        found = joined([found, *redone, *(measured for _, measured in shifted.values())])
+        latest = {name: place for place, name in enumerate([*names, *again, *long])}
+        found = Measured(found.figures.take(list(latest.values())), found.values)
+    figures = found.figures
     # pandas stores whole numbers with missing values as floats.
-    whole = is_integer or (has_missing and not declared and (values == np.rint(values)).all())
-    two_valued = all(((v == low) | (v == high)).all() for v in (values[:100], values))
-    mean, spread = mean_and_spread(values)
-    places = _places(column)
-    return Number(float(low), float(high), mean, spread, bool(whole), two_valued, offset, places)
+    for place in np.flatnonzero(figures["whole"]):
+        figures["whole"][place] = names[place] not in roles.declared
+    figures["whole"] |= is_whole
+
+    vague = [name for name, dtype in zip(names, dtypes, strict=True) if dtype.kind == "O"]
+    places = cells.summarise(dict.fromkeys(vague, _places))
+    offsets = {name: offset for name, (offset, _) in shifted.items()}
+    numbers = Numbers(names, figures, offsets, {x: n for x, n in places.items() if n is not None})
+    levels = cells.summarise(dict.fromkeys(categories, _levels))
+    return Profile(
+        numbers.where(figures["low"] < figures["high"]),
+        {name: each for name, each in levels.items() if each},
+        found.values,
+        "raw" if raw else "scaled",
+    )
+
+
+def _levels(column: pd.Series) -> Levels | None:
+    codes, values = pd.factorize(column)
+    return None if len(values) + (codes == MISSING).any() < 2 else Levels(values.astype(object))
+
+
+def _measure_long(column: pd.Series, discrete: Discrete) -> tuple[int, Measured]:
+    offset = int(column.dropna().min())
+    return offset, measure(_measured_from(offset, column)[None], discrete)
 
 
 def _places(column: pd.Series) -> int | None:
     if column.dtype != object or infer_dtype(column, skipna=True) != "decimal":
         return decimal_places(column)
-    return max(-value.as_tuple().exponent for value in column.dropna() if value.is_finite())
+    finite = (value for value in column.dropna() if value.is_finite())
+    return max((-value.as_tuple().exponent for value in finite), default=None)
 
 
 def _measured_from(offset: int, column: pd.Series) -> np.ndarray:

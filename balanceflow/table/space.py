@@ -3,7 +3,10 @@
 from __future__ import annotations
 
 import copy
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -11,38 +14,60 @@ import pandas as pd
 from balanceflow.errors import DataError
 from balanceflow.names import listing
 from balanceflow.neighbors import Search
-from balanceflow.table.profile import Profile, profile_of, side_by_side
+from balanceflow.table.matrix import Rows, dense
+from balanceflow.table.past import Past
+from balanceflow.table.profile import Distance, Numbers, Profile, profile_of
 from balanceflow.table.roles import Roles
+from balanceflow.table.rules import Rules, rules_of
 from balanceflow.table.storage import Cells, Edit
 from balanceflow.table.value_difference import value_difference
 
 
+@dataclass
 class RealRows:
-    """The real training rows, held until a sampler asks for their profile."""
+    """The real training rows, held until a sampler asks for their profile and their rules."""
 
-    def __init__(
-        self,
-        cells: Cells,
-        roles: Roles,
-        raw: bool,
-        editable: bool = True,
-        edits: tuple[Edit, ...] = (),
-    ) -> None:
-        self._cells: Cells | None = cells
-        self.roles = roles
-        self._raw = raw
-        self._editable = editable
-        self._edits = edits
+    cells: Cells | None
+    rows: np.ndarray
+    """Each row's number in the ledger."""
+    roles: Roles
+    distance: Distance
+    past: Past | None
+    """None where new values are to be exact."""
+    editable: bool = True
+    edits: tuple[Edit, ...] = ()
+    is_measured: bool = field(default=False, init=False)
 
-    def edited(self, edit: Edit, roles: Roles) -> RealRows | None:
+    def edited(self, edit: Edit, roles: Roles, past: Past) -> RealRows | None:
         """For the same real rows after a columns or learned step, if they are still held."""
-        if self._cells is None or not self._editable:
+        if self.cells is None or not self.editable:
             return None
-        return RealRows(self._cells, roles, self._raw, edits=(*self._edits, edit))
+        return replace(self, roles=roles, past=self.past and past, edits=(*self.edits, edit))
+
+    @cached_property
+    def rules(self) -> Rules:
+        profile, rules = self.profile, Rules()
+        if self.past and self.cells:
+            filled = self.past.missing.items()
+            at = {name: np.flatnonzero(np.isin(self.rows, rows)) for name, rows in filled}
+            rules = rules_of(self.cells, profile, at)
+        self.cells = self.cells if self.editable else None
+        return rules
+
+    def kept_rules(self, chosen: Collection[str]) -> list[dict[str, Any]]:
+        """What new rows were held to, as JSON data. `chosen` are categories that may change."""
+        blended, counts = self.profile.blended, self.profile.blended.figures["count"]
+        columns: list[Mapping[str, Any]] = [
+            {"kind": "real_values", "column": blended.names[at], "values": int(counts[at])}
+            for at in np.flatnonzero(counts).tolist()
+        ]
+        moving = {*blended, *chosen} if self.rules.fixings else ()
+        pairs = {(x["column"], x["fixes"]): x for x in self.rules.listed(self.profile, moving)}
+        return [*map(dict, columns), *pairs.values()]
 
     @cached_property
     def profile(self) -> Profile:
-        assert self._cells is not None
+        assert self.cells is not None
         if not self.roles.features:
             carried = listing(f"{name} ({why})" for name, why in self.roles.carried.items())
             raise DataError(
@@ -51,12 +76,12 @@ class RealRows:
                 "Declare a column's type under `types` to make it a feature, "
                 "or use `random_over` or `random_under`.",
             )
-        rows = self._cells
-        for edit in self._edits:
-            rows = rows.map(edit)
-        profile = profile_of(rows, self.roles, self._raw)
-        self._cells, self._edits = (rows if self._editable else None), ()
-        return profile
+        for edit in self.edits:
+            self.cells = self.cells.map(edit)
+        self.edits, self.is_measured = (), True
+        discrete = self.past.discrete if self.past else None
+        profile = profile_of(self.cells, self.roles, discrete=discrete)
+        return replace(profile, distance=self.distance)
 
 
 class Space:
@@ -72,11 +97,13 @@ class Space:
 
     @cached_property
     def search(self) -> Search:
-        return self._cells.search(self.profile.points)
+        return self._cells.search(self.profile.for_distance().points)
 
     @cached_property
     def value_search(self) -> Search:
-        return self._cells.search(value_difference(self._cells, self.profile, self._y))
+        return self._cells.search(
+            value_difference(self._cells, self.profile.for_distance(), self._y)
+        )
 
     def frame(self, rows: np.ndarray) -> pd.DataFrame:
         frame = self._cells.take(rows).frame()
@@ -86,10 +113,9 @@ class Space:
         return frame
 
     def numbers(self, rows: np.ndarray) -> np.ndarray:
-        measure = partial(_blended_numbers, profile=self.profile)
-        return np.vstack(self._cells.take(rows).collect(measure))
+        measure = partial(_filled, numbers=self.profile.blended)
+        return np.vstack(self._cells.take(rows).stretches(measure))
 
 
-def _blended_numbers(frame: pd.DataFrame, profile: Profile) -> np.ndarray:
-    columns = [each.filled(frame[name]) + each.offset for name, each in profile.blended.items()]
-    return side_by_side(columns, len(frame), np.float64)
+def _filled(rows: Rows, numbers: Numbers) -> np.ndarray:
+    return np.ascontiguousarray(dense(numbers.filled(rows)) + numbers.origins)

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pandas as pd
 
-from balanceflow import memory
+from balanceflow import memory, progress
 from balanceflow.io.urls import Url
 from balanceflow.io.write.staging import Staging, writing
 from balanceflow.io.write.table import Columns, write
 from balanceflow.neighbors import DeferredSearch, Points, Search
+from balanceflow.table.columns import float_matrix, floats, transposed
 
 T = TypeVar("T")
 _COPY_ON_WRITE = not pd.__version__.startswith("2.")
@@ -25,7 +27,7 @@ class Derivation(NamedTuple):
     """`make` builds `rows` new rows, of the table's dtypes, from a frame of those at `parents`."""
 
     parents: np.ndarray
-    make: Edit
+    make: Callable[..., Any]
     rows: int
 
 
@@ -46,6 +48,17 @@ class Cells(ABC):
     @abstractmethod
     def summarise(self, summaries: Mapping[str, Callable[[pd.Series], T]]) -> dict[str, T]:
         """Apply each function to its whole column, so that no statistic depends on partitions."""
+
+    def summarise_numbers(self, names: Sequence[str], summary: Callable[[Any], T]) -> list[T]:
+        """Apply `summary` to consecutive blocks of these whole columns, which it may not edit.
+
+        A block has a line of float64 for each column, and is CSR if the cells are sparse.
+        """
+        return list(self.summarise(dict.fromkeys(names, partial(_as_block, summary))).values())
+
+    def stretches(self, measure: Callable[[Any], T]) -> list[T]:
+        """As `collect`, for a `measure` that edits nothing, and takes a matrix's rows too."""
+        return self.collect(measure)
 
     @abstractmethod
     def collect(self, measure: Callable[[pd.DataFrame], T]) -> list[T]:
@@ -94,6 +107,34 @@ class Cells(ABC):
     def column(self, name: str) -> pd.Series:
         return self.summarise({name: _itself})[name]
 
+    def dtypes_of(self, names: Sequence[str]) -> list[Any]:
+        return [self._dtypes[name] for name in names]
+
+    @cached_property
+    def _dtypes(self) -> dict[str, Any]:
+        return dict(zip(self.columns, self.empty.dtypes.tolist(), strict=True))
+
+    def row_cells(self) -> int:
+        """About how many cells a row stores."""
+        return len(self.columns)
+
+    @staticmethod
+    def _tracked(pieces: Iterable[Derivation]) -> Iterator[Derivation]:
+        pieces = list(pieces)
+        with progress.task("Building rows", sum(piece.rows for piece in pieces)) as advance:
+            for piece in pieces:
+                yield piece
+                advance(piece.rows)
+
+
+def in_blocks(names: Sequence[str], rows: int) -> list[Sequence[str]]:
+    step = max(1, 2**22 // max(1, rows))
+    return [names[start : start + step] for start in range(0, len(names), step)]
+
+
+def _as_block(summary: Callable[[np.ndarray], T], column: pd.Series) -> T:
+    return summary(np.ascontiguousarray(floats(column))[None])
+
 
 def lent(cells: Any) -> Any:
     """A frame or column whose owner is safe from edits to it. From pandas 3, that costs nothing."""
@@ -129,13 +170,20 @@ class LocalCells(Cells):
 
     @property
     def columns(self) -> list[str]:
-        return list(self._stretches[0].columns)
+        return list(self._stretches[0].columns.tolist())
 
     def __len__(self) -> int:
         return sum(map(len, self._stretches))
 
     def summarise(self, summaries: Mapping[str, Callable[[pd.Series], T]]) -> dict[str, T]:
         return {name: summary(lent(self._frame[name])) for name, summary in summaries.items()}
+
+    def summarise_numbers(self, names: Sequence[str], summary: Callable[[Any], T]) -> list[T]:
+        blocks = in_blocks(names, len(self))
+        return [summary(transposed(float_matrix(self._frame, some))) for some in blocks]
+
+    def stretches(self, measure: Callable[[Any], T]) -> list[T]:
+        return [measure(frame) for frame in self._stretches]
 
     def collect(self, measure: Callable[[pd.DataFrame], T]) -> list[T]:
         return [measure(lent(frame)) for frame in self._stretches]
@@ -150,19 +198,22 @@ class LocalCells(Cells):
         return LocalCells(self._frame.take(positions))
 
     def grown(self, derivations: Iterable[Derivation]) -> Cells:
-        new = (each.make(self.take(each.parents).frame()) for each in derivations)
+        new = (x.make(self.take(x.parents).frame()) for x in self._tracked(derivations))
         return LocalCells(self._frame, *new)
 
     def frame(self) -> pd.DataFrame:
         return lent(self._frame)
 
     def row_bytes(self) -> float:
-        sample = self._frame.iloc[:1000]
-        return float(sample.memory_usage(index=False, deep=True).sum() / max(1, len(sample)))
+        dtypes, sample = self.dtypes_of(self.columns), self._stretches[0].iloc[:1000]
+        sizes = [x.itemsize if isinstance(x, np.dtype) and x.kind != "O" else 0 for x in dtypes]
+        others = (sample[x] for x, size in zip(self.columns, sizes, strict=True) if not size)
+        used = sum(column.memory_usage(index=False, deep=True) for column in others)
+        return float(sum(sizes) + used / max(1, len(sample)))
 
     def search(self, to_points: Callable[[pd.DataFrame], Points]) -> Search:
         def points(rows: np.ndarray | None) -> Points:
-            return to_points((self if rows is None else self.take(rows)).frame())
+            return to_points(self._frame if rows is None else self._frame.take(rows))
 
         return DeferredSearch(points, len(self))
 

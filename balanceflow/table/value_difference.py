@@ -22,7 +22,7 @@ _BELOW_FIRST_LEVEL = 2  # the codes of missing values and unseen levels are nega
 def value_difference(
     cells: Cells, profile: Profile, y: np.ndarray
 ) -> Callable[[pd.DataFrame], Points]:
-    stretches = cells.collect(profile.level_codes)
+    stretches = cells.stretches(profile.level_codes)
     classes = int(y.max()) + 1
     shares = {}
     for name in stretches[0]:

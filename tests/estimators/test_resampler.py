@@ -101,7 +101,7 @@ def test_sample_indices_lead_through_a_chain_to_input_rows():
     X_out, y_out = sampler.fit_resample(frame, y)
     assert np.array_equal(X_out["row"], sampler.sample_indices_)
     assert np.array_equal(y_out, y[sampler.sample_indices_])
-    assert sampler.notes_ == []
+    assert [note[:4] for note in sampler.notes_] == ["enn:"]
 
 
 @pytest.mark.parametrize(
@@ -249,7 +249,8 @@ def test_rows_without_a_label_can_be_dropped_as_the_error_says():
         ({"seed": None}, "whole number from 0"),
         ({"seed": np.random.RandomState(0)}, "whole number from 0"),
         ({"seed": -1}, "whole number from 0"),
-        ({"distance": "cosine"}, "distance='raw'"),
+        ({"distance": "manhattan"}, "distance='raw'"),
+        ({"values": "real"}, "values='exact'"),
         ({"jobs": 0}, "every core"),
         ({"types": {0: "text"}}, "one of number"),
         ({"steps": ["impute", "smote"]}, "scikit-learn transformer"),

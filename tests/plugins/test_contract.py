@@ -146,7 +146,8 @@ GIVEN = "bf.Given(base, {'amount': np.full(120, 1e6), 'age': np.full(120, 30.6)}
 def test_given_values_are_rounded_and_kept_in_range(run):
     train = run(sampler("over", adding(GIVEN)), ["acme.step"]).train
     assert set(train["amount"][200:]) == {train["amount"][:200].max()}
-    assert set(train["age"][200:]) == {31}
+    assert set(train["age"][200:]) == {30}  # the nearest real one
+    assert 31 not in set(train["age"][:200])
 
 
 def test_within_holds_a_number_column_still_under_noise(run):

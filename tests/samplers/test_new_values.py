@@ -71,7 +71,8 @@ def test_whole_numbers_are_rounded_to_the_nearest(run, dtype, sign):
 )
 def test_new_numbers_lie_between_their_parents_in_their_own_type(dtype, low, high, others):
     X, y = two_parents(low, high, others, dtype)
-    run = Run(["smote"], X, y)
+    assert set(Run(["smote"], X, y).new["x"].tolist()) <= set(X["x"].dropna().tolist())
+    run = Run(["smote"], X, y, values="exact")
     new = run.new["x"].tolist()
     assert run.X["x"].dtype == X["x"].dtype
     assert low <= min(new) < max(new) <= high
@@ -91,7 +92,7 @@ def test_a_whole_number_column_declared_number_is_rounded_and_not_cut():
 
 def test_whole_numbers_that_a_gap_made_floats_stay_whole():
     X, y = two_parents(1, 9, [0, np.nan], "float64")
-    assert set(Run(["smote"], X, y).new["x"]) == set(range(1, 10))
+    assert set(Run(["smote"], X, y, values="exact").new["x"]) == set(range(1, 10))
 
 
 def share(y, rng, of):

@@ -1,0 +1,184 @@
+"""Measures number columns, many at a time: their range, spread and the values they can hold.
+
+A column's figures depend on its values alone, not on its neighbours or on how it is stored.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from balanceflow.table.columns import mean_and_spread
+
+Discrete = Literal["never", "if evident", "always"]
+
+FIGURES = np.dtype(
+    [
+        *((name, np.float64) for name in ("low", "high", "mean", "spread")),
+        # In a column that is mostly 0, no real value but 0 lies between these.
+        *((name, np.float64) for name in ("below_zero", "above_zero")),
+        # Where a discrete column's values stand in `Measured.values`. For others, the count is 0.
+        *((name, np.int64) for name in ("first", "count")),
+        *((name, bool) for name in ("whole", "two_valued", "mostly_zero", "incomplete")),
+    ],
+    align=True,
+)
+_STORED_SHARE = 0.2
+_SAFE = 2.0**200
+_CACHED_CELLS = 2**16
+_ROWS_TO_FIND_REPEATS = 4096
+_MOST_VALUES = 2**15
+
+
+class Measured(NamedTuple):
+    figures: np.ndarray
+    values: np.ndarray
+    """The real values of the discrete columns, each column's in order."""
+
+
+def joined(parts: Sequence[Measured], places: Sequence[np.ndarray] = ()) -> Measured:
+    """The parts side by side or, given `places`, each part's columns at its own."""
+    figures = np.concatenate([np.empty(0, FIGURES), *(part.figures for part in parts)])
+    starts = np.cumsum([0, *(len(part.values) for part in parts)])[:-1]
+    figures["first"] += np.repeat(starts, [len(part.figures) for part in parts])
+    if places:
+        figures = figures.take(np.argsort(np.concatenate(places)))
+    return Measured(figures, np.concatenate([np.empty(0), *(part.values for part in parts)]))
+
+
+@np.errstate(all="ignore")
+def measure(block: Any, discrete: Discrete) -> Measured:
+    """`block` is dense or CSR, and has a line for each column."""
+    is_dense, rows = isinstance(block, np.ndarray), block.shape[1]
+    stored = _counts(block != 0) if is_dense else np.diff(block.indptr)
+    thin = (stored > 0) & (stored <= _STORED_SHARE * rows)
+    values = np.empty(0)
+    if thin.any():
+        some = block if thin.all() else block[thin]
+        values = some[some != 0] if is_dense else some.data
+        size = np.maximum.reduceat(np.abs(values), np.cumsum(stored[thin]) - stored[thin])
+        if not (is_usual := (size < _SAFE) & (size > 1 / _SAFE)).all():
+            values = values[np.repeat(is_usual, stored[thin])]
+            thin[thin] = is_usual
+    full, unused = np.flatnonzero(~thin & (stored > 0)), np.flatnonzero(stored == 0)
+    parts = [Measured(np.zeros(len(unused), FIGURES), np.empty(0))]
+    parts += [_of_mostly_zero(values, stored[thin], rows, discrete)] if thin.any() else []
+    step = max(1, 64 * _CACHED_CELLS // rows)
+    for start in range(0, len(full), step):
+        some = block if len(full) == len(stored) <= step else block[full[start : start + step]]
+        parts.append(_of_dense(some if is_dense else some.toarray(), discrete))
+    return joined(parts, [unused, np.flatnonzero(thin), full])
+
+
+def _of_dense(block: np.ndarray, discrete: Discrete) -> Measured:
+    found, known = np.zeros(len(block), FIGURES), np.full(len(block), block.shape[1])
+    low, high = block.min(axis=1), block.max(axis=1)
+    found["incomplete"] = incomplete = ~(np.isfinite(low) & np.isfinite(high))
+    if incomplete.any():
+        block = np.where(np.isfinite(block), block, np.nan)
+        low, high = np.fmin.reduce(block, axis=1), np.fmax.reduce(block, axis=1)
+        known -= _counts(np.isnan(block))
+        found["whole"] = incomplete & ~(np.abs(block - np.rint(block)) > 0).any(axis=1)
+    found["low"], found["high"] = low, high
+    found["mean"], found["spread"] = means_and_spreads(block, np.maximum(-low, high), incomplete)
+    lowest, highest = _counts(block == low[:, None]), _counts(block == high[:, None])
+    found["two_valued"] = lowest + highest == known
+    wanted = (low < high) & ~found["two_valued"] & (discrete != "never")
+    if discrete == "if evident":
+        # A sentinel is an end of the range that repeats.
+        wanted &= (lowest > 1) | (highest > 1) | _repeat_or_are_short(block)
+    if not wanted.any():
+        return Measured(found, np.empty(0))
+    ordered = block[wanted]
+    ordered.sort(axis=1)
+    is_first = ~np.isnan(ordered)
+    is_first[:, 1:] &= ordered[:, 1:] != ordered[:, :-1]
+    for line in np.flatnonzero(_counts(is_first) > _MOST_VALUES):
+        _thin_out(is_first[line], ordered[line])
+    return _with_values(found, wanted, _counts(is_first), ordered[is_first])
+
+
+def means_and_spreads(block: np.ndarray, size: np.ndarray, incomplete: np.ndarray) -> np.ndarray:
+    """`mean_and_spread` of each line's finite values, the largest of which is of this `size`."""
+    found, step = np.empty((2, len(block))), max(1, _CACHED_CELLS // block.shape[1])
+    for start in range(0, len(block), step):
+        some = block[start : start + step]
+        mean = some.mean(axis=1)
+        squares = some - mean[:, None]
+        squares *= squares
+        found[:, start : start + step] = mean, np.sqrt(squares.mean(axis=1))
+    for line in np.flatnonzero((incomplete | (size > _SAFE / 2) | (size < 2 / _SAFE)) & (size > 0)):
+        found[:, line] = mean_and_spread(block[line][np.isfinite(block[line])])
+    return found
+
+
+def _of_mostly_zero(
+    values: np.ndarray, stored: np.ndarray, rows: int, discrete: Discrete
+) -> Measured:
+    """From the values other than 0 alone, so that a sparse matrix can stay sparse."""
+    found, starts = np.zeros(len(stored), FIGURES), np.cumsum(stored) - stored
+    least, most = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
+    found["low"], found["high"] = np.minimum(least, 0), np.maximum(most, 0)
+    found["mean"] = mean = np.add.reduceat(values, starts) / rows
+    squares = np.add.reduceat(np.square(values - np.repeat(mean, stored)), starts)
+    found["spread"] = np.sqrt((squares + (rows - stored) * mean * mean) / rows)
+    found["two_valued"], found["mostly_zero"] = least == most, True
+    if discrete == "never":
+        return Measured(found, np.empty(0))
+    found["above_zero"] = least
+    if least.min() < 0:
+        for name, sign in ("above_zero", 1), ("below_zero", -1):
+            nearest = np.minimum.reduceat(np.where(sign * values > 0, abs(values), np.inf), starts)
+            found[name] = np.where(nearest < np.inf, sign * nearest, 0)
+    is_end = (values == np.repeat(least, stored)) | (values == np.repeat(most, stored))
+    probes = values[starts[:, None] + np.arange(4) * stored[:, None] // 4]
+    evident = (np.add.reduceat(is_end, starts, dtype=np.int64) > 2) | _are_short(probes)
+    wanted = (least < most) & (evident | (discrete == "always"))
+    lines = np.arange(np.count_nonzero(wanted))
+    # Complex numbers sort by their real part first, here the column.
+    pairs = np.repeat(lines, stored[wanted]) + 1j * values[np.repeat(wanted, stored)]
+    pairs = np.unique(np.append(pd.unique(pairs), lines))
+    return _with_values(found, wanted, np.bincount(pairs.real.astype(np.int64)), pairs.imag)
+
+
+def _with_values(
+    found: np.ndarray, wanted: np.ndarray, counts: np.ndarray, values: np.ndarray
+) -> Measured:
+    found["count"][wanted], found["first"][wanted] = counts, np.cumsum(counts) - counts
+    return Measured(found, values + 0.0)  # no negative zero
+
+
+def _repeat_or_are_short(block: np.ndarray) -> np.ndarray:
+    sample = np.sort(block[:, :: -(-block.shape[1] // _ROWS_TO_FIND_REPEATS)], axis=1)
+    known = sample.shape[1] - _counts(np.isnan(sample))
+    probes = np.take_along_axis(sample, np.arange(16) * known[:, None] // 16, axis=1)
+    return np.asarray((100 * _counts(sample[:, 1:] == sample[:, :-1]) > known) | _are_short(probes))
+
+
+def _are_short(probes: np.ndarray) -> np.ndarray:
+    """For each line, whether its values have fewer digits than a double or a single could hold."""
+    magnitude = 10 ** np.floor(np.log10(np.abs(probes) + (probes == 0)))
+    double, single = np.rint(1e14 / magnitude), 1e5 / magnitude
+    is_short = (np.rint(probes * double) / double == probes) | (
+        (np.rint(probes * single) / single).astype(np.float32) == probes
+    )
+    return np.asarray(is_short.mean(axis=1) >= 0.75)
+
+
+def _thin_out(is_kept: np.ndarray, ordered: np.ndarray) -> None:
+    """Of very many distinct values, keep quantiles and both ends of the widest empty stretches."""
+    places = np.flatnonzero(is_kept)
+    widths = np.diff(ordered[places])
+    is_wide = widths > np.partition(widths, -_MOST_VALUES // 4)[-_MOST_VALUES // 4]
+    quantiles = ordered[np.linspace(0, places[-1], _MOST_VALUES // 2).astype(np.int64)]
+    is_kept[places] = np.append(is_wide, False) | np.append(False, is_wide)
+    is_kept[np.searchsorted(ordered, quantiles)] = True
+
+
+def _counts(marks: np.ndarray) -> np.ndarray:
+    if marks.shape[1] < 1000:
+        return np.asarray(marks.sum(axis=1))
+    return np.array([np.count_nonzero(line) for line in marks], np.int64)  # many times faster

@@ -1,0 +1,168 @@
+"""Cells that came as a NumPy or SciPy matrix, and stay one."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import cached_property
+from typing import Any, TypeAlias, TypeVar
+
+import numpy as np
+import pandas as pd
+
+from balanceflow import memory
+from balanceflow.neighbors import DeferredSearch, Points, Search
+from balanceflow.table.columns import float_matrix, transposed
+from balanceflow.table.storage import Cells, Derivation, Edit, LocalCells, in_blocks
+
+T = TypeVar("T")
+Rows: TypeAlias = "pd.DataFrame | MatrixCells"
+_DENSE_COPIES = 6
+
+
+class MatrixCells(Cells):
+    """A dense or CSR `matrix` of numbers, and a few arrays `beside` it, such as the labels.
+
+    Work that needs a frame gets one, if there is room.
+    """
+
+    def __init__(self, matrix: Any, index: Mapping[str, int], beside: Mapping[str, Any]) -> None:
+        self.matrix, self.index, self.beside = matrix, index, beside
+        self.is_sparse = not isinstance(matrix, np.ndarray)
+
+    def __len__(self) -> int:
+        return int(self.matrix.shape[0])
+
+    def __getitem__(self, name: str) -> pd.Series:
+        if name in self.beside:
+            cells = self.beside[name].copy()
+        else:
+            cells = dense(self.matrix[:, [self.index[name]]]).ravel()
+        return pd.Series(cells, dtype=cells.dtype, name=name, copy=False)
+
+    @cached_property
+    def empty(self) -> pd.DataFrame:
+        return self.take(np.empty(0, np.int64)).frame()
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.index, *self.beside]
+
+    def dtypes_of(self, names: Sequence[str]) -> list[Any]:
+        dtype, beside = self.matrix.dtype, self.beside
+        return [beside[name].dtype if name in beside else dtype for name in names]
+
+    def summarise(self, summaries: Mapping[str, Callable[[pd.Series], T]]) -> dict[str, T]:
+        return {name: summary(self[name]) for name, summary in summaries.items()}
+
+    def summarise_numbers(self, names: Sequence[str], summary: Callable[[Any], T]) -> list[T]:
+        if not self.is_sparse:
+            return [summary(transposed(numbers_of(self, x))) for x in in_blocks(names, len(self))]
+        return [summary(numbers_of(self, names).T.tocsr())] if names else []
+
+    def collect(self, measure: Callable[[pd.DataFrame], T]) -> list[T]:
+        step = max(1, 2**22 // len(self.columns))
+        starts = range(0, max(1, len(self)), step)
+        return [measure(self.take(slice(start, start + step)).frame()) for start in starts]
+
+    def stretches(self, measure: Callable[[Any], T]) -> list[T]:
+        return [measure(self)]
+
+    def map(self, edit: Edit) -> Cells:
+        return self._like(edit(self.frame()))
+
+    def assign(self, name: str, values: np.ndarray) -> Cells:
+        assert name not in self.index
+        return MatrixCells(self.matrix, self.index, {**self.beside, name: values})
+
+    def take(self, positions: Any) -> MatrixCells:
+        by_take = not (self.is_sparse or isinstance(positions, slice))
+        # NumPy's `take` would first copy all of a matrix that is stored by column.
+        by_take = by_take and self.matrix.flags.c_contiguous
+        matrix = self.matrix.take(positions, axis=0) if by_take else self.matrix[positions]
+        return self.holding(matrix, positions)
+
+    def holding(self, matrix: Any, positions: Any) -> MatrixCells:
+        """That matrix, and beside it what is beside these rows."""
+        beside = {name: cells[positions] for name, cells in self.beside.items()}
+        return MatrixCells(matrix, self.index, beside)
+
+    def grown(self, derivations: Iterable[Derivation]) -> Cells:
+        pieces, parts, end = list(derivations), [self], len(self)
+        if not self.is_sparse:
+            shape = (end + sum(piece.rows for piece in pieces), len(self.index))
+            matrix = np.empty(shape, self.matrix.dtype)
+            matrix[:end] = self.matrix
+        for piece in self._tracked(pieces):
+            out = None if self.is_sparse else matrix[end : end + piece.rows]
+            made = piece.make(self.take(piece.parents), out)
+            parts.append(made if isinstance(made, MatrixCells) else self._like(made))
+            if out is not None and parts[-1].matrix is not out:
+                out[:], parts[-1].matrix = parts[-1].matrix, out
+            end += piece.rows
+        if self.is_sparse:
+            from scipy.sparse import vstack
+
+            matrix = vstack([part.matrix for part in parts], format="csr")
+        beside = {name: _joined([part.beside[name] for part in parts]) for name in self.beside}
+        return MatrixCells(matrix, self.index, beside)
+
+    def frame(self) -> pd.DataFrame:
+        frame = pd.DataFrame(dense(self.matrix), columns=list(self.index), copy=not self.is_sparse)
+        return pd.concat([frame, *(self[name] for name in self.beside)], axis=1)
+
+    def search(self, to_points: Callable[[Any], Points]) -> Search:
+        return DeferredSearch(lambda x: to_points(self if x is None else self.take(x)), len(self))
+
+    def export(self, *arguments: Any) -> None:
+        LocalCells(self.frame()).export(*arguments)
+
+    def row_cells(self) -> int:
+        stored = 4 * self.matrix.nnz // max(1, len(self)) if self.is_sparse else len(self.index)
+        return int(min(stored, len(self.index))) + len(self.beside)
+
+    def row_bytes(self) -> float:
+        return float(self.row_cells() * self.matrix.dtype.itemsize)
+
+    def _like(self, frame: pd.DataFrame) -> MatrixCells:
+        matrix = frame.iloc[:, : len(self.index)].to_numpy(self.matrix.dtype)
+        beside = {name: cells_of(frame[name]) for name in self.beside}
+        return MatrixCells(
+            type(self.matrix)(matrix) if self.is_sparse else matrix, self.index, beside
+        )
+
+
+def cells_of(column: pd.Series) -> Any:
+    return column.to_numpy() if isinstance(column.dtype, np.dtype) else column.array
+
+
+def numbers_of(rows: Rows, names: Sequence[str]) -> Any:
+    """These columns in float64, NaN where missing; sparse if `rows` are. It may not be edited."""
+    if isinstance(rows, pd.DataFrame):
+        return float_matrix(rows, names)
+    if not rows.beside.keys().isdisjoint(names):
+        inside = [name for name in names if name in rows.index]
+        frame = pd.DataFrame(dense(numbers_of(rows, inside)), columns=inside)
+        return float_matrix(frame.assign(**{name: rows[name] for name in rows.beside}), names)
+    is_all = len(names) == len(rows.index) and names == list(rows.index)
+    matrix = rows.matrix if is_all else rows.matrix[:, [rows.index[name] for name in names]]
+    return matrix.astype(np.float64, copy=False)
+
+
+def dense(matrix: Any) -> np.ndarray:
+    if isinstance(matrix, np.ndarray):
+        return matrix
+    rows, columns = matrix.shape
+    if rows * columns > 2**20:
+        memory.require(
+            _DENSE_COPIES * 8 * rows * columns,
+            f"These steps need X dense, and {rows:,} rows by {columns:,} columns",
+            "Reduce the columns first, for example with TruncatedSVD, or use a sampler that "
+            "blends or picks rows, which leaves X sparse.",
+        )
+    return np.asarray(matrix.toarray())
+
+
+def _joined(arrays: list[Any]) -> Any:
+    if isinstance(arrays[0], np.ndarray):
+        return np.concatenate(arrays)
+    return pd.concat([pd.Series(each, copy=False) for each in arrays]).array

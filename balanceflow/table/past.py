@@ -1,0 +1,51 @@
+"""What columns were like before fitted steps changed them, which their cells no longer show."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import compress
+
+import numpy as np
+import pandas as pd
+
+from balanceflow.table.figures import joined, measure
+from balanceflow.table.roles import Roles
+from balanceflow.table.storage import Cells
+
+
+@dataclass(frozen=True)
+class Past:
+    discrete: frozenset[str] = frozenset()
+    """Numbers that repeated or had few digits."""
+    missing: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """By column, the ledger's numbers of the rows that had no value."""
+
+    def renamed(self, names: Mapping[str, str]) -> Past:
+        missing = {names.get(name, name): rows for name, rows in self.missing.items()}
+        return Past(frozenset(names.get(name, name) for name in self.discrete), missing)
+
+    def before(
+        self, writes: Mapping[str, Sequence[str]], cells: Cells, rows: np.ndarray, roles: Roles
+    ) -> Past:
+        """With what these cells show, for the columns that a step `writes` from one other each."""
+        source = {new: old[0] for new, old in writes.items() if len(old) == 1}
+        read = [name for name in dict.fromkeys(source.values()) if name in roles.types]
+        numbers = [name for name in read if roles.types[name] in ("number", "integer")]
+        found = joined(cells.summarise_numbers(numbers, partial(measure, discrete="if evident")))
+        discrete = self.discrete.union(compress(numbers, found.figures["count"]))
+        complete = set(compress(numbers, ~found.figures["incomplete"]))
+        missing = dict(self.missing)
+        marks = cells.summarise({name: _missing for name in read if name not in complete})
+        for name, at in marks.items():
+            if len(at):
+                missing[name] = np.union1d(rows[at], missing.get(name, rows[:0]))
+        return Past(
+            discrete.union(new for new, old in source.items() if old in discrete),
+            missing | {new: missing[old] for new, old in source.items() if old in missing},
+        )
+
+
+def _missing(column: pd.Series) -> np.ndarray:
+    return np.flatnonzero(column.isna())

@@ -1,0 +1,189 @@
+"""New rows could be real: what a column can hold, and what one column says about another."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from sampling_support import Run, clouds
+from support import TARGETS, notes_of, real_table
+
+import balanceflow as bf
+
+SCHOOLS = np.array(["primary", "secondary", "college", "degree"])
+MAKERS = [
+    "smote",
+    "adasyn",
+    {"borderline_smote": {"variant": 2}},
+    {"random_over": {"shrinkage": 1}},
+    {"smote": {"categories": "vote"}},
+    "cluster_centroids",
+]
+
+
+def people(seed=0):
+    noise, y = clouds(400, 80, columns=6, seed=seed)
+    rng, n = np.random.default_rng(seed), len(y)
+    school, pages = rng.integers(4, size=n), rng.poisson(1.2, n)
+    days = pd.Timestamp("2021-01-01") + pd.to_timedelta(rng.integers(900, size=n), "D")
+    X = pd.DataFrame(noise).add_prefix("free")
+    X = X.assign(
+        sugar=rng.normal(7, 2, n).round(1),
+        price=rng.permutation(n * 50)[:n] / 100,
+        family=rng.integers(1, 6, n).astype(float),
+        excess=rng.choice([500, 1000, 5000], n),
+        applied=days.strftime("%Y%m%d").astype(int),
+        employed=np.where(rng.random(n) < 0.15, 365243, -9000 * rng.random(n)),
+        school=SCHOOLS[school],
+        years=np.array([6, 12, 14, 17])[school],
+        pages=pages,
+        seconds=(pages > 0) * rng.exponential(60, n),
+    )
+    return X, y
+
+
+def assert_could_be_real(new, X):
+    for name in ("sugar", "price", "family", "excess", "applied"):
+        assert new[name].dropna().isin(X[name]).all(), name
+    assert not new["employed"].between(0, 365242).any()
+    assert (
+        new["school"].map(dict(zip(X["school"], X["years"], strict=True))) == new["years"]
+    ).all()
+    assert ((new["pages"] == 0) == (new["seconds"] == 0)).all()
+
+
+@pytest.mark.parametrize("step", MAKERS, ids=str)
+def test_every_sampler_makes_rows_that_could_be_real(step):
+    X, y = people(seed=MAKERS.index(step))
+    assert_could_be_real(Run([step], X, y).new, X)
+
+
+def test_values_are_the_real_ones_nearest_to_the_exact_blend():
+    X, y = people()
+    made, exact = Run(["smote"], X, y), Run(["smote"], X, y, values="exact")
+    base, other = (X["price"].to_numpy()[rows] for rows in (made.base, made.other))
+    blend, real = base + made.t * (other - base), X["price"].to_numpy()
+    assert np.array_equal(exact.new["price"], blend)
+    assert np.array_equal(made.new["price"], real[abs(blend[:, None] - real).argmin(axis=1)])
+    assert made.new.filter(like="free").equals(exact.new.filter(like="free"))
+    assert not made.new["free0"].isin(X["free0"]).any()
+    assert ((exact.new["pages"] == 0) != (exact.new["seconds"] == 0)).any()
+
+
+@pytest.mark.parametrize(
+    "steps",
+    [
+        ["impute", "smote"],
+        ["impute", "scale", "smote"],
+        ["drop_missing", "scale", "smote"],
+        [{"smote": {"ratio": 0.3}}, "impute", {"scale": "robust"}, "smote"],
+        ["impute", "encode", "scale", "smote"],
+        ["impute", {"clip": {"columns": ["price", "seconds"], "lower": 0}}, "smote"],
+    ],
+    ids=str,
+)
+def test_rules_are_kept_through_fitted_steps(steps):
+    X, y = people()
+    # Filling these puts rows into the table that contradict what the known cells show.
+    X.loc[np.flatnonzero(y == 0)[:40], ["years", "seconds", "family"]] = np.nan
+    result = bf.run({"version": 1, "target": "y", "steps": steps}, data=X.assign(y=y))
+    made_by = result.provenance.query("part == 'train'").sort_values("position")["made_by"]
+    is_real = (made_by == "load").to_numpy()
+    real, new = result.train[is_real & (result.train["y"] == 1)], result.train[~is_real]
+    for name in ("sugar", "price", "family", "applied"):
+        assert new[name].isin(result.train[name][is_real]).all(), name
+    school = [*new.filter(like="school"), "years"]
+    assert len(new[school].merge(real[school].drop_duplicates())) == len(new)
+    least = real[["pages", "seconds"]].min()
+    assert ((new["pages"] == least["pages"]) == (new["seconds"] == least["seconds"])).all()
+    assert not new["free0"].isin(real["free0"]).any()
+
+
+def test_the_rules_are_listed():
+    X, y = people()
+    sampler = bf.Resampler().fit(X, y)
+    rules = {(x["column"], x.get("fixes")): x for x in sampler.rules_}
+    assert {pair for pair in rules if pair[1]} == {
+        ("school", "years"),
+        ("years", "school"),
+        ("pages", "seconds"),
+        ("seconds", "pages"),
+    }
+    assert (
+        rules["school", "years"]["always"]
+        and ["degree", 17] in rules["school", "years"]["examples"]
+    )
+    assert rules["pages", "seconds"]["examples"] == [[0, 0]]
+    assert rules["excess", None]["values"] == 3 and ("free0", None) not in rules
+    assert "seconds is 0 where pages is 0" in " ".join(sampler.notes_)
+    assert bf.Resampler(values="exact").fit(X, y).rules_ == []
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_chance_and_copies_of_rows_give_no_rule(seed):
+    rng = np.random.default_rng(seed)
+    X = rng.poisson(rng.choice([0.05, 1, 30, 3000], 30), size=(300, 30))
+    sampler = bf.Resampler().fit(X.repeat(4, axis=0), np.arange(1200) < 200)
+    assert not [rule for rule in sampler.rules_ if rule["kind"] == "fixes"]
+
+
+def test_one_exception_in_a_long_table_is_no_rule():
+    rng = np.random.default_rng(0)
+    X = rng.integers(5, size=(100_000, 1)).repeat(2, axis=1)
+    X[1] = 3, 4  # between the rows in which rules are sought
+    sampler = bf.Resampler([{"smote": {"ratio": 0.002}}]).fit(X, np.arange(len(X)) < 100)
+    fixed = {x["column"]: x["examples"] for x in sampler.rules_ if x["kind"] == "fixes"}
+    assert fixed["0"] == [[0, 0], [1, 1], [2, 2], [4, 4]]
+
+
+def test_a_column_of_very_many_values_keeps_its_digits_and_its_sentinel():
+    rng = np.random.default_rng(0)
+    amount = np.where(rng.random(60_000) < 0.001, 1e9, rng.normal(size=60_000).round(6))
+    X, y = amount[:, None], (amount > 2.7) | (np.arange(60_000) < 50)
+    new = Run([{"random_over": {"shrinkage": 0.5, "ratio": 0.05}}], X, y).new
+    assert np.isin(new, X).all()
+
+
+@pytest.mark.parametrize(
+    ("name", "columns"),
+    [
+        ("online_shoppers", None),
+        ("bank_marketing", ["emp.var.rate", "cons.price.idx", "cons.conf.idx", "nr.employed"]),
+    ],
+)
+def test_public_tables_get_no_impossible_rows(name, columns):
+    X = pd.read_csv(real_table(name))
+    y = X.pop(TARGETS[name])
+    new = Run([{"smote": {"ratio": 0.4}}], X, y).new
+    if columns:
+        assert len(new.merge(X[columns].drop_duplicates())) == len(new)
+    for pages in () if columns else ("Administrative", "Informational", "ProductRelated"):
+        assert not ((new[pages] == 0) & (new[f"{pages}_Duration"] > 0)).any()
+
+
+def test_values_is_recorded_only_where_it_is_exact(project):
+    X, y = people()
+    for values, is_recorded in ("realistic", False), ("exact", True):
+        project.run(X.assign(y=y), ["smote"], values=values)
+        [lock] = project.folder.glob("*.lock")
+        assert ("values" in lock.read_text()) == is_recorded
+
+
+def test_under_sampling_a_long_tail_says_how_little_is_left():
+    X, y = clouds(900, 300, 40, 2)
+    assert "Only 8 of 1,242 rows are left" in Run(["random_under"], X, y).notes
+    assert not Run(["random_under"], *clouds(3000, 30)).notes
+
+
+def test_a_cleaner_says_when_it_overdoes_it():
+    X, y = clouds(120, 90, apart=0)
+    assert "imbalance is now reversed" in Run(["enn"], X, y).notes
+    X, y = clouds(300, 60, apart=1)
+    assert "of the 60 real rows" in Run([{"enn": {"classes": "all"}}], X, y).notes
+    assert not Run(["smote", "tomek"], X, y).notes
+
+
+@pytest.mark.parametrize("step", ["smote", "random_over"])
+def test_infinite_values_that_are_multiplied_are_named(project, step):
+    X, y = people()
+    X.loc[y.argmax(), "free1"], X.loc[y.argmin(), "free2"] = np.inf, np.inf
+    notes = notes_of(project.run(X.assign(y=y), [step]))
+    assert "infinite values of their base rows in free1, and" in notes
