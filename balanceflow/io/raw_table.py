@@ -126,6 +126,12 @@ def in_blocks(
     return columns
 
 
+def as_one_cell(data: bytes | memoryview) -> pa.Array:
+    """With no copy made."""
+    offsets = pa.py_buffer(np.array([0, len(data)], np.int64))
+    return pa.Array.from_buffers(pa.large_binary(), 1, [None, offsets, pa.py_buffer(data)])
+
+
 def shown(cell: str) -> str:
     return repr(cell if len(cell) <= 40 else cell[:37] + "...")
 

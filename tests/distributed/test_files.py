@@ -37,6 +37,13 @@ def test_types_are_decided_over_all_files(project, both, settings):
     assert train["partial"].dtype == "Int64"
 
 
+def test_given_parts_are_typed_alike_and_held_out(project, both):
+    load = folder_of(project, "zip,y\n1,a\n2,b\n", "zip,y\n3,a\n")
+    (project.folder / "test.csv").write_text("y,zip\na,007\nb,4\n")
+    result = both(project.write({**load, "test": "test.csv"}, []))
+    assert (list(result.train["zip"]), list(result.test["zip"])) == (["1", "2", "3"], ["007", "4"])
+
+
 def test_a_glob_of_uneven_parquet_files(project, both):
     table = mixed_table()
     for number, (start, stop) in enumerate([(0, 1), (1, 1), (1, 4), (4, 190), (190, 200)]):

@@ -114,7 +114,7 @@ class Numerals:
 
     def mark(self, trait: Trait, where: np.ndarray) -> None:
         if where.any():
-            self.traits |= where.ravel() * int(trait)
+            np.bitwise_or(self.traits, int(trait), out=self.traits, where=where.ravel())
 
     def plain(self, comma: bool | np.ndarray = False) -> pa.Array:
         """As a program spells them, or null. Where `comma` holds, 1,234 is below two."""

@@ -22,7 +22,16 @@ from balanceflow import memory
 from balanceflow.errors import DataError
 from balanceflow.io.infer.numerals import Trait
 from balanceflow.io.options import TOO_LARGE, Question, ReadOptions
-from balanceflow.io.raw_table import PADDING, TEXT, Places, RawTable, in_blocks, matches, trimmed
+from balanceflow.io.raw_table import (
+    PADDING,
+    TEXT,
+    Places,
+    RawTable,
+    as_one_cell,
+    in_blocks,
+    matches,
+    trimmed,
+)
 from balanceflow.io.read.dialect import Dialect, find_dialect, line_start
 from balanceflow.io.read.header import Header, Row, find_header
 from balanceflow.io.read.layout import Grid, tidy
@@ -94,7 +103,7 @@ def _quotes_are_tight(data: bytes, dialect: Dialect, place: Places, start: int) 
     plain = rf" *(?:[^{q} {mark}\r\n][^{mark}\r\n]*)?"
     cell = rf"(?:{q}(?:[^{q}]|{q}{q})*{q}|{plain})"
     body = memoryview(data)[line_start(data, start) :]
-    whole = pa.array([body], pa.large_binary())
+    whole = as_one_cell(body)
     if dialect.separator.isascii() and matches(whole, rf"(?:{cell}[{mark}\r\n])*{cell}")[0]:
         return True
     quoted = rf"{q}(?:[^{q}]++|{q}{q})*+{q}"
@@ -113,22 +122,14 @@ def _quotes_are_tight(data: bytes, dialect: Dialect, place: Places, start: int) 
 
 def _refuse_swallowed_rows(grid: Grid, separator: str, place: Places) -> None:
     """Two stray quotation marks in one column make one cell of all the rows between them."""
-    width, mark = len(grid.columns), re.escape(separator)
+    width = len(grid.columns)
     # In a narrow table, prose has that many commas a line by chance.
-    if not (1 if separator == "\t" else 4) < width < 500:
-        return
-    cell = rf"[^{mark}\r\n]*"
-    for position, column in enumerate(grid.columns):
-        broken = pc.indices_nonzero(pc.match_substring(column, "\n")).to_numpy()
-        first, whole, last = (
-            rf"{cell}(?:{mark}{cell}){{{count}}}"
-            for count in (width - 1 - position, width - 1, position)
-        )
-        rows = matches(column.take(broken), rf"{first}\r?\n(?:{whole}\r?\n)*{last}")
-        if rows.any():
+    for column in grid.columns if width > (1 if separator == "\t" else 4) else ():
+        breaks, marks = (np.array(pc.count_substring(column, x)) for x in ("\n", separator))
+        if (rows := (breaks > 0) & (marks == breaks * (width - 1))).any():
             raise Question(
-                f"A quoted cell in {place.at(grid.numbers[broken[rows][0]])} runs on over lines "
-                "that look like rows.",
+                f"A quoted cell in {place.at(grid.numbers[rows][0])} runs on over lines that look "
+                "like rows.",
                 "Add `quote: none` if quotes are plain text in this file, or `quote: double` if "
                 "that is one cell.",
             )

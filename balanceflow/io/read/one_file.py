@@ -18,7 +18,7 @@ import pyarrow as pa
 from balanceflow.errors import DataError
 from balanceflow.io.formats import READ_FORMATS, TEXT_FORMATS, read_format
 from balanceflow.io.options import Question, ReadOptions
-from balanceflow.io.raw_table import Places, RawTable, text
+from balanceflow.io.raw_table import TEXT, Places, RawTable, as_one_cell, text
 from balanceflow.io.read.archives import reading, unpacked
 from balanceflow.io.read.arff import read_arff
 from balanceflow.io.read.columnar import read_columnar
@@ -172,7 +172,7 @@ def _utf8(data: bytes, encoding: str, name: str) -> bytes:
     """With no byte-order mark."""
     cause = f"{name} is not {encoding} text, nor in any format that can be read."
     try:
-        data = data if encoding == "utf-8" and data.isascii() else data.decode(encoding).encode()
+        data = data if encoding == "utf-8" and _is_utf8(data) else data.decode(encoding).encode()
         if b"\0" not in data[:4]:
             return data.removeprefix(codecs.BOM_UTF8)
     except UnicodeError as error:
@@ -183,6 +183,13 @@ def _utf8(data: bytes, encoding: str, name: str) -> bytes:
         "If it is text, set `encoding` to the one it was saved in, such as gb18030 (Chinese), "
         "cp1252 (Western) or utf-16. Or save it again as a CSV file in UTF-8.",
     )
+
+
+def _is_utf8(data: bytes) -> bool:
+    """Arrow checks it where it lies. Decoding would hold several times its size."""
+    with contextlib.suppress(pa.ArrowInvalid):
+        return bool(as_one_cell(data).cast(TEXT))
+    return False
 
 
 def _refuse_stray_keys(options: ReadOptions, name: str, format: str) -> None:
