@@ -11,11 +11,10 @@ import pandas as pd
 import pyarrow as pa
 
 from balanceflow.errors import DataError
-from balanceflow.table.columns import floats, is_text, texts
+from balanceflow.table.columns import TEXT, floats, is_text, texts
 
 Described = str | Mapping[str, Any]
 """A dtype's name; for a categorical, that of its `levels`, and their `order` if they have one."""
-_TEXT = pd.StringDtype(na_value=np.nan)
 
 
 def typing_for(described: Described) -> dict[str, str]:
@@ -43,7 +42,7 @@ def conformed(column: pd.Series, described: Described) -> pd.Series:
         return column
     if described["order"] is None:
         return column.astype("category")
-    order = _as(pd.Series(described["order"], dtype=_TEXT), column.dtype)
+    order = _as(pd.Series(described["order"], dtype=TEXT), column.dtype)
     levels = pd.concat([order, column.dropna()]).unique()
     return column.astype(pd.CategoricalDtype(levels, ordered=True))
 
@@ -51,7 +50,7 @@ def conformed(column: pd.Series, described: Described) -> pd.Series:
 def _dtype(described: Described) -> Any:
     name = described if isinstance(described, str) else described["levels"]
     if name == "str":
-        return _TEXT
+        return TEXT
     if name.startswith("decimal"):
         width, _, digits = name.partition(")")[0].partition("(")
         return pd.ArrowDtype(getattr(pa, width)(*map(int, digits.split(","))))
@@ -72,7 +71,9 @@ def _as(column: pd.Series, dtype: Any) -> pd.Series:
     if dtype.kind in "iuf" and (column.dtype == object or is_text(column)):
         column = _numbers(column)
     if dtype.kind == "f":
-        return column.astype(dtype)
+        # float32 would turn 16777217 into another whole number, and 1e40 into infinity.
+        is_held = dtype.itemsize >= 8 or not (np.abs(floats(column)) > 2**24).any()
+        return column.astype(dtype if is_held else "float64")
     if dtype.kind in "iu":
         return _whole(column, dtype)
     if dtype.kind == "b" and is_text(column):
