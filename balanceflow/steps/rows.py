@@ -21,7 +21,7 @@ def drop_duplicates(
     ] = None,
     keep: Annotated[Literal["first", "last"], bf.Param("Which of equal rows stays.")] = "first",
 ) -> np.ndarray:
-    """Drop rows that repeat another. Put it before `split`, or twins may land on both sides."""
+    """Drop rows that repeat another."""
     import pandas as pd
 
     names = table.find_all(columns or table.columns)

@@ -23,6 +23,11 @@ EDITS = [
     {"encode": {"method": "ordinal", "columns": ["size", "flag", "code"]}},
     {"clip": {"lower": 0.2, "upper": 0.8}},
     "drop_constant",
+    {"label": {"from": "y", "classes": {"bad": ["yes"]}, "other": "good"}},
+    {"merge_rare_classes": 50},
+    "date_parts",
+    {"encode": "target"},
+    {"encode": "frequency"},
 ]
 ALL = [{"drop": ["amount"]}, {"rename": {"y": "label"}}, EDITS[4], "clip", EDITS[7], "encode"]
 
