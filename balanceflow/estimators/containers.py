@@ -3,20 +3,20 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Sequence
-from functools import cached_property
+from collections.abc import Collection, Iterable, Mapping
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from scipy import sparse
 
-from balanceflow import memory
 from balanceflow.errors import DataError
 from balanceflow.names import find_column
+from balanceflow.table.matrix import MatrixCells
+from balanceflow.table.storage import Cells, LocalCells
 
-_DENSE_COPIES = 8
-"""The cells and their points, as many new rows, the grown table, and the way back to sparse."""
+_ALWAYS_NAMED = 10_000
 
 
 class Container(ABC):
@@ -36,16 +36,12 @@ class Container(ABC):
         return name.isdecimal() and name == str(int(name)) and int(name) < self.shape[1]
 
     @abstractmethod
-    def frame(self, named: Sequence[str], only_named: bool) -> pd.DataFrame:
-        """The `named` columns and, unless `only_named`, every other that can matter."""
+    def cells(self, named: Collection[str], beside: Mapping[str, Any]) -> Cells:
+        """The `named` columns and every other that can matter, and then those `beside` them."""
 
     @abstractmethod
-    def take(self, rows: np.ndarray) -> Any:
-        """These rows of the input itself."""
-
-    @abstractmethod
-    def restore(self, parts: list[pd.DataFrame], sources: np.ndarray, is_new: np.ndarray) -> Any:
-        """The resampled rows, given in `parts`. Those not new are the input's at `sources`."""
+    def restore(self, cells: Any, sources: np.ndarray, is_new: np.ndarray) -> Any:
+        """The resampled rows. Those not new are the input's at `sources`."""
 
 
 def container_of(X: Any) -> Container:
@@ -67,7 +63,8 @@ def container_of(X: Any) -> Container:
             else "Give every row the same number of cells. For one feature, pass a one-column "
             "frame or `np.reshape(X, (-1, 1))`.",
         )
-    return Sparse(X) if sparse.issparse(X) else Lists(array) if is_list else Array(array)
+    is_plain = array.dtype.isnative and array.dtype.char in "?bBhHiIlLqQfd"
+    return Matrix(array) if is_plain or sparse.issparse(X) else Objects(array, is_list)
 
 
 def distinct(name: str, taken: Any) -> str:
@@ -97,45 +94,34 @@ class PandasFrame(Container):
     def has(self, name: str) -> bool:
         return name in self._names
 
-    def frame(self, named: Sequence[str], only_named: bool) -> pd.DataFrame:
-        frame = self._X.set_axis(list(self._names), axis=1).reset_index(drop=True)
-        if only_named:
-            frame = frame[list(named)]
-        return frame.astype(
-            {name: frame[name].to_numpy().dtype for name in _sparse_columns(frame.dtypes.items())}
-        )
+    def cells(self, named: Collection[str], beside: Mapping[str, Any]) -> Cells:
+        return _with_columns(self._X.set_axis(list(self._names), axis=1), beside)
 
-    def take(self, rows: np.ndarray) -> pd.DataFrame:
-        return self._X.take(rows).reset_index(drop=True)
-
-    def restore(
-        self, parts: list[pd.DataFrame], sources: np.ndarray, is_new: np.ndarray
-    ) -> pd.DataFrame:
-        dtypes = _sparse_columns(zip(self._names, self._X.dtypes, strict=True))
-        return pd.concat(parts, ignore_index=True).astype(dtypes).set_axis(self._X.columns, axis=1)
+    def restore(self, cells: Cells, sources: np.ndarray, is_new: np.ndarray) -> pd.DataFrame:
+        return cells.frame().iloc[:, : self.shape[1]].set_axis(self._X.columns, axis=1)
 
 
-def _sparse_columns(dtypes: Iterable[tuple[Any, Any]]) -> dict[str, pd.SparseDtype]:
-    return {name: dtype for name, dtype in dtypes if isinstance(dtype, pd.SparseDtype)}
+def _with_columns(frame: pd.DataFrame, beside: Mapping[str, Any]) -> Cells:
+    columns = (pd.Series(cells, dtype=cells.dtype, name=name) for name, cells in beside.items())
+    return LocalCells(pd.concat([frame.reset_index(drop=True), *columns], axis=1))
 
 
-class Array(Container):
-    def __init__(self, X: np.ndarray) -> None:
-        self._X, self.shape = X, (X.shape[0], X.shape[1])
+class Objects(Container):
+    """Lists, and arrays of anything but the usual numbers."""
+
+    def __init__(self, X: np.ndarray, as_lists: bool) -> None:
+        self._X, self.shape, self._as_lists = X, (X.shape[0], X.shape[1]), as_lists
         self.may_hold_ids = X.dtype.kind in "OUST"
 
-    def frame(self, named: Sequence[str], only_named: bool) -> pd.DataFrame:
-        names = list(named) if only_named else [str(each) for each in range(self.shape[1])]
-        cells = for_pandas(self._X[:, list(map(int, named))] if only_named else self._X)
-        return pd.DataFrame(cells, columns=names, dtype=cells.dtype, copy=False)
+    def cells(self, named: Collection[str], beside: Mapping[str, Any]) -> Cells:
+        cells, names = for_pandas(self._X), list(_positions(self.shape[1]))
+        return _with_columns(pd.DataFrame(cells, columns=names, dtype=cells.dtype), beside)
 
-    def take(self, rows: np.ndarray) -> Any:
-        return self._X.take(rows, axis=0)
-
-    def restore(self, parts: list[pd.DataFrame], sources: np.ndarray, is_new: np.ndarray) -> Any:
+    def restore(self, cells: Cells, sources: np.ndarray, is_new: np.ndarray) -> Any:
         rows = self._X.take(sources, axis=0)
-        rows[is_new] = pd.concat(parts)[is_new].to_numpy()
-        return rows
+        if is_new.any():
+            rows[is_new] = cells.frame().iloc[is_new, : self.shape[1]].to_numpy()
+        return rows.tolist() if self._as_lists else rows
 
 
 def for_pandas(array: np.ndarray) -> np.ndarray:
@@ -147,57 +133,49 @@ def for_pandas(array: np.ndarray) -> np.ndarray:
     return array.astype(array.dtype.newbyteorder("="), copy=False)
 
 
-class Lists(Array):
-    def take(self, rows: np.ndarray) -> Any:
-        return super().take(rows).tolist()
+class Matrix(Container):
+    """Numbers in a NumPy array or a SciPy sparse matrix."""
 
-    def restore(self, parts: list[pd.DataFrame], sources: np.ndarray, is_new: np.ndarray) -> Any:
-        return super().restore(parts, sources, is_new).tolist()
-
-
-class Sparse(Container):
     def __init__(self, X: Any) -> None:
         self._X, self.shape = X, X.shape
+        self._used: np.ndarray | None = None
 
-    @cached_property
-    def _by_row(self) -> Any:
-        return self._X.tocsr()
+    def cells(self, named: Collection[str], beside: Mapping[str, Any]) -> Cells:
+        X = self._X.astype(np.uint8) if self._X.dtype == bool else self._X
+        if not sparse.issparse(X):
+            return MatrixCells(X, _positions(self.shape[1]), beside)
+        X = sparse.csr_array(X)
+        if not (X.has_canonical_format and X.data.all()):
+            X = X.copy()
+            X.sum_duplicates()
+            X.eliminate_zeros()
+        if self.shape[1] <= max(_ALWAYS_NAMED, X.nnz // 16):
+            return MatrixCells(X, _positions(self.shape[1]), beside)
+        # A column of zeros adds no distance, and stays zero in every new row.
+        self._used = used = np.union1d(pd.unique(X.indices), [0, *map(int, named)])
+        X = _with_indices(X, pd.Index(used).get_indexer(X.indices), len(used))
+        return MatrixCells(X, _numbered(used.tolist()), beside)
 
-    def frame(self, named: Sequence[str], only_named: bool) -> pd.DataFrame:
-        X, columns = self._by_row, np.array(list(map(int, named)), np.int64)
-        if not only_named:
-            # A column of zeros adds no distance, and stays zero in every new row.
-            used = pd.unique(X.indices[X.data != 0])
-            columns = np.append(columns, used if len(used) else np.arange(min(self.shape[1], 1)))
-        columns = np.sort(pd.unique(columns))
-        memory.require(
-            self.shape[0] * len(columns) * 8 * _DENSE_COPIES,
-            f"These steps need X dense, and its {self.shape[0]:,} rows by {len(columns):,} "
-            "columns in use",
-            "Reduce the columns first, for example with TruncatedSVD, or use `random_under` "
-            "or `random_over`, which leave X sparse.",
-        )
-        # SciPy's own column indexing takes memory for every column, used or not.
-        entries = X.tocoo()
-        place = pd.Index(columns).get_indexer(entries.col)
-        found = (entries.data[place >= 0], (entries.row[place >= 0], place[place >= 0]))
-        cells = sparse.coo_array(found, shape=(self.shape[0], len(columns))).toarray(order="F")
-        return pd.DataFrame(for_pandas(cells), columns=list(map(str, columns)), copy=False)
+    def restore(self, cells: MatrixCells, sources: np.ndarray, is_new: np.ndarray) -> Any:
+        X = cells.matrix.astype(self._X.dtype, copy=False)
+        if not cells.is_sparse:
+            return X
+        if self._used is not None:
+            X = _with_indices(X, self._used[X.indices], self.shape[1])
+        return type(self._X)(X)
 
-    def take(self, rows: np.ndarray) -> Any:
-        entries = int(np.diff(self._by_row.indptr)[rows].sum())
-        memory.require(entries * 32, f"A matrix of {entries:,} entries", "Ask for fewer rows.")
-        return self._by_row[rows].asformat(self._X.format)
 
-    def restore(self, parts: list[pd.DataFrame], sources: np.ndarray, is_new: np.ndarray) -> Any:
-        marks = np.split(is_new, np.cumsum([len(part) for part in parts[:-1]], dtype=int))
-        blocks = [
-            sparse.csr_array((part if mark.all() else part[mark]).to_numpy(self._X.dtype))
-            for part, mark in zip(parts, marks, strict=True)
-        ]
-        new = sparse.vstack(blocks, format="csr")
-        columns = np.array(list(map(int, parts[0].columns)), self._by_row.indices.dtype)
-        shape = (new.shape[0], self.shape[1])
-        new = type(self._by_row)((new.data, columns[new.indices], new.indptr), shape=shape)
-        rows = np.where(is_new, self.shape[0] + np.cumsum(is_new) - 1, sources)
-        return sparse.vstack([self._by_row, new], format="csr")[rows].asformat(self._X.format)
+def _with_indices(X: Any, indices: np.ndarray, width: int) -> Any:
+    # Many models take only 32-bit indexes, and SciPy's arrays keep the type that they are given.
+    index = sparse.get_index_dtype(maxval=max(width, X.nnz))
+    parts = X.data, indices.astype(index), X.indptr.astype(index)
+    return sparse.csr_array(parts, shape=(X.shape[0], width))
+
+
+@lru_cache(1)
+def _positions(width: int) -> Mapping[str, int]:
+    return _numbered(range(width))
+
+
+def _numbered(columns: Iterable[int]) -> Mapping[str, int]:
+    return {str(column): place for place, column in enumerate(columns)}

@@ -114,7 +114,7 @@ def _as_pandas(column: pa.ChunkedArray) -> pd.Series:
 
 def check_types(frame: pd.DataFrame, types: Mapping[str, str], unused: Collection[str]) -> None:
     """Hold columns to their declared types, and ask about those that a file would ask about."""
-    for name, dtype in frame.dtypes.items():
+    for name, dtype in zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True):
         if types.get(name) in ("number", "integer"):
             _check_numbers(frame[name].dropna(), types[name])
         elif dtype.kind in "OU" and name not in types and name not in unused:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, Literal, Self
 
 import numpy as np
@@ -12,8 +12,8 @@ from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 
 from balanceflow.estimators.frames import is_foreign_frame
 from balanceflow.estimators.notes import warn_once
-from balanceflow.estimators.resampling import resample
-from balanceflow.estimators.settings import checked_settings
+from balanceflow.estimators.resampling import Outcome, draws, resample
+from balanceflow.estimators.settings import checked_seed, checked_settings
 from balanceflow.estimators.tuning import with_parameter, written_parameters
 from balanceflow.runner.remarks import KEPT
 
@@ -62,6 +62,22 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator):
         Given `sample_weight`, the rows' weights come third.
         """
         outcome = resample(checked_settings(**self.get_params(deep=False)), X, y, sample_weight)
+        warn_once(_warnings(outcome))
+        return self._remembering(outcome, X, sample_weight is not None)
+
+    def draws(
+        self, X: Any, y: Any, seeds: Iterable[int], sample_weight: Any = None
+    ) -> Iterator[tuple[Any, ...]]:
+        """What `fit_resample` gives under each of `seeds`, with the table prepared only once.
+
+        Attributes such as `sample_indices_` are those of the latest draw.
+        """
+        settings = checked_settings(**self.get_params(deep=False))
+        for outcome in draws(settings, X, y, sample_weight, map(checked_seed, seeds)):
+            warn_once(_warnings(outcome))
+            yield self._remembering(outcome, X, sample_weight is not None)
+
+    def _remembering(self, outcome: Outcome, X: Any, has_weights: bool) -> tuple[Any, ...]:
         self.sample_indices_: np.ndarray = outcome.sources
         self.notes_ = outcome.notes
         self.n_features_in_ = outcome.width
@@ -74,8 +90,7 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator):
         self._ledger, self._rows = outcome.ledger, outcome.rows
         self.sample_weight_ = outcome.sample_weight
         self.rules_ = list(outcome.rules)
-        warn_once(x for x in self.notes_ if x.fields.get("note", x).kind != KEPT)
-        return (outcome.X, outcome.y) + (outcome.sample_weight,) * (sample_weight is not None)
+        return (outcome.X, outcome.y) + (outcome.sample_weight,) * has_weights
 
     def fit(self, X: Any, y: Any) -> Self:
         self.fit_resample(X, y)
@@ -105,3 +120,8 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator):
         accepts = tags.input_tags
         accepts.sparse = accepts.allow_nan = accepts.string = accepts.categorical = True
         return tags
+
+
+def _warnings(outcome: Outcome) -> list[str]:
+    """That new rows keep to the rules is no cause for a warning."""
+    return [note for note in outcome.notes if note.fields.get("note", note).kind != KEPT]

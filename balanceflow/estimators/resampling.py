@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from functools import cache
 from typing import Any
 
 import numpy as np
-import pandas as pd
 
 from balanceflow import threads
 from balanceflow.errors import BalanceflowError
@@ -17,13 +19,13 @@ from balanceflow.estimators.settings import Settings
 from balanceflow.messages import Message, in_python
 from balanceflow.names import fold_name
 from balanceflow.recipe import Plan, PlannedStep
+from balanceflow.runner.context import Context
 from balanceflow.runner.execution import stages
+from balanceflow.runner.sampling import settled
 from balanceflow.runner.source_step import CARRIED, given_source
 from balanceflow.table.engine import Origin
 from balanceflow.table.ledger import Ledger
-from balanceflow.table.storage import LocalCells
-
-_READ_NO_FEATURES = {"random_over", "random_under", "shuffle", "drop_rare_classes"}
+from balanceflow.table.matrix import cells_of
 
 
 @dataclass(frozen=True)
@@ -42,73 +44,89 @@ class Outcome:
 
 
 def resample(settings: Settings, X: Any, y: Any, sample_weight: Any = None) -> Outcome:
+    return next(draws(settings, X, y, sample_weight, [settings.seed]))
+
+
+def draws(
+    settings: Settings, X: Any, y: Any, sample_weight: Any, seeds: Iterable[int]
+) -> Iterator[Outcome]:
+    """A run for each seed. All that comes before the first random choice is done once."""
+    with _for_python(settings):
+        table = _Prepared(settings, X, y, sample_weight)
+    for seed in seeds:
+        with _for_python(settings):
+            outcome = table.draw(seed)
+        yield outcome
+
+
+@contextmanager
+def _for_python(settings: Settings) -> Iterator[None]:
     try:
         with threads.limited_to(settings.jobs):
-            X, restore_X = with_foreign_frames(X)
-            y, restore_y = with_foreign_frames(y)
-            outcome = _resample(settings, X, y, sample_weight)
-            return replace(outcome, X=restore_X(outcome.X), y=restore_y(outcome.y))
+            yield
     except BalanceflowError as error:
         error.fix = in_python(error.fix)
         raise
 
 
-def _resample(settings: Settings, X: Any, y: Any, sample_weight: Any) -> Outcome:
-    container = container_of(X)
-    labels = label_column(y, X, container.shape[0])
-    target = distinct(labels.name if isinstance(labels.name, str) else "y", container.has)
-    carry = tuple(container.find(name, "carried column") for name in settings.carry)
-    types = {_column(name, container, target): type for name, type in settings.types.items()}
-    named = [*carry, *types, *(_column(name, container, target) for name in _named(settings))]
-    by_rows_alone = all(map(_reads_no_features, settings.steps))
-    frame = container.frame([x for x in dict.fromkeys(named) if x != target], by_rows_alone)
-    frame = pd.concat([frame, labels.rename(target)], axis=1)
-    check_types(frame, types, [*carry, target])
-
-    weight = None
-    if sample_weight is not None or any(x.step.kind == "weights" for x in settings.steps):
-        weight = distinct("sample_weight", lambda name: container.has(name) or name == target)
-        frame[weight] = weight_column(sample_weight, len(frame))
-    ids = container.may_hold_ids and not by_rows_alone
-    origin = Origin(LocalCells(frame), types, name_row="position {}".format, may_hold_ids=ids)
-    steps = (PlannedStep("data", given_source(origin), {}), *settings.steps)
-    plan = Plan(target, steps, settings.seed, carry, settings.distance, weight, settings.values)
-    notes: list[Message] = []
-    for stage in stages(plan):
-        is_source, state = stage.planned is plan.steps[0], stage.state
+class _Prepared:
+    def __init__(self, settings: Settings, X: Any, y: Any, sample_weight: Any) -> None:
+        X, self._restore_X = with_foreign_frames(X)
+        self._y, self._restore_y = with_foreign_frames(y)
+        self._container = container = container_of(X)
+        labels = label_column(self._y, X, container.shape[0])
+        target = distinct(labels.name if isinstance(labels.name, str) else "y", container.has)
+        carry = tuple(container.find(name, "carried column") for name in settings.carry)
+        types = {_column(name, container, target): type for name, type in settings.types.items()}
+        named = {*carry, *types, *(_column(name, container, target) for name in _named(settings))}
+        beside, weight = {target: cells_of(labels)}, None
+        if sample_weight is not None or any(x.step.kind == "weights" for x in settings.steps):
+            weight = distinct("sample_weight", lambda name: container.has(name) or name == target)
+            beside[weight] = weight_column(sample_weight, len(labels))
+        cells, ids = container.cells(named - {target}, beside), container.may_hold_ids
+        for name in types:
+            check_types(cells.column(name).to_frame(), types, ())
+        check = cache(lambda: check_types(cells.frame(), {}, [*types, *carry, target]))
+        origin = Origin(
+            cells,
+            types,
+            name_row="position {}".format,
+            may_hold_ids=ids,
+            check_features=check if ids else None,
+        )
+        steps = (PlannedStep("data", given_source(origin), {}), *settings.steps)
+        self._plan = Plan(target, steps, 0, carry, settings.distance, weight, settings.values)
+        [stage] = stages(self._plan, steps[:1])
+        self._state = stage.state
         # A note on carried columns is news only where the user did not list them all.
-        own = (x for x in stage.report.notes if not (x.kind == CARRIED and x.fields["expected"]))
-        notes += own if is_source else stage.notes
-    parts, rows = state.train.cells.collect(lambda part: part), state.train.rows
-    labels = pd.concat([part.pop(target) for part in parts], ignore_index=True)
-    weights = None if weight is None else np.concatenate([part.pop(weight) for part in parts])
-    sources = state.ledger.ancestors()[rows]
-    if by_rows_alone:
-        resampled = container.take(sources)
-    else:
-        resampled = container.restore(parts, sources, rows >= state.ledger.loaded)
-    width = container.shape[1]
-    return Outcome(
-        resampled,
-        restore_labels(labels, y),
-        width,
-        sources,
-        rows,
-        state.ledger,
-        notes,
-        weights,
-        state.rules,
-    )
+        notes = stage.report.notes
+        self._notes = [x for x in notes if not (x.kind == CARRIED and x.fields["expected"])]
+        if settings.steps and settings.steps[0].step.is_sampler:
+            with (context := Context(self._plan, settings.steps[0])).blamed():
+                self._state = settled(self._state, context)
 
-
-def _reads_no_features(planned: PlannedStep) -> bool:
-    """Such steps only pick rows, so `X` need not become a table, nor a sparse one dense."""
-    is_built_in = planned.step.function.__module__.startswith("balanceflow.")
-    return (
-        is_built_in
-        and planned.name in _READ_NO_FEATURES
-        and not planned.parameters.get("shrinkage")
-    )
+    def draw(self, seed: int) -> Outcome:
+        plan, state, notes = replace(self._plan, seed=seed), self._state, []
+        for stage in stages(plan, plan.steps[1:], state):
+            state, notes = stage.state, notes + stage.notes
+        # What the columns hold is no concern of steps that only pick rows.
+        if state.real_rows and state.real_rows.is_measured:
+            notes = self._notes + notes
+        cells, rows = state.train.cells, state.train.rows
+        sources = state.ledger.ancestors()[rows] if state.ledger.made else rows.astype(np.int64)
+        if cells is self._state.train.cells:
+            cells = cells.take(np.arange(len(cells)))  # the caller's own may not be handed back
+        return Outcome(
+            self._restore_X(self._container.restore(cells, sources, rows >= state.ledger.loaded)),
+            self._restore_y(restore_labels(cells.column(plan.target), self._y)),
+            self._container.shape[1],
+            sources,
+            rows,
+            state.ledger,
+            notes,
+            None if plan.weight is None else np.array(cells.column(plan.weight)),
+            state.rules,
+        )
 
 
 def _named(settings: Settings) -> list[str]:

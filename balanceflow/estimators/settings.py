@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
+import ast
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Literal
@@ -52,11 +53,7 @@ def checked_settings(
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31)
     name, seed = ("seed", seed) if random_state is None else ("random_state", random_state)
-    if not _is_whole(seed, 0):
-        raise RecipeError(
-            f"`{name}` must be a whole number from 0, not {seed!r}.",
-            f"Write, for example, `{name}=0`. Another number gives other rows.",
-        )
+    seed = checked_seed(seed, name)
     for key, value in ("distance", distance), ("values", values):
         if not isinstance(value, str) or value not in (words := RECIPE["properties"][key]["enum"]):
             choices = " or ".join(f"`{key}={word!r}`" for word in words)
@@ -70,13 +67,22 @@ def checked_settings(
         )
     return Settings(
         _planned(steps, _several(plugins)),
-        int(seed),
+        seed,
         distance,
         tuple(map(str, _several(carry))),
         checked_types(types),
         None if jobs is None else int(jobs),
         values,
     )
+
+
+def checked_seed(seed: Any, name: str = "seed") -> int:
+    if not _is_whole(seed, 0):
+        raise RecipeError(
+            f"`{name}` must be a whole number from 0, not {seed!r}.",
+            f"Write, for example, `{name}=0`. Another number gives other rows.",
+        )
+    return int(seed)
 
 
 @cache
@@ -86,6 +92,26 @@ def _built_in_steps() -> dict[str, Step]:
 
 
 def _planned(steps: Any, plugins: list[Any]) -> tuple[PlannedStep, ...]:
+    """Built-in steps that are written in plain data are planned once."""
+    if plugins or not _is_plain(steps):
+        return _plan(steps, plugins)
+    planned = _plan_once(repr(steps))
+    return _plan(steps, []) if any("." in each.name for each in planned) else planned
+
+
+@lru_cache(256)
+def _plan_once(written: str) -> tuple[PlannedStep, ...]:
+    return _plan(ast.literal_eval(written), [])
+
+
+def _is_plain(steps: Any) -> bool:
+    try:
+        return bool(ast.literal_eval(repr(steps)) == steps)
+    except (ValueError, SyntaxError, TypeError, RecursionError):
+        return False
+
+
+def _plan(steps: Any, plugins: list[Any]) -> tuple[PlannedStep, ...]:
     registry = Registry([Path(file) for file in plugins])
     registry.built_in = _built_in_steps()
     planned = plan_steps(steps, registry)

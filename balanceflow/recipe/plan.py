@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
-from balanceflow.api.step import Holds, Step
+from balanceflow.api.step import Holds, Param, Step
 from balanceflow.errors import BalanceflowError, RecipeError
 from balanceflow.io.urls import Url, locate
 from balanceflow.recipe.compare_keys import Comparison
@@ -29,6 +30,10 @@ class PlannedStep:
     place: str = ""
     """`file:line:column`, where there is a file."""
 
+    @cached_property
+    def _marks(self) -> dict[str, Param]:
+        return {each.name: each.marks for each in self.step.parameters()}
+
     @property
     def held_out(self) -> list[str]:
         """The parts that a source reads from files of their own."""
@@ -37,12 +42,12 @@ class PlannedStep:
 
     def holding(self, *what: Holds) -> dict[str, Any]:
         """The parameters that are set, of those marked as holding any of `what`."""
-        names = (each.name for each in self.step.parameters() if each.marks.holds in what)
+        names = (name for name, marks in self._marks.items() if marks.holds in what)
         return {name: self.parameters[name] for name in names if self.parameters[name]}
 
     def paths(self, role: Literal["input", "output"], key: str | None = None) -> list[str]:
         """The step's paths, as the recipe has them."""
-        names = (each.name for each in self.step.parameters() if each.marks.file == role)
+        names = (name for name, marks in self._marks.items() if marks.file == role)
         return [path for x in names if key in (None, x) for path in _texts_in(self.parameters[x])]
 
     @contextmanager

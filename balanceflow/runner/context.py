@@ -6,10 +6,10 @@ import copy
 import hashlib
 import inspect
 import traceback
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any
 
@@ -31,6 +31,11 @@ def random_stream(
     """A stream of its own for each step, so that inserting another step changes nothing."""
     digest = hashlib.sha256(f"{seed} {name} {occurrence} {fold}".encode()).digest()
     return np.random.Generator(np.random.PCG64(int.from_bytes(digest)))
+
+
+@lru_cache(256)
+def _own_parameters(function: Callable[..., Any]) -> list[str]:
+    return list(inspect.signature(function).parameters)[1:]
 
 
 @dataclass(frozen=True)
@@ -60,13 +65,9 @@ class Context:
             self.notes.append(message)
 
     def call(self, subject: object) -> Any:
-        given = self.planned.parameters
-        own = {name: copy.deepcopy(given[key_of(name)]) for name in self._own_parameters}
-        return self.planned.step.function(subject, **own)
-
-    @cached_property
-    def _own_parameters(self) -> list[str]:
-        return list(inspect.signature(self.planned.step.function).parameters)[1:]
+        given, function = self.planned.parameters, self.planned.step.function
+        own = {name: copy.deepcopy(given[key_of(name)]) for name in _own_parameters(function)}
+        return function(subject, **own)
 
     @cached_property
     def later_steps(self) -> Sequence[PlannedStep] | None:

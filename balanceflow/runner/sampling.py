@@ -79,7 +79,15 @@ def settled(state: State, context: Context) -> State:
         if is_real.any() and not is_real.all():
             real = real.take(np.flatnonzero(is_real))
         past, editable = None if plan.values == "exact" else state.past, _may_be_edited(context)
-        real_rows = RealRows(real.cells, real.rows, state.roles, plan.distance, past, editable)
+        real_rows = RealRows(
+            real.cells,
+            real.rows,
+            state.roles,
+            plan.distance,
+            past,
+            editable,
+            state.origin.check_features,
+        )
         state = replace(state, real_rows=real_rows)
     return state
 

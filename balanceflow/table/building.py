@@ -17,7 +17,7 @@ from balanceflow.table.matrix import MatrixCells, Rows
 from balanceflow.table.profile import Number, Numbers, Profile
 from balanceflow.table.rules import Rules
 from balanceflow.table.storage import Cells, Derivation
-from balanceflow.table.voting import elected_rows
+from balanceflow.table.voting import elected_by_flags, elected_rows
 
 _ROWS_AT_A_TIME = 250_000
 _CELLS_AT_A_TIME = 16_000_000
@@ -30,7 +30,8 @@ def derivations(
 
     Without a `profile`, the rows are plain copies but for any `Given` values, taken as they are.
     """
-    stays_sparse = is_plain_copy(batch) or is_plain_blend(batch)
+    by_flags = isinstance(batch, Blend) and profile and profile.is_all_flags(cells)
+    stays_sparse = is_plain_copy(batch) or is_plain_blend(batch) or by_flags
     width = cells.row_cells() if stays_sparse else len(cells.columns)
     step = min(_ROWS_AT_A_TIME, 1 + _CELLS_AT_A_TIME // width)
     for start in range(0, len(batch.base), step):
@@ -123,8 +124,11 @@ def _build(
             and not profile.numbers.offsets
             and parents.beside.keys().isdisjoint(profile.blended)
         ):
-            if parents.is_sparse and isinstance(batch, Blend) and batch.voters is None:
-                return _sparse_rows(parents, batch, profile, rules, fixed)
+            if parents.is_sparse and isinstance(batch, Blend):
+                if batch.voters is None:
+                    return _sparse_rows(parents, batch, profile, rules, fixed)
+                if profile.is_all_flags(parents):
+                    return _voted_sparse_rows(parents, batch.base, batch.voters, profile)
             if out is not None and (is_plain_blend(batch) or isinstance(batch, Copy | Mean)):
                 return _matrix_rows(parents, batch, profile, rules, fixed, out)
         parents = parents.frame()
@@ -184,23 +188,35 @@ def _matrix_rows(
 def _sparse_rows(
     parents: MatrixCells, batch: Blend, profile: Profile, rules: Rules, fixed: Sequence[str]
 ) -> MatrixCells:
-    def places(names: Sequence[str]) -> np.ndarray:
-        place = np.full(len(parents.index), -1)
-        place[[parents.index[name] for name in names]] = np.arange(len(names))
-        return place
-
-    figure_of = places(profile.blended.names)
+    figure_of = _places(parents, profile.blended.names)
     figure_of[[parents.index[name] for name in fixed if name in parents.index]] = -1
     new, base = new_sparse_numbers(parents.matrix, batch, profile, figure_of)
     made = parents.holding(new, batch.base)
     if rules.fixings:
         before = profile.read(parents, rules.names).take(batch.base, axis=1)
         back = rules.reverted(profile.read(made, rules.names), before)
-        line, row = places(rules.names)[new.indices], np.arange(len(made))
+        line, row = _places(parents, rules.names)[new.indices], np.arange(len(made))
         np.copyto(new.data, base, where=(line >= 0) & back[line, row.repeat(np.diff(new.indptr))])
     made.matrix = new.astype(parents.matrix.dtype, copy=False)
     made.matrix.eliminate_zeros()
     return made
+
+
+def _voted_sparse_rows(
+    parents: MatrixCells, base: np.ndarray, voters: np.ndarray, profile: Profile
+) -> MatrixCells:
+    winners = elected_by_flags(profile.flags(parents), base, voters)
+    voted, copied = parents.matrix[winners], parents.matrix[base]
+    is_voted = _places(parents, profile.numbers.names) >= 0
+    voted.data[~is_voted[voted.indices]] = copied.data[is_voted[copied.indices]] = 0
+    return parents.holding(voted + copied, base)
+
+
+def _places(cells: MatrixCells, names: Sequence[str]) -> np.ndarray:
+    """For each column of the matrix, its place among `names`, or -1."""
+    place = np.full(len(cells.index), -1)
+    place[[cells.index[name] for name in names]] = np.arange(len(names))
+    return place
 
 
 def _frame_rows(

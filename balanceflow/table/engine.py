@@ -16,6 +16,8 @@ from balanceflow.table.storage import Cells, LocalCells
 if TYPE_CHECKING:
     from balanceflow.table.ledger import Lines
 
+_ALWAYS_FITS = 2**24
+
 
 @dataclass(frozen=True)
 class Origin:
@@ -32,9 +34,11 @@ class Origin:
     """How many of the last rows are validation rows and then test rows."""
     may_hold_ids: bool = True
     """False for a matrix, whose columns are all measurements."""
+    check_features: Callable[[], None] | None = None
+    """May refuse the columns. It is not called for steps that only pick rows."""
 
     def without_rows(self) -> Origin:
-        return replace(self, cells=LocalCells(self.cells.empty.copy()))
+        return replace(self, cells=self.cells.without_rows())
 
 
 def origin_of(cells: Cells, loaded: Loaded) -> Origin:
@@ -67,7 +71,8 @@ class Engine:
         """Refuse to grow `cells` to `rows` rows where they could not fit."""
         # New rows exist twice while they are appended, beside their decisions and ledger.
         size = rows * int(2 * cells.row_bytes() + 64)
-        memory.require(size, f"A table of {rows:,} rows", "Ask for fewer rows.")
+        if size > _ALWAYS_FITS:
+            memory.require(size, f"A table of {rows:,} rows", "Ask for fewer rows.")
 
     def require_gathering(self, cells: Cells, features: int) -> None:
         """Refuse a sampler that needs the features of all rows here, if they could not be had."""

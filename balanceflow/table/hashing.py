@@ -5,6 +5,9 @@ Locks rest on these numbers, so no library's own hash takes part, and they must 
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from itertools import groupby
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -18,14 +21,32 @@ _BLOCK = 32_768
 
 def row_hashes(frame: pd.DataFrame) -> np.ndarray:
     hashes = np.zeros(len(frame), np.uint64)
-    for _, column in frame.items():
-        bits = _cell_bits(column)
+    for bits in _column_bits(frame):
         for start in range(0, len(hashes), _BLOCK):
             block = hashes[start : start + _BLOCK]
             block += _MISSING_HASH
             block ^= bits[start : start + _BLOCK]
             _mix(block)
     return hashes
+
+
+def _column_bits(frame: pd.DataFrame) -> Iterator[np.ndarray]:
+    """Runs of plain number columns are read together, which a wide table needs."""
+    kinds = [x.kind if isinstance(x, np.dtype) else "O" for x in frame.dtypes.tolist()]
+    step, start = max(1, 16 * _BLOCK // max(1, len(frame))), 0
+    for kind, run in groupby(kinds):
+        stop = start + len(list(run))
+        for first in range(start, stop, step):
+            some = frame.iloc[:, first : min(first + step, stop)]
+            if kind == "f":
+                lines = np.add(some.to_numpy(np.float64).T, 0.0, order="C")  # no negative zero
+                np.copyto(lines.view(np.uint64), _MISSING_HASH, where=np.isnan(lines))
+                yield from lines.view(np.uint64)
+            elif kind in "iu":
+                yield from some.to_numpy(f"{kind}8").T.view(np.uint64)
+            else:
+                yield from (_cell_bits(column) for _, column in some.items())
+        start = stop
 
 
 def _cell_bits(column: pd.Series) -> np.ndarray:

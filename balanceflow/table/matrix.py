@@ -41,7 +41,10 @@ class MatrixCells(Cells):
 
     @cached_property
     def empty(self) -> pd.DataFrame:
-        return self.take(np.empty(0, np.int64)).frame()
+        return self.without_rows().frame()
+
+    def without_rows(self) -> Cells:
+        return self.take(np.empty(0, np.int64))
 
     @property
     def columns(self) -> list[str]:
@@ -68,7 +71,9 @@ class MatrixCells(Cells):
         return [measure(self)]
 
     def map(self, edit: Edit) -> Cells:
-        return self._like(edit(self.frame()))
+        """The only edit of a matrix is to its labels, so the matrix is left out of it."""
+        frame = edit(pd.concat([self[name] for name in self.beside], axis=1))
+        return MatrixCells(self.matrix, self.index, {x: cells_of(frame[x]) for x in self.beside})
 
     def assign(self, name: str, values: np.ndarray) -> Cells:
         assert name not in self.index

@@ -15,13 +15,14 @@ from pandas.api.types import infer_dtype
 from balanceflow.neighbors import Points, unit_for, unit_length
 from balanceflow.table.columns import MISSING, decimal_places, floats
 from balanceflow.table.figures import Discrete, Measured, joined, measure
-from balanceflow.table.matrix import Rows, dense, numbers_of
+from balanceflow.table.matrix import MatrixCells, Rows, dense, numbers_of
 from balanceflow.table.roles import Roles
 from balanceflow.table.storage import Cells
 
 Distance = Literal["scaled", "raw", "cosine"]
 _EXACT_IN_A_FLOAT = 2**53
 _UNSEEN = -2
+_MOST_DENSE_FLAGS = 1000
 
 
 class Number(NamedTuple):
@@ -129,12 +130,22 @@ class Profile:
     def two_valued(self) -> Numbers:
         return self.numbers.where(self.numbers.figures["two_valued"])
 
-    def for_distance(self, features: Sequence[str] | None = None) -> Profile:
-        """Only what `points` needs, of all its columns or of these."""
-        numbers = self.numbers
-        if features is not None:
-            numbers = numbers.where(np.isin(numbers.names, features))
-        return replace(self, numbers=numbers, real_values=np.empty(0))
+    def for_distance(self) -> Profile:
+        """Without what only the builder needs, since it may travel with every task."""
+        return replace(self, real_values=np.empty(0))
+
+    def is_all_flags(self, rows: object) -> bool:
+        """Whether `rows` are sparse, and have so many two-valued numbers that they must stay so."""
+        is_sparse = isinstance(rows, MatrixCells) and rows.is_sparse
+        is_plain = not (self.categories or self.blended or self.numbers.figures["incomplete"].any())
+        return is_sparse and is_plain and len(self.numbers) > _MOST_DENSE_FLAGS
+
+    def flags(self, rows: Rows) -> Any:
+        """For those: 1 where a cell holds the higher value, or the lower if the higher is 0."""
+        matrix, figures = self.numbers.read(rows).copy(), self.numbers.figures
+        marked = np.where(figures["high"] == 0, figures["low"], figures["high"])
+        matrix.data = (matrix.data == marked[matrix.indices]).astype(np.float64)
+        return matrix
 
     def divisors(self, numbers: Numbers) -> np.ndarray:
         is_scaled = self.distance == "scaled"

@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Literal, cast
+from typing import Any, Literal, cast
 
+import numpy as np
+import pandas as pd
 from pandas.api.types import is_object_dtype
 
 from balanceflow.errors import DataError
@@ -44,8 +46,9 @@ class Roles:
     def weight(self) -> str | None:
         return next(iter(self.named("weight")), None)
 
-    @property
+    @cached_property
     def features(self) -> list[str]:
+        """Do not edit the list."""
         return self.named("feature")
 
     @cached_property
@@ -62,6 +65,8 @@ class Roles:
         return frozenset(name for name, column in self.columns.items() if column.declared)
 
     def given(self, names: Collection[str], role: Role, reason: str = "") -> Roles:
+        if not names:
+            return self
         changed = {name: replace(self.columns[name], role=role, reason=reason) for name in names}
         return replace(self, columns={**self.columns, **changed})
 
@@ -78,9 +83,12 @@ def assign_roles(
     weights = [] if weight is None else [find_column(weight, names, "weight")]
     if target in weights:
         raise DataError(f"{target!r} is the target, so it cannot be the weight.", "Name another.")
-    types = {**_types(cells, names), **cast(Mapping[str, ColumnType], declared)}
-    columns = {x: _usable(Column(type, declared=x in declared)) for x, type in types.items()}
-    roles = Roles(columns, target).given({target} & {*names}, "target")
+    types = _types(cells, names)
+    alike = {type: _usable(Column(type)) for type in set(types.values())}
+    columns = {name: alike[type] for name, type in types.items()}
+    for name, type in declared.items():
+        columns[name] = _usable(Column(cast(ColumnType, type), declared=True))
+    roles = Roles(columns, target).given({target} & columns.keys(), "target")
     return roles.given(listed, "carried", LISTED).given(weights, "weight")
 
 
@@ -88,7 +96,9 @@ def after_edit(
     roles: Roles, before: Cells, after: Cells, renamed: Mapping[str, str], categories: set[str]
 ) -> Roles:
     """Roles follow their columns through an edit; a column that it adds is a feature."""
-    old_dtypes, dtypes = before.empty.dtypes.to_dict(), after.empty.dtypes.to_dict()
+    old_dtypes, dtypes = (
+        dict(zip(x.columns, x.dtypes_of(x.columns), strict=True)) for x in (before, after)
+    )
     source = {renamed.get(name, name): name for name in roles.columns}
     retyped = _types(
         after, [x for x in dtypes if x not in source or dtypes[x] != old_dtypes[source[x]]]
@@ -100,7 +110,7 @@ def after_edit(
         is_kept = column.declared and column.type == "category" and retyped.get(name) != "number"
         if name in categories or is_kept:
             column = replace(column, type="category", declared=True)
-        elif name in retyped:
+        elif retyped.get(name, column.type) != column.type:
             column = replace(column, type=retyped[name])
         columns[name] = _usable(column)
     target = renamed.get(roles.target, roles.target)
@@ -115,10 +125,15 @@ def _usable(column: Column) -> Column:
 
 def _types(cells: Cells, names: Sequence[str]) -> dict[str, ColumnType]:
     """Looks at a column's cells only where its dtype does not settle the matter."""
-    empty = cells.empty
-    dtypes = empty.dtypes.to_dict()
-    vague = [x for x in names if is_object_dtype(dtypes[x]) or hasattr(dtypes[x], "pyarrow_dtype")]
-    seen = cells.summarise(dict.fromkeys(vague, type_of))
-    one_of_each = {str(dtypes[name]): name for name in names if name not in seen}
-    by_dtype = {dtype: type_of(empty[name]) for dtype, name in one_of_each.items()}
-    return {name: seen.get(name) or by_dtype[str(dtypes[name])] for name in names}
+    dtypes = cells.dtypes_of(names)
+    by_dtype = {dtype: _type_by_dtype(dtype) for dtype in set(dtypes)}
+    types: dict[str, Any] = dict(zip(names, map(by_dtype.get, dtypes), strict=True))
+    vague = [x for x, type in types.items() if not type] if None in by_dtype.values() else []
+    return types | cells.summarise(dict.fromkeys(vague, type_of))
+
+
+def _type_by_dtype(dtype: Any) -> ColumnType | None:
+    if isinstance(dtype, np.dtype) and dtype.kind in "iuf":
+        return "number" if dtype.kind == "f" else "integer"
+    is_vague = is_object_dtype(dtype) or hasattr(dtype, "pyarrow_dtype")
+    return None if is_vague else type_of(pd.Series([], dtype=dtype))

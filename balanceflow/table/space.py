@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Collection, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -35,6 +35,7 @@ class RealRows:
     past: Past | None
     """None where new values are to be exact."""
     editable: bool = True
+    check: Callable[[], None] | None = None
     edits: tuple[Edit, ...] = ()
     is_measured: bool = field(default=False, init=False)
 
@@ -68,6 +69,8 @@ class RealRows:
     @cached_property
     def profile(self) -> Profile:
         assert self.cells is not None
+        if self.check:
+            self.check()
         if not self.roles.features:
             carried = listing(f"{name} ({why})" for name, why in self.roles.carried.items())
             raise DataError(

@@ -107,6 +107,9 @@ class Cells(ABC):
     def column(self, name: str) -> pd.Series:
         return self.summarise({name: _itself})[name]
 
+    def without_rows(self) -> Cells:
+        return LocalCells(self.empty.copy())
+
     def dtypes_of(self, names: Sequence[str]) -> list[Any]:
         return [self._dtypes[name] for name in names]
 
@@ -167,6 +170,10 @@ class LocalCells(Cells):
     @property
     def empty(self) -> pd.DataFrame:
         return self._stretches[0].iloc[:0]
+
+    @cached_property
+    def _dtypes(self) -> dict[str, Any]:
+        return dict(zip(self.columns, self._stretches[0].dtypes.tolist(), strict=True))
 
     @property
     def columns(self) -> list[str]:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,16 @@ def elected_rows(
             dict.fromkeys(ballot, np.where(is_missing[base] | is_missing[winner], base, winner))
         )
     return elected
+
+
+def elected_by_flags(flags: Any, base: np.ndarray, voters: np.ndarray) -> np.ndarray:
+    """The one voter who supplies all of very many sparse flags, as `_ballots` would have it."""
+
+    def differing(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+        return np.asarray(abs(flags[ours] - flags[theirs]).sum(axis=1))
+
+    dissent = [differing(x, base) + 2 * sum(differing(x, y) for y in voters.T) for x in voters.T]
+    return voters[np.arange(len(base)), np.argmin(dissent, axis=0)]
 
 
 def _support(votes: np.ndarray, own: np.ndarray) -> np.ndarray:

@@ -10,6 +10,7 @@ from sampling_support import clouds, tally
 from scipy import sparse
 from sklearn.base import clone
 from sklearn.linear_model import LogisticRegression
+from sklearn.metrics.pairwise import cosine_distances
 from sklearn.model_selection import GridSearchCV
 from sklearn.preprocessing import StandardScaler
 from support import mixed_table
@@ -201,14 +202,75 @@ def test_columns_of_zeros_are_never_made_dense():
     assert set(X_out.indices) == {3, 10**9, 10**10}
 
 
-def test_a_matrix_too_big_to_be_dense_is_picked_from_or_refused():
-    huge, labels = sparse.eye_array(500_000, format="csr"), np.arange(500_000) % 500 == 0
+def test_a_matrix_too_big_to_be_dense_stays_sparse_or_is_refused():
+    huge, labels = sparse.eye_array(100_000, format="csr"), np.arange(100_000) % 500 == 0
     sampler = bf.Resampler([{"random_over": {"ratio": 0.004}}, "random_under", "shuffle"])
     X_out, y_out = sampler.fit_resample(huge, labels)
-    assert tally(y_out) == {False: 1996, True: 1996}
+    assert tally(y_out) == {False: 399, True: 399}
     assert np.array_equal(X_out.indices, sampler.sample_indices_)
-    with pytest.raises(bf.DataError, match=r"(?s)500,000 columns.*GB of memory.*random_under"):
-        resampled(huge, labels, ["smote"])
+    assert resampled(huge, labels, [{"smote": {"ratio": 0.004}}])[0].nnz == 100_199
+    with pytest.raises(bf.DataError, match=r"(?s)100,000 columns.*GB of memory"):
+        resampled(huge, labels, ["instance_hardness"])
+
+
+def words(kind, seed=0, columns=60):
+    """Columns of every density, as TF-IDF, counts and flags have them."""
+    rng = np.random.default_rng(seed)
+    shape = (150, columns)
+    used = rng.random(shape) < rng.choice([0, 0.01, 0.05, 0.15, 0.5, 1], columns)
+    if kind == "flags":
+        return rng.random((150, 1500)) < 0.02
+    cells = used * (rng.poisson(2, shape) if kind == "counts" else rng.normal(size=shape))
+    if kind == "mixed":
+        cells[:, ::3] = cells[:, ::3].round(1)
+        cells[:, 1] = (cells[:, 2] > 0) * rng.random(150)
+        cells[rng.random(shape) < 0.002] = np.nan
+    return cells
+
+
+@pytest.mark.parametrize("kind", ["weights", "counts", "flags", "mixed"])
+@pytest.mark.parametrize(
+    "settings", [{}, {"distance": "cosine"}, {"distance": "raw", "values": "exact"}], ids=str
+)
+def test_a_matrix_dense_or_sparse_gives_the_rows_of_a_recipe(kind, settings):
+    cells, labels = words(kind), np.arange(150) % 3 == 0
+    steps = [{"borderline_smote": {"variant": 2, "ratio": 0.7}}, "smote", "tomek"]
+    steps = steps[1:2] if kind == "flags" else steps
+    frame = pd.DataFrame(cells).assign(y=labels)
+    recipe = {"version": 1, "target": "y", "steps": steps, **settings}
+    expected = bf.run(recipe, data=frame).train.drop(columns="y").to_numpy()
+    for wrap in (np.asarray, np.asfortranarray, sparse.csr_array):
+        made = resampled(wrap(cells), labels, steps, **settings)[0]
+        assert made.dtype == cells.dtype
+        assert np.array_equal(sparse.csr_array(made).toarray(), expected, equal_nan=True)
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, sparse.csr_array])
+def test_cosine_neighbours_are_those_of_brute_force(wrap):
+    cells, labels = words("weights"), np.arange(150) % 3 == 0
+    sampler = bf.Resampler([{"smote": {"k": 1}}], distance="cosine").fit(wrap(cells), labels)
+    made = sampler.provenance_.dropna(subset="other")
+    apart = np.where(labels & ~np.eye(150, dtype=bool), cosine_distances(cells), np.inf)
+    assert made["other"].tolist() == apart.argmin(axis=1)[made["base"].to_numpy(int)].tolist()
+
+
+@pytest.mark.parametrize("steps", [CHAIN, ["random_under"], ["shuffle", "adasyn"]], ids=str)
+@pytest.mark.parametrize("wrap", [np.asarray, pd.DataFrame])
+def test_draws_are_what_each_seed_gives(steps, wrap):
+    sampler, weights = bf.Resampler(steps), np.arange(80.0)
+    for seed, drawn in enumerate(sampler.draws(wrap(X), y, range(3), weights)):
+        alone = bf.Resampler(steps, seed=seed)
+        assert all(map(np.array_equal, drawn, alone.fit_resample(wrap(X), y, weights)))
+        assert np.array_equal(sampler.sample_indices_, alone.sample_indices_)
+    assert seed == 2
+
+
+@pytest.mark.parametrize("wrap", [np.asarray, sparse.csr_array])
+def test_unchanged_rows_are_still_a_copy(wrap):
+    given, labels = wrap(X), np.arange(80) % 2
+    X_out, y_out = resampled(given, labels, ["smote"])
+    assert not np.shares_memory(np.asarray(X_out.data), np.asarray(given.data))
+    assert not np.shares_memory(y_out, labels)
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, sparse.csr_array])
