@@ -61,9 +61,7 @@ class Bagging:
     def _draws(self, rows: np.ndarray, seeds: list[int]) -> Iterator[tuple[Any, Any, Any]]:
         X, y = _safe_indexing(self.X, rows), self.y[rows]
         weights = None if self.weights is None else self.weights[rows]
-        for seed in seeds:
-            self.sampler.random_state = seed
-            drawn = self.sampler.fit_resample(X, y, weights)
+        for drawn in self.sampler.draws(X, y, seeds, weights):
             yield drawn[0], drawn[1], self.sampler.sample_weight_
 
     def _fit(self, X: Any, y: Any, weights: Any, seed: int, bags: int) -> Any:
