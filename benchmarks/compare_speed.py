@@ -5,6 +5,7 @@
 The table has number features and two classes. Both sides run as fresh processes on the same
 training rows, with the same candidates, models, number of folds and cores. The scores are printed
 side by side; the folds and the samplers' draws differ, so they agree only within the noise.
+The rival does not calibrate its candidates, and tunes a threshold for one of them only.
 """
 
 import argparse
@@ -22,6 +23,7 @@ from pathlib import Path
 def with_imbalanced_learn(table, target, jobs):
     import pandas as pd
     from imblearn.combine import SMOTEENN, SMOTETomek
+    from imblearn.ensemble import BalancedBaggingClassifier
     from imblearn.metrics import geometric_mean_score
     from imblearn.over_sampling import SMOTE, RandomOverSampler
     from imblearn.pipeline import make_pipeline
@@ -55,6 +57,9 @@ def with_imbalanced_learn(table, target, jobs):
         candidates[f"{name} none"] = [model()]
         candidates[f"{name} threshold"] = [tuned]
         candidates[f"{name} class_weight"] = [model(class_weight="balanced")]
+        draw = RandomUnderSampler(sampling_strategy=0.2)
+        bagged = BalancedBaggingClassifier(model(), bootstrap=False, sampler=draw, random_state=0)
+        candidates[f"{name} bagged_under"] = [bagged]
         for label, sampler in samplers.items():
             candidates[f"{name} {label}"] = [sampler(random_state=0), model()]
     metrics = "average_precision roc_auc f1 matthews_corrcoef balanced_accuracy recall precision"

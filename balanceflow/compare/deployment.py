@@ -71,7 +71,7 @@ def operating_point(
         entry.name,
         None if scorer.positive is None else scorer.labels[scorer.positive],
         tuning.decision.threshold,
-        " and ".join(aims) or objective(metric),
+        " and ".join(aims) or objective(metric, scorer),
         float(sides[:, 1:].sum() / sides.sum()),
         figures["recall"],
         figures["precision"],
