@@ -30,13 +30,17 @@ def show_judgement(judgement: Judgement) -> None:
     key = f"Score: {metric}; a guess gets {judgement.by_chance:.{digits(metric)}f}."
     key += " Lower is better." * (metric in LOWER_IS_BETTER)
     key += " No threshold can change it." * (metric in BLIND_TO_THRESHOLD)
-    key += " All are calibrated, and all but none have a tuned threshold. Intervals: 95% or wider."
+    key += (
+        " All are calibrated, and all but `none` have a tuned threshold. Intervals: 95% or wider."
+    )
     blocks: list[RenderableType] = [cell(judgement.method), cell(key), ""]
     for model in judgement.models:
         blocks += [_table(judgement, model), ""]
     failures = {entry.name: entry.failure for entry in judgement.entries if entry.failure}
     for name, why in failures.items():
         blocks += [cell(hide_passwords(f"`{name}` failed. {why}")), ""]
+    if judgement.caution:
+        blocks += [cell(judgement.caution, "yellow"), ""]
     blocks += [cell(advice.headline, "bold"), cell(advice.reason), cell(advice.advice)]
     output.show(*blocks, stream=sys.stdout)
     if advice.yaml:

@@ -63,7 +63,8 @@ def _doubt(
             reason += " Flagging every row does that: set `costs` or a `budget` instead."
         return "Cannot tell: no candidate clearly beats a constant prediction.", reason
     most, name = max((referee.best_case(each, winner), each.name) for each in ranked)
-    if most <= referee.material:
+    tuned = next((each for each in ranked if each.name == "threshold"), winner)
+    if most <= referee.material and referee.beats_chance(tuned):
         return None
     return "Cannot tell whether resampling helps.", (
         f"{_score(winner, metric)}. No candidate clearly beats it, but the intervals are wide: "

@@ -84,7 +84,7 @@ def candidates_of(plan: Plan, registry: Registry, ratio: float = 0) -> list[Cand
     draw = {"random_under": {"ratio": _BAG_RATIO if 2 * ratio <= _BAG_RATIO else 1}}
     return [
         *found,
-        Candidate("bagged_under", (*before, *plan_steps(draw, registry), *after), _BAGS),
+        Candidate("bagged_under", (*before, *plan_steps([draw], registry), *after), _BAGS),
     ]
 
 

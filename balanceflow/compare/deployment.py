@@ -46,7 +46,9 @@ def baselines(
         raw = score.deployed | {name: score.metrics[name] for name in blind}
         moved.append(replace(score, metrics=raw))
     return [
-        replace(tuned, scores=tuple(none), confusion=counts / len(setup.folds.assignments)),
+        replace(
+            tuned, scores=tuple(none), confusion=np.divide(counts, len(setup.folds.assignments))
+        ),
         replace(tuned, scores=tuple(moved), candidate=setup.candidates["threshold"]),
     ]
 

@@ -134,6 +134,7 @@ def tested(
         note(f"{absent:,} classes have no test row. Averages over the classes count them as 0.")
     chances = model.tuning.calibration.apply(total[known] / len(model.bags))
     predicted = model.tuning.decision.apply(chances)
+    assert state.test is not None
     units = known if state.units is None else state.units[state.test.rows[known]]
     units, rng, resampled = pd.factorize(units)[0], np.random.default_rng(plan.seed), []
     for _ in range(_RESAMPLES):

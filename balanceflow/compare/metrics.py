@@ -16,6 +16,8 @@ BLIND_TO_THRESHOLD = (
     *("average_precision", "roc_auc", "brier", "log_loss"),
     *("recall_at_budget", "precision_at_budget"),
 )
+STEADIEST = ("roc_auc", 0.5)
+"""The metric that best shows whether a model knows anything, and its value for a guess."""
 RECALLS = np.linspace(0.01, 1, 100)
 _BINS = 10
 _LEAST_PROBABILITY = np.finfo(np.float64).eps

@@ -15,6 +15,7 @@ from balanceflow.compare.comparing import compare_from
 from balanceflow.compare.final_model import FinalModel
 from balanceflow.compare.folds import fork_position
 from balanceflow.compare.results import OperatingPoint
+from balanceflow.errors import DataError
 from balanceflow.estimators.decisions import Decision, choose_decision
 from balanceflow.io.files import input_files
 from balanceflow.io.formats import format_of
@@ -57,9 +58,11 @@ def predict(
     for file in input_files(new, Path.cwd()):
         staging.protect(file, "the new rows")
     guard_files(plan, staging, exports=False, also=out)
-    plan, notes = replace(plan, keeps_loaded=True), []
+    plan, notes = replace(plan, keeps_loaded=True), list[str]()
     for stage in stages(plan, plan.steps[: fork_position(plan.steps)]):
         notes += stage.notes
+        if stage.planned is plan.steps[0]:
+            loaded_ids = list(stage.state.roles.carried)
     for path in stage.state.origin.inputs:
         staging.protect(path, "an input")
     judgement = compare_from(stage.state, plan, registry, only_recipe=True)
@@ -67,8 +70,12 @@ def predict(
     if any(rebalances(each.step) for each in plan.steps):
         point = replace(point, candidate="recipe")
     if not judgement.beats_chance:
-        notes.append("In cross-validation, this model did not clearly beat a constant prediction.")
-    loaded = read_new_rows(new, plan, reading, model.bags[0].document)
+        notes.append("In cross-validation, this model did not beat a constant prediction.")
+    try:
+        loaded = read_new_rows(new, plan, reading, model.bags[0].document)
+    except DataError as error:
+        error.fix += " For this file alone, give a key as --read KEY=VALUE." * ("`" in error.fix)
+        raise
     notes += loaded.notes
     frame, chances = model.scored(loaded.frame, accept_shift, notes.append, loaded.name_row)
     decision = _decision(model, chances, plan.compare)
@@ -79,7 +86,10 @@ def predict(
         else {f"probability_{label}": chances[:, code] for code, label in enumerate(model.labels)}
     )
     own["decision"] = model.named(codes)
-    table = frame[[name for name in model.ids if name in frame]].reset_index(drop=True)
+    # As they were read, too, since a step may have dropped them.
+    ids = {name: loaded.frame[name] for name in loaded_ids if name in loaded.frame}
+    ids |= {name: frame[name] for name in model.ids if name in frame}
+    table = pd.DataFrame(ids).reset_index(drop=True)
     if table.columns.empty:
         table = pd.DataFrame({"row": np.arange(1, len(frame) + 1)})
     while any(name in table for name in own):

@@ -14,6 +14,7 @@ from balanceflow.compare.candidates import Candidate
 from balanceflow.compare.giveaways import Giveaway
 from balanceflow.compare.metrics import LOWER_IS_BETTER
 from balanceflow.compare.trial import Score
+from balanceflow.names import listing
 from balanceflow.recipe.compare_keys import Comparison
 
 if TYPE_CHECKING:
@@ -209,6 +210,12 @@ class Judgement:
             else f"The positive class is {self.positive!r} ({self.classes[self.positive]:,} rows)."
         )
         return f"{self.folds} folds of {rows:,} training rows, {self.cut}{times}. {scored}"
+
+    @property
+    def caution(self) -> str:
+        """What to settle before the verdict is believed; mostly empty."""
+        names = listing([repr(each.column) for each in self.giveaways], 5)
+        return names and f"These scores hold only if {names} will be known before the outcome."
 
     def as_json(self) -> dict[str, Any]:
         labels = list(self.classes)

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtrit
 
-from balanceflow.compare.metrics import BLIND_TO_THRESHOLD, LOWER_IS_BETTER
+from balanceflow.compare.metrics import BLIND_TO_THRESHOLD, LOWER_IS_BETTER, STEADIEST
 from balanceflow.compare.results import CandidateResult, Difference, Verdict, digits
 
 _RISK = 0.05
@@ -80,9 +80,16 @@ class Referee:
         return min(tied, key=lambda entry: entry.candidate.complexity)
 
     def beats_chance(self, entry: CandidateResult) -> bool:
-        """The risk is shared among all entries of all models, since any one of them may win."""
-        strict = replace(self, rivals=(self.rivals + 1) * self.models)
-        return strict.difference(entry.deployed(self.metric), self.by_chance).verdict == "better"
+        """Its mean beats a guess's, and it clearly knows something.
+
+        That is tested on the steadiest metric, since most vary too much between folds to show it.
+        The risk is shared among all entries of all models, any one of which may win.
+        """
+        lead = self.merit(entry) - self._sign * self.by_chance.mean()
+        metric, guess = STEADIEST
+        strict = replace(self, metric=metric, rivals=(self.rivals + 1) * self.models)
+        knows = strict.difference(entry.deployed(metric), np.array(guess)).verdict == "better"
+        return knows and bool(round(lead, digits(self.metric)) > 0)
 
     def best_case(self, entry: CandidateResult, none: CandidateResult) -> float:
         """The largest likely gain. Ruling out all candidates needs no sharing of the risk."""

@@ -97,7 +97,12 @@ def test_a_mistake_in_a_shared_step_stops_the_command(project, capsys):
 def test_workers_run_a_plugin_file_and_give_the_same_figures(project, plugin):
     met = project.folder / "met"
     candidates = {"own": [{"mine.again": {"meet": str(met)}}], "both": ["smote", "enn"]}
-    compare = {"folds": 2, "repeats": 1, "candidates": candidates}
+    compare = {
+        "models": ["logistic", {"boosting": {"max_iter": 5}}],
+        "folds": 2,
+        "repeats": 1,
+        "candidates": candidates,
+    }
     recipe = project.write(mixed_table(), ["split", "impute"], compare=compare)
     command = ["compare", recipe, "--plugin", plugin, "--json", "--jobs", "2"]
     done = subprocess.run([sys.executable, "-m", "balanceflow", *command], capture_output=True)

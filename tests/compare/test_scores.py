@@ -18,6 +18,7 @@ from support import mixed_table
 
 import balanceflow as bf
 from balanceflow.compare.metrics import Scorer, Truth
+from balanceflow.compare.tuning import tune
 from balanceflow.recipe.compare_keys import METRICS
 
 MODELS = ["logistic", "boosting", "forest", "tree", "knn"]
@@ -196,6 +197,21 @@ def test_weights_and_thresholds_raise_recall_for_knn_and_several_classes(project
     point = judgement.as_json()["operating_point"]
     assert np.sum(point["confusion"]["rows"], axis=1).tolist() == [1350, 90, 60]
     assert np.mean([x["recall"] for x in point["per_class"].values()]) == point["recall"]
+
+
+def test_with_many_classes_the_correction_undoes_balancing():
+    rng = np.random.default_rng(0)
+    true = rng.dirichlet(np.linspace(1, 0.1, 40), 8000)
+    y = (true.cumsum(axis=1) < rng.random((8000, 1))).sum(axis=1)
+    balanced = true / true.mean(axis=0)
+    balanced /= balanced.sum(axis=1, keepdims=True)
+    tuning = tune(
+        Scorer(tuple(map(str, range(40))), None), "brier", Truth(y, np.ones(8000)), balanced
+    )
+    assert (
+        np.abs(tuning.calibration.apply(balanced) - true).mean()
+        < np.abs(balanced - true).mean() / 4
+    )
 
 
 def test_a_fold_is_not_decided_by_its_own_labels(project):

@@ -34,7 +34,7 @@ def candidates(project):
 
 def refereed(candidates, metric, by_chance, gains):
     def scores(values):
-        return tuple(Score({"recall": 0}, None, 0, {metric: x}) for x in values)
+        return tuple(Score({"recall": 0}, None, 0, {"roc_auc": 0.8, metric: x}) for x in values)
 
     entries = [
         CandidateResult(candidates[name], "tree", scores(FOLDS + gain))
@@ -68,7 +68,7 @@ def test_the_simplest_wins_a_tie_and_a_clear_lead_wins_outright(candidates):
     assert winner(candidates, smote=0.1 + WOBBLE, random_under=0.098) == "random_under"
     assert winner(candidates, "brier", 1, smote=0.1, random_over=-0.1) == "random_over"
     assert winner(candidates, smote=0.1 + WOBBLE, threshold=0.09 + 20 * WOBBLE) == "threshold"
-    assert winner(candidates, by_chance=0.7, smote=0.2 + WOBBLE) == "none"
+    assert winner(candidates, by_chance=0.72, smote=0.2 + WOBBLE) == "none"
 
 
 def test_the_luckiest_of_many_equal_candidates_seldom_wins(candidates):
