@@ -79,7 +79,11 @@ def compare_from(
         candidates = [Candidate(x, tuple(fold_steps(plan.steps))) for x in ("none", "threshold")]
     setup = _setup(plan, folds, candidates, chosen, registry)
     trials = _trials(setup, workers)
-    said = [(trial.candidate, note) for trial in trials for note in trial.notes]
+    said = [
+        ("recipe" if only_recipe else trial.candidate, note)
+        for trial in trials
+        for note in trial.notes
+    ]
     notes += (Message(_IN_A_FOLD, name=name, note=note) for name, note in once_each(said))
     with threads.one_native_thread():
         judgement = _judged(fork, plan, setup, trials, notes, found)

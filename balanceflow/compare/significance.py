@@ -13,6 +13,8 @@ from balanceflow.compare.results import CandidateResult, Difference, Verdict, di
 
 _RISK = 0.05
 """That any candidate which is no better than `none` is called better."""
+_CAUTION = 3
+"""Divides the risk of trusting noise. Without it, 4 in 100 small tables of noise had a winner."""
 _MATERIAL = 0.1
 """A gain worth having, as a share of the way from a guess to a perfect score."""
 
@@ -87,7 +89,7 @@ class Referee:
         """
         lead = self.merit(entry) - self._sign * self.by_chance.mean()
         metric, guess = STEADIEST
-        strict = replace(self, metric=metric, rivals=(self.rivals + 1) * self.models)
+        strict = replace(self, metric=metric, rivals=_CAUTION * (self.rivals + 1) * self.models)
         knows = strict.difference(entry.deployed(metric), np.array(guess)).verdict == "better"
         return knows and bool(round(lead, digits(self.metric)) > 0)
 

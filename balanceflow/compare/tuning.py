@@ -12,7 +12,7 @@ from balanceflow.estimators.decisions import DECISION_METRICS, Decision, choose_
 
 _MOST_ROWS_OF_A_CLASS = 20_000
 _MOST_CLASSES_TO_SEARCH = 30
-"""At 1,000 classes, searching for slopes and powers took eight times as long as the models' fits."""
+"""At 1,000 classes, searching for slopes and powers took eight times as long as the fits."""
 
 
 @dataclass(frozen=True)
