@@ -14,7 +14,7 @@ from balanceflow.compare.results import CandidateResult, Difference, Verdict, di
 _RISK = 0.05
 """That any candidate which is no better than `none` is called better."""
 _CAUTION = 3
-"""Divides the risk of trusting noise. Without it, 4 in 100 small tables of noise had a winner."""
+"""Divides the risk of trusting noise. Without it, 3 of 80 small tables of noise had a winner."""
 _MATERIAL = 0.1
 """A gain worth having, as a share of the way from a guess to a perfect score."""
 
