@@ -63,8 +63,13 @@ def container_of(X: Any) -> Container:
             else "Give every row the same number of cells. For one feature, pass a one-column "
             "frame or `np.reshape(X, (-1, 1))`.",
         )
-    is_plain = array.dtype.isnative and array.dtype.char in "?bBhHiIlLqQfd"
-    return Matrix(array) if is_plain or sparse.issparse(X) else Objects(array, is_list)
+    return (
+        Matrix(array) if _is_plain(array.dtype) or sparse.issparse(X) else Objects(array, is_list)
+    )
+
+
+def _is_plain(dtype: Any) -> bool:
+    return isinstance(dtype, np.dtype) and dtype.isnative and dtype.char in "?bBhHiIlLqQfd"
 
 
 def distinct(name: str, taken: Any) -> str:
@@ -81,12 +86,13 @@ class PandasFrame(Container):
 
     def __init__(self, X: pd.DataFrame) -> None:
         self._X, self.shape = X, X.shape
-        self._names: dict[str, None] = {}
-        written = set(map(str, X.columns))
-        for name in map(str, X.columns):
+        self._names: dict[str, int] = {}
+        names = [*map(str, X.columns.tolist())]
+        written = set(names)
+        for name in names:
             if name in self._names:
                 name = distinct(name, lambda each: each in written or each in self._names)
-            self._names[name] = None
+            self._names[name] = len(self._names)
 
     def find(self, name: str, role: str = "column") -> str:
         return find_column(name, list(self._names), role)
@@ -95,9 +101,14 @@ class PandasFrame(Container):
         return name in self._names
 
     def cells(self, named: Collection[str], beside: Mapping[str, Any]) -> Cells:
+        dtypes = set(self._X.dtypes.tolist())
+        if len(dtypes) == 1 and _is_plain(dtype := dtypes.pop()) and dtype.kind != "b":
+            return MatrixCells(self._X.to_numpy(), self._names, beside)
         return _with_columns(self._X.set_axis(list(self._names), axis=1), beside)
 
     def restore(self, cells: Cells, sources: np.ndarray, is_new: np.ndarray) -> pd.DataFrame:
+        if isinstance(cells, MatrixCells):
+            return pd.DataFrame(cells.matrix, columns=self._X.columns, copy=False)
         return cells.frame().iloc[:, : self.shape[1]].set_axis(self._X.columns, axis=1)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,7 @@ from balanceflow.runner.source_step import CARRIED, given_source
 from balanceflow.table.engine import Origin
 from balanceflow.table.ledger import Ledger
 from balanceflow.table.matrix import cells_of
+from balanceflow.table.storage import Cells
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class _Prepared:
         cells, ids = container.cells(named - {target}, beside), container.may_hold_ids
         for name in types:
             check_types(cells.column(name).to_frame(), types, ())
-        check = cache(lambda: check_types(cells.frame(), {}, [*types, *carry, target]))
+        check = cache(partial(_check_texts, cells, {*types, *carry, target}))
         origin = Origin(
             cells,
             types,
@@ -127,6 +128,14 @@ class _Prepared:
             None if plan.weight is None else np.array(cells.column(plan.weight)),
             state.rules,
         )
+
+
+def _check_texts(cells: Cells, unused: set[str]) -> None:
+    if any(
+        dtype.kind in "OU"
+        for dtype in cells.dtypes_of([x for x in cells.columns if x not in unused])
+    ):
+        check_types(cells.frame(), {}, unused)
 
 
 def _named(settings: Settings) -> list[str]:

@@ -12,7 +12,6 @@ from balanceflow.names import listing
 from balanceflow.runner.context import Context
 from balanceflow.runner.state import State
 from balanceflow.table.decisions import Batch, Blend, Given
-from balanceflow.table.rules import MOST_COLUMNS
 
 KEPT = "New rows keep to what real rows show: {rules}."
 _FEW_ROWS_OF_A_CLASS = 20
@@ -34,7 +33,7 @@ def kept_rules(
     said = [f"only real values in {listing(columns, 4)}"] if columns else []
     said += [listing(map(in_words, pairs), 4)] if pairs else []
     if said and real.rules.unsearched:
-        said.append(f"rules were sought among at most {MOST_COLUMNS} columns")
+        said.append(f"{real.rules.unsearched:,} columns were too many to search for rules")
     if said:
         context.note(KEPT, rules="; ".join(said))
     every = {(x["column"], x.get("fixes")): x for x in (*state.rules, *rules)}

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from functools import partial
+from functools import lru_cache, partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import balanceflow as bf
@@ -27,8 +27,12 @@ def _apply(frame: pd.DataFrame, fitted: dict[str, Any]) -> pd.DataFrame:
     import pandas as pd
 
     flags = {flag: frame[name].isna().astype("int8") for name, flag in fitted["flags"].items()}
-    for name, fill in fitted["fills"].items():
-        frame[name] = _filled(frame[name], fill)
+    # A complete column of floats would stay as it is, and a wide table has thousands.
+    floats = frame.select_dtypes("float")
+    complete = set(floats.columns[floats.notna().all()].tolist())
+    fills = {x: v for x, v in fitted["fills"].items() if x not in complete or isinstance(v, str)}
+    filled = pd.DataFrame({x: _filled(frame[x], fill) for x, fill in fills.items()}, frame.index)
+    frame = pd.concat([frame.drop(columns=list(fills)), filled], axis=1)[frame.columns]
     return pd.concat([frame, pd.DataFrame(flags)], axis=1) if flags else frame
 
 
@@ -64,10 +68,8 @@ def impute(
 ) -> dict[str, Any]:
     """Fill missing values from the training rows. Whole-number columns stay whole."""
     names = table.choose(columns, "number", "integer", "category")
-    fit = partial(_fit, strategy=strategy, value=value)
-    found = table.summarise(
-        {x: partial(fit, type=table.types[x], declared=x in table.declared) for x in names}
-    )
+    fits = {x: _fitter(table.types[x], x in table.declared, strategy, value) for x in names}
+    found = table.summarise(fits)
     empty = [name for name in names if found[name][1] == len(table)]
     if empty and strategy != "constant":
         table.note(
@@ -79,6 +81,27 @@ def impute(
         "fills": {name: found[name][0] for name in names},
         "flags": {name: toolkit.unused_name(f"{name}_missing", taken) for name in flagged},
     }
+
+
+@lru_cache(16)
+def _fitter(type: str, declared: bool, strategy: str, value: str | None) -> Any:
+    fit = partial(_fit, type=type, declared=declared, strategy=strategy, value=value)
+    if strategy == "median" and type != "category":
+        vars(fit)["of_block"] = partial(_medians, type=type, declared=declared)
+    return fit
+
+
+def _medians(lines: np.ndarray, type: str, declared: bool) -> list[tuple[object, int] | None]:
+    """As `_fit`, for complete columns of more than two values."""
+    low, high = lines.min(axis=1, keepdims=True), lines.max(axis=1, keepdims=True)
+    varied, medians = ((lines != low) & (lines != high)).any(axis=1), np.median(lines, axis=1)
+    found = zip(medians.tolist(), _are_whole(lines, type, declared), varied, strict=True)
+    return [(round(x) if whole else x, 0) if is_varied else None for x, whole, is_varied in found]
+
+
+def _are_whole(lines: np.ndarray, type: str, declared: bool) -> np.ndarray:
+    is_whole = ((lines == np.rint(lines)) & (np.abs(lines) < 2**53)).all(axis=1)
+    return np.asarray((is_whole & (not declared)) | (type == "integer"))
 
 
 def _fit(
@@ -100,8 +123,7 @@ def _fit(
             centre = (
                 median(numbers) if strategy == "median" else toolkit.mean_and_spread(numbers)[0]
             )
-            is_whole = type == "integer" or (not declared and (numbers % 1 == 0).all())
-            is_whole = is_whole and (type == "integer" or abs(centre) < 2**53)
+            [is_whole] = _are_whole(numbers[None], type, declared)
             return (round(float(centre)) if is_whole else float(centre)), missing
     known = column[usable]
     codes = toolkit.level_codes(known)

@@ -25,10 +25,19 @@ def _in_place(fitted: dict[str, Any], columns: object) -> bf.Changes:
     return bf.Changes({name: [name] for name in fitted})
 
 
+def _floats(frame: pd.DataFrame) -> np.ndarray:
+    if all(isinstance(x, np.dtype) and x.kind in "iuf" for x in set(frame.dtypes.tolist())):
+        return np.asarray(frame.to_numpy(float))
+    return np.array([toolkit.floats(column) for _, column in frame.items()]).T
+
+
 def _scaled(frame: pd.DataFrame, fitted: dict[str, Any]) -> pd.DataFrame:
-    for name, (centre, width) in fitted.items():
-        frame[name] = (toolkit.floats(frame[name]) - centre) / width
-    return frame
+    import pandas as pd
+
+    centres, widths = np.array([*fitted.values()], float).reshape(-1, 2).T
+    values = (_floats(frame[list(fitted)]) - centres) / widths
+    scaled = pd.DataFrame(values, frame.index, list(fitted), copy=False)
+    return pd.concat([frame.drop(columns=scaled.columns), scaled], axis=1)[frame.columns]
 
 
 @bf.step("learned", main="method", apply=_scaled, changes=_in_place, example="- scale: robust")
@@ -44,6 +53,7 @@ def scale(
     """Centre and scale numbers. Samplers do not need it: their distance is already scaled."""
     names = table.choose(columns, "number", "integer")
     fit = partial(_centre_and_width, method=method, spare_flags=columns is None)
+    vars(fit)["of_block"] = partial(_centres_and_widths, method=method)
     return {name: pair for name, pair in table.summarise(dict.fromkeys(names, fit)).items() if pair}
 
 
@@ -57,10 +67,28 @@ def _centre_and_width(
         return float(values[0]), 1.0
     if method == "standard":
         return toolkit.mean_and_spread(values)
+    return _by_order(values[None], method)[0]
+
+
+def _centres_and_widths(lines: np.ndarray, method: str) -> list[tuple[float, float] | None]:
+    """It leaves what may be flags, constants, or too large or small to square."""
+    low, high = lines.min(axis=1), lines.max(axis=1)
+    usual = (high - low > 1e-50) & (np.maximum(-low, high) < 1e50) & ((low != 0) | (high != 1))
+    if method == "standard":
+        lines = lines if usual.all() else np.where(usual[:, None], lines, 0)
+        pairs = [*zip(lines.mean(axis=1).tolist(), lines.std(axis=1).tolist(), strict=True)]
+    else:
+        pairs = _by_order(lines, method)
+    return [pair if is_usual else None for pair, is_usual in zip(pairs, usual, strict=True)]
+
+
+def _by_order(lines: np.ndarray, method: str) -> list[tuple[float, float]]:
     if method == "minmax":
-        return float(values.min()), float(values.max() - values.min())
-    low, median, high = np.quantile(values, [0.25, 0.5, 0.75])
-    return float(median), float(high - low) or 1.0
+        centres, widths = lines.min(axis=1), np.ptp(lines, axis=1)
+    else:
+        low, centres, high = np.quantile(lines, [0.25, 0.5, 0.75], axis=1)
+        widths = np.where(high > low, high - low, 1.0)
+    return [*zip(centres.tolist(), widths.tolist(), strict=True)]
 
 
 def _clipped(frame: pd.DataFrame, fitted: dict[str, Any]) -> pd.DataFrame:

@@ -18,7 +18,7 @@ class MisfitValues(Exception):
     """Given values that their column cannot hold."""
 
 
-@np.errstate(invalid="ignore", over="ignore")
+@np.errstate(all="ignore")
 def new_numbers(
     values: np.ndarray, batch: Batch, profile: Profile, fixed: Sequence[str], out: Any = None
 ) -> np.ndarray:
@@ -29,8 +29,8 @@ def new_numbers(
     if not isinstance(batch, Blend):
         new[:] = _wanted(values, batch, profile)
     step = 1 + _CACHED_CELLS // max(1, len(numbers))
-    # NumPy is far faster with arrays of one shape than with short rows.
-    low, high = (np.tile(figures[end], (min(step, len(new)), 1)) for end in ("low", "high"))
+    low, high, may_stray = figures["low"].copy(), figures["high"].copy(), _may_stray(batch)
+    is_finite = not may_stray and np.isfinite(values.max(initial=0) - values.min(initial=0))
     whole = np.flatnonzero(figures["whole"] & (figures["count"] == 0))
     thin = np.flatnonzero(figures["mostly_zero"] & (figures["count"] == 0))
     for start in range(0, len(new), step):
@@ -40,21 +40,21 @@ def new_numbers(
             np.subtract(values.take(batch.other[rows], axis=0), base, out=some)
             some *= batch.t[rows, None]
             some += base
-        known = np.isfinite(some)
-        np.minimum(np.maximum(some, low[: len(some)], out=some), high[: len(some)], out=some)
+        unknown = None if is_finite else ~np.isfinite(some)
+        if may_stray:
+            np.clip(some, low, high, out=some)
         if len(thin):
             ends = figures["below_zero"][thin], figures["above_zero"][thin]
             some[:, thin] = _clear_of_zero(some[:, thin], *ends)
         if len(whole):
             some[:, whole] = np.rint(some[:, whole]) + 0.0  # no negative zero
-        if not known.all():
-            np.copyto(some, base, where=~known)
+        if unknown is not None:
+            np.copyto(some, base, where=unknown)
     for column in np.flatnonzero(figures["count"]).tolist():
         first, cells = figures["first"][column], new[:, column].copy()
         real = profile.real_values[first : first + figures["count"][column]]
-        moved = np.flatnonzero((cells != values[:, column][batch.base]) & np.isfinite(cells))
-        cells[moved] = real[np.searchsorted(_halfway(real), cells[moved])]
-        new[:, column] = cells
+        stays = (cells == values[:, column].take(batch.base)) | ~np.isfinite(cells)
+        new[:, column] = np.where(stays, cells, real.take(_ranks(_halfway(real), cells)))
     # A float cannot name the real values of a column whose range is this long.
     long = (x for x in numbers.offsets if x in numbers and numbers[x].high >= 2**53)
     long = (name for name in long if figures["count"][numbers.index[name]])
@@ -63,7 +63,7 @@ def new_numbers(
     return new
 
 
-@np.errstate(invalid="ignore", over="ignore")
+@np.errstate(all="ignore")
 def new_sparse_numbers(
     matrix: Any, batch: Blend, profile: Profile, figure_of: np.ndarray
 ) -> tuple[Any, np.ndarray]:
@@ -78,14 +78,15 @@ def new_sparse_numbers(
     base, figures = both.data.real.copy(), profile.blended.figures
     new = base + np.repeat(batch.t, np.diff(both.indptr)) * (both.data.imag - base)
     if len(figures):
-        place = figure_of.take(both.indices)
+        place = figure_of[both.indices]
         stays = (place < 0) | ~np.isfinite(new) | (new == base)
 
         def each(figure: str) -> Any:
             own = figures[figure]
             return own[0] if (own == own[0]).all() else own.copy().take(place)
 
-        np.clip(new, each("low"), each("high"), out=new)
+        if _may_stray(batch):
+            np.clip(new, each("low"), each("high"), out=new)
         if (figures["count"] == 0).any():
             free = _clear_of_zero(new, each("below_zero"), each("above_zero"))
             free = np.where(each("whole"), np.rint(free), free) if figures["whole"].any() else free
@@ -96,6 +97,28 @@ def new_sparse_numbers(
             new[at] = _nearest(new[at], profile.real_values, first, count)
     both.data = np.where(stays, base, new) if len(figures) else base.copy()
     return both, base
+
+
+def _may_stray(batch: Batch) -> bool:
+    """Whether a value can leave its column's range. Between two parents it cannot."""
+    return not isinstance(batch, Blend) or batch.t.min() < 0 or batch.t.max() > 1 - 1e-15
+
+
+def _ranks(ordered: np.ndarray, cells: np.ndarray) -> np.ndarray:
+    """`np.searchsorted`, several times faster for many cells: most fall in an empty bucket."""
+    buckets = min(len(cells) // 2, 32 * len(ordered))
+    if buckets < max(1000, 2 * len(ordered)):
+        return np.searchsorted(ordered, cells)
+    low, scale = ordered[0], buckets / (ordered[-1] - ordered[0])
+
+    def bucket(values: np.ndarray) -> np.ndarray:
+        return np.asarray(np.fmin(np.fmax((values - low) * scale, 0), buckets).astype(np.intp))
+
+    sizes = np.bincount(bucket(ordered), minlength=buckets + 1)
+    ranks = np.where(sizes, -1, sizes.cumsum()).take(bucket(cells))
+    unsure = np.flatnonzero(ranks < 0)
+    ranks[unsure] = np.searchsorted(ordered, cells[unsure])
+    return ranks
 
 
 def _halfway(real: np.ndarray) -> np.ndarray:
@@ -115,8 +138,8 @@ def _nearest(
 
 def _clear_of_zero(cells: np.ndarray, below: Any, above: Any) -> np.ndarray:
     """What lies in the empty stretch around 0 goes to its nearer end."""
-    outside = np.where(cells > 0, np.maximum(cells, above), np.minimum(cells, below))
-    return np.asarray(outside * ((2 * cells > above) | (2 * cells < below)) + 0.0)
+    raised = np.maximum(cells, above) * (2 * cells > above)
+    return np.asarray(raised + np.minimum(cells, below) * (2 * cells < below))
 
 
 def _wanted(values: np.ndarray, batch: Batch, profile: Profile) -> np.ndarray:

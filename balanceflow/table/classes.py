@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 import pandas as pd
@@ -20,6 +21,10 @@ class Classes:
     """For each row, an index into `labels`, or `MISSING`."""
 
     def sizes(self) -> np.ndarray:
+        return self._sizes.copy()
+
+    @cached_property
+    def _sizes(self) -> np.ndarray:
         return np.bincount(self.codes + 1, minlength=len(self.labels) + 1)[1:]
 
     def counts(self) -> dict[str, int]:

@@ -29,7 +29,7 @@ FIGURES = np.dtype(
 _STORED_SHARE = 0.2
 _SAFE = 2.0**200
 _CACHED_CELLS = 2**16
-_ROWS_TO_FIND_REPEATS = 4096
+_ROWS_TO_FIND_REPEATS = 256
 _MOST_VALUES = 2**15
 
 
@@ -53,7 +53,9 @@ def joined(parts: Sequence[Measured], places: Sequence[np.ndarray] = ()) -> Meas
 def measure(block: Any, discrete: Discrete) -> Measured:
     """`block` is dense or CSR, and has a line for each column."""
     is_dense, rows = isinstance(block, np.ndarray), block.shape[1]
-    stored = _counts(block != 0) if is_dense else np.diff(block.indptr)
+    # Where the first rows hold no 0, the column is not mostly 0, and the rest need not be read.
+    is_full = is_dense and block[:, : int(_STORED_SHARE * rows) + 1].all()
+    stored = np.full(len(block), rows) if is_full else _stored(block)
     thin = (stored > 0) & (stored <= _STORED_SHARE * rows)
     values = np.empty(0)
     if thin.any():
@@ -73,46 +75,54 @@ def measure(block: Any, discrete: Discrete) -> Measured:
     return joined(parts, [unused, np.flatnonzero(thin), full])
 
 
+def _stored(block: Any) -> np.ndarray:
+    return _counts(block != 0) if isinstance(block, np.ndarray) else np.diff(block.indptr)
+
+
 def _of_dense(block: np.ndarray, discrete: Discrete) -> Measured:
-    found, known = np.zeros(len(block), FIGURES), np.full(len(block), block.shape[1])
-    low, high = block.min(axis=1), block.max(axis=1)
-    found["incomplete"] = incomplete = ~(np.isfinite(low) & np.isfinite(high))
-    if incomplete.any():
-        block = np.where(np.isfinite(block), block, np.nan)
-        low, high = np.fmin.reduce(block, axis=1), np.fmax.reduce(block, axis=1)
-        known -= _counts(np.isnan(block))
-        found["whole"] = incomplete & ~(np.abs(block - np.rint(block)) > 0).any(axis=1)
-    found["low"], found["high"] = low, high
-    found["mean"], found["spread"] = means_and_spreads(block, np.maximum(-low, high), incomplete)
-    lowest, highest = _counts(block == low[:, None]), _counts(block == high[:, None])
-    found["two_valued"] = lowest + highest == known
-    wanted = (low < high) & ~found["two_valued"] & (discrete != "never")
+    rows, step = block.shape[1], max(1, _CACHED_CELLS // block.shape[1])
+    moments = [_moments(block[start : start + step]) for start in range(0, len(block), step)]
+    found, known = np.zeros(len(block), FIGURES), np.full(len(block), rows)
+    low, high, mean, spread, at_ends = np.hstack(moments)
+    size = np.maximum(-low, high)
+    for line in np.flatnonzero(~((size < _SAFE / 2) & (size > 2 / _SAFE))):
+        values = block[line][np.isfinite(block[line])]
+        found["incomplete"][line], known[line] = len(values) < rows, len(values)
+        found["whole"][line] = len(values) < rows and (values == np.rint(values)).all()
+        low[line], high[line] = (values.min(), values.max()) if len(values) else (0, 0)
+        mean[line], spread[line] = mean_and_spread(values) if len(values) else (0, 0)
+        at_ends[line] = np.count_nonzero((values == low[line]) | (values == high[line]))
+    found["low"], found["high"], found["mean"], found["spread"] = low, high, mean, spread
+    found["two_valued"] = at_ends == known
+    wanted = (at_ends < known) & (discrete != "never")
     if discrete == "if evident":
         # A sentinel is an end of the range that repeats.
-        wanted &= (lowest > 1) | (highest > 1) | _repeat_or_are_short(block)
-    if not wanted.any():
-        return Measured(found, np.empty(0))
-    ordered = block[wanted]
-    ordered.sort(axis=1)
-    is_first = ~np.isnan(ordered)
-    is_first[:, 1:] &= ordered[:, 1:] != ordered[:, :-1]
-    for line in np.flatnonzero(_counts(is_first) > _MOST_VALUES):
-        _thin_out(is_first[line], ordered[line])
-    return _with_values(found, wanted, _counts(is_first), ordered[is_first])
+        wanted &= (at_ends > 2) | _repeat_or_are_short(block)
+    real = [_real_values(block[line]) for line in np.flatnonzero(wanted)]
+    counts = np.array([len(values) for values in real], np.int64)
+    return _with_values(found, wanted, counts, np.concatenate([np.empty(0), *real]))
 
 
-def means_and_spreads(block: np.ndarray, size: np.ndarray, incomplete: np.ndarray) -> np.ndarray:
-    """`mean_and_spread` of each line's finite values, the largest of which is of this `size`."""
-    found, step = np.empty((2, len(block))), max(1, _CACHED_CELLS // block.shape[1])
-    for start in range(0, len(block), step):
-        some = block[start : start + step]
-        mean = some.mean(axis=1)
-        squares = some - mean[:, None]
-        squares *= squares
-        found[:, start : start + step] = mean, np.sqrt(squares.mean(axis=1))
-    for line in np.flatnonzero((incomplete | (size > _SAFE / 2) | (size < 2 / _SAFE)) & (size > 0)):
-        found[:, line] = mean_and_spread(block[line][np.isfinite(block[line])])
-    return found
+def _moments(lines: np.ndarray) -> np.ndarray:
+    """The same sums as `mean_and_spread` makes, for lines few enough to stay in cache."""
+    lines = np.ascontiguousarray(lines)
+    low, high, mean = lines.min(axis=1), lines.max(axis=1), lines.mean(axis=1)
+    at_ends = _counts((lines == low[:, None]) | (lines == high[:, None]))
+    squares = lines - mean[:, None]
+    squares *= squares
+    return np.array([low, high, mean, np.sqrt(squares.mean(axis=1)), at_ends])
+
+
+def _real_values(line: np.ndarray) -> np.ndarray:
+    """Of very many, only quantiles and both ends of the widest empty stretches."""
+    real = np.unique(line if len(line) < 1000 else pd.unique(line))
+    real = real[np.isfinite(real)]
+    if len(real) <= _MOST_VALUES:
+        return real
+    widths, ordered = np.diff(real), np.sort(line[np.isfinite(line)])
+    is_wide = widths > np.partition(widths, -_MOST_VALUES // 4)[-_MOST_VALUES // 4]
+    quantiles = ordered[np.linspace(0, len(ordered) - 1, _MOST_VALUES // 2).astype(np.int64)]
+    return np.unique(np.concatenate([quantiles, real[:-1][is_wide], real[1:][is_wide]]))
 
 
 def _of_mostly_zero(
@@ -152,9 +162,10 @@ def _with_values(
 
 
 def _repeat_or_are_short(block: np.ndarray) -> np.ndarray:
-    sample = np.sort(block[:, :: -(-block.shape[1] // _ROWS_TO_FIND_REPEATS)], axis=1)
+    sample = block[:, :: -(-block.shape[1] // _ROWS_TO_FIND_REPEATS)].copy(order="C")
+    sample.sort(axis=1)
     known = sample.shape[1] - _counts(np.isnan(sample))
-    probes = np.take_along_axis(sample, np.arange(16) * known[:, None] // 16, axis=1)
+    probes = np.take_along_axis(sample, np.arange(8) * known[:, None] // 8, axis=1)
     return np.asarray((100 * _counts(sample[:, 1:] == sample[:, :-1]) > known) | _are_short(probes))
 
 
@@ -168,17 +179,7 @@ def _are_short(probes: np.ndarray) -> np.ndarray:
     return np.asarray(is_short.mean(axis=1) >= 0.75)
 
 
-def _thin_out(is_kept: np.ndarray, ordered: np.ndarray) -> None:
-    """Of very many distinct values, keep quantiles and both ends of the widest empty stretches."""
-    places = np.flatnonzero(is_kept)
-    widths = np.diff(ordered[places])
-    is_wide = widths > np.partition(widths, -_MOST_VALUES // 4)[-_MOST_VALUES // 4]
-    quantiles = ordered[np.linspace(0, places[-1], _MOST_VALUES // 2).astype(np.int64)]
-    is_kept[places] = np.append(is_wide, False) | np.append(False, is_wide)
-    is_kept[np.searchsorted(ordered, quantiles)] = True
-
-
 def _counts(marks: np.ndarray) -> np.ndarray:
-    if marks.shape[1] < 1000:
+    if marks.shape[1] < 1000 or not marks.flags.c_contiguous:
         return np.asarray(marks.sum(axis=1))
-    return np.array([np.count_nonzero(line) for line in marks], np.int64)  # many times faster
+    return np.array([*map(np.count_nonzero, marks)], np.int64)  # many times faster

@@ -11,7 +11,7 @@ import pandas as pd
 
 from balanceflow import memory
 from balanceflow.neighbors import DeferredSearch, Points, Search
-from balanceflow.table.columns import float_matrix, transposed
+from balanceflow.table.columns import float_matrix, positions_of, transposed
 from balanceflow.table.storage import Cells, Derivation, Edit, LocalCells, in_blocks
 
 T = TypeVar("T")
@@ -59,7 +59,9 @@ class MatrixCells(Cells):
 
     def summarise_numbers(self, names: Sequence[str], summary: Callable[[Any], T]) -> list[T]:
         if not self.is_sparse:
-            return [summary(transposed(numbers_of(self, x))) for x in in_blocks(names, len(self))]
+            # Short columns can be gathered a few at a time; long ones would each read every row.
+            turned: Any = np.transpose if len(self) <= 4096 else transposed
+            return [summary(turned(numbers_of(self, x))) for x in in_blocks(names, len(self))]
         return [summary(numbers_of(self, names).T.tocsr())] if names else []
 
     def collect(self, measure: Callable[[pd.DataFrame], T]) -> list[T]:
@@ -149,7 +151,7 @@ def numbers_of(rows: Rows, names: Sequence[str]) -> Any:
         frame = pd.DataFrame(dense(numbers_of(rows, inside)), columns=inside)
         return float_matrix(frame.assign(**{name: rows[name] for name in rows.beside}), names)
     is_all = len(names) == len(rows.index) and names == list(rows.index)
-    matrix = rows.matrix if is_all else rows.matrix[:, [rows.index[name] for name in names]]
+    matrix = rows.matrix if is_all else rows.matrix[:, positions_of(names, rows.index)]
     return matrix.astype(np.float64, copy=False)
 
 

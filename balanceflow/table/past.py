@@ -10,7 +10,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from balanceflow.table.figures import joined, measure
+from balanceflow.table.figures import Discrete, joined, measure
 from balanceflow.table.roles import Roles
 from balanceflow.table.storage import Cells
 
@@ -33,7 +33,8 @@ class Past:
         source = {new: old[0] for new, old in writes.items() if len(old) == 1}
         read = [name for name in dict.fromkeys(source.values()) if name in roles.types]
         numbers = [name for name in read if roles.types[name] in ("number", "integer")]
-        found = joined(cells.summarise_numbers(numbers, partial(measure, discrete="if evident")))
+        mode: Discrete = "never" if self.discrete.issuperset(numbers) else "if evident"
+        found = joined(cells.summarise_numbers(numbers, partial(measure, discrete=mode)))
         discrete = self.discrete.union(compress(numbers, found.figures["count"]))
         complete = set(compress(numbers, ~found.figures["incomplete"]))
         missing = dict(self.missing)

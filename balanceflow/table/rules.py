@@ -14,7 +14,8 @@ from balanceflow.table.matrix import Rows
 from balanceflow.table.profile import Profile
 from balanceflow.table.storage import Cells
 
-MOST_COLUMNS = 300
+_MOST_COLUMNS = 300
+_MOST_WORDS = 2000
 _MOST_ROWS = 50_000
 _MOST_COMPARISONS = 2 * 10**8
 _FALSE_RULES = 0.01
@@ -124,15 +125,17 @@ def rules_of(cells: Cells, profile: Profile, filled: Mapping[str, np.ndarray]) -
 
 
 def _candidates(profile: Profile) -> tuple[list[str], int]:
-    """The columns that repeat values. Of too many, those with the fewest, and no word counts."""
+    """The columns that repeat values. Of too many, those with the fewest; of a text, none."""
     figures = profile.numbers.figures
     is_sparse = figures["mostly_zero"]
     repeating = (figures["count"] > 0) | figures["two_valued"] | is_sparse
     total = np.count_nonzero(repeating) + len(profile.categories)
-    chosen = np.flatnonzero(repeating & ~(is_sparse & (total > MOST_COLUMNS)))
+    if np.count_nonzero(is_sparse) > _MOST_WORDS:
+        return [], int(total)
+    chosen = np.flatnonzero(repeating & ~(is_sparse & (total > _MOST_COLUMNS)))
     chosen = chosen[np.argsort(figures["count"][chosen], kind="stable")]
-    names = [*profile.categories, *(profile.numbers.names[x] for x in chosen[:MOST_COLUMNS])]
-    return names[:MOST_COLUMNS], max(0, total - len(names[:MOST_COLUMNS]))
+    names = [*profile.categories, *(profile.numbers.names[x] for x in chosen[:_MOST_COLUMNS])]
+    return names[:_MOST_COLUMNS], max(0, total - len(names[:_MOST_COLUMNS]))
 
 
 def _breaches(rows: Rows, profile: Profile, rules: Rules) -> list[np.ndarray]:

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import cached_property, partial
+from itertools import compress
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -20,6 +21,7 @@ from balanceflow.table.columns import float_matrix, floats, transposed
 
 T = TypeVar("T")
 _COPY_ON_WRITE = not pd.__version__.startswith("2.")
+_PLAIN_NUMBERS = {np.dtype(code) for code in "bBhHiIlLqQfd"}
 Edit = Callable[[pd.DataFrame], pd.DataFrame]
 
 
@@ -47,7 +49,11 @@ class Cells(ABC):
 
     @abstractmethod
     def summarise(self, summaries: Mapping[str, Callable[[pd.Series], T]]) -> dict[str, T]:
-        """Apply each function to its whole column, so that no statistic depends on partitions."""
+        """Apply each function to its whole column, so that no statistic depends on partitions.
+
+        A function may have a faster twin `of_block`, for a line of finite float64 for each of many
+        number columns. It returns the same results in a list, or None for a column that it leaves.
+        """
 
     def summarise_numbers(self, names: Sequence[str], summary: Callable[[Any], T]) -> list[T]:
         """Apply `summary` to consecutive blocks of these whole columns, which it may not edit.
@@ -183,7 +189,21 @@ class LocalCells(Cells):
         return sum(map(len, self._stretches))
 
     def summarise(self, summaries: Mapping[str, Callable[[pd.Series], T]]) -> dict[str, T]:
-        return {name: summary(lent(self._frame[name])) for name, summary in summaries.items()}
+        alike: dict[Any, list[str]] = {}
+        for name, summary in summaries.items():
+            if hasattr(summary, "of_block") and self._dtypes[name] in _PLAIN_NUMBERS:
+                alike.setdefault(summary.of_block, []).append(name)
+        found: dict[str, T] = {}
+        for of_block, names in alike.items():
+            for some in in_blocks(names, len(self)):
+                lines = transposed(float_matrix(self._frame, some))
+                is_finite = np.isfinite(lines).all(axis=1)
+                results = of_block(lines if is_finite.all() else lines[is_finite])
+                found.update(zip(compress(some, is_finite), results, strict=True))
+        return {
+            name: summary(lent(self._frame[name])) if found.get(name) is None else found[name]
+            for name, summary in summaries.items()
+        }
 
     def summarise_numbers(self, names: Sequence[str], summary: Callable[[Any], T]) -> list[T]:
         blocks = in_blocks(names, len(self))

@@ -187,3 +187,17 @@ def test_infinite_values_that_are_multiplied_are_named(project, step):
     X.loc[y.argmax(), "free1"], X.loc[y.argmin(), "free2"] = np.inf, np.inf
     notes = notes_of(project.run(X.assign(y=y), [step]))
     assert "infinite values of their base rows in free1, and" in notes
+
+
+@pytest.mark.parametrize(
+    "step", ["scale", {"scale": "robust"}, {"scale": "minmax"}, "impute"], ids=str
+)
+def test_columns_fitted_in_blocks_come_out_as_they_do_one_by_one(step):
+    X, y = people()
+    X = X.drop(columns="school").assign(flag=y, same=19.99, tiny=X["free0"] * 1e-200).astype(float)
+    recipe, blank = {"version": 1, "target": "y", "steps": [step]}, X[:2].mask([[True] * 18] * 2)
+    plain, nullable = (
+        bf.run(recipe, data=cells.assign(y=y)).apply(pd.concat([cells, blank.astype(cells.dtypes)]))
+        for cells in (X, X.astype("Float64"))
+    )
+    assert np.array_equal(plain.astype(float), nullable.astype(float), equal_nan=True)
