@@ -107,7 +107,8 @@ class _Prepared:
                 self._state = settled(self._state, context)
 
     def draw(self, seed: int) -> Outcome:
-        plan, state, notes = replace(self._plan, seed=seed), self._state, []
+        plan, state = replace(self._plan, seed=seed), self._state
+        notes: list[Message] = []
         for stage in stages(plan, plan.steps[1:], state):
             state, notes = stage.state, notes + stage.notes
         # What the columns hold is no concern of steps that only pick rows.

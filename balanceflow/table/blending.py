@@ -146,7 +146,9 @@ def _wanted(values: np.ndarray, batch: Batch, profile: Profile) -> np.ndarray:
     """Not finite where the base row's cell must be copied."""
     base = values.take(batch.base, axis=0)
     if isinstance(batch, Copy):
-        return base if batch.noise is None else base + batch.noise
+        if batch.noise is not None:
+            base[:, : batch.noise.shape[1]] += batch.noise  # the features come first
+        return base
     if isinstance(batch, Given):
         for name in batch.values.keys() & profile.blended.index.keys():
             cells = base[:, profile.blended.index[name]]

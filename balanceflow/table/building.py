@@ -230,7 +230,7 @@ def _frame_rows(
     if isinstance(batch, Given):
         for name in sorted(batch.values.keys() - blended.keys() - set(fixed)):
             chosen[name] = _as_given(batch.values[name], parents[name])
-    pieces = []
+    pieces: list[pd.DataFrame | pd.Series] = []
     if profile:
         values = profile.blended.read(parents)
         new = new_numbers(values, batch, profile, fixed)

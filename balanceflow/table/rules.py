@@ -119,7 +119,7 @@ def rules_of(cells: Cells, profile: Profile, filled: Mapping[str, np.ndarray]) -
     if filled and not np.array_equal(before, lines, equal_nan=True):
         fixings += _found(before, len(names))
     used = np.unique([x for each in fixings for x in (each.column, *each.others)]).astype(int)
-    place = partial(np.searchsorted, used)
+    place: Any = partial(np.searchsorted, used)
     fixings = [x._replace(column=int(place(x.column)), others=place(x.others)) for x in fixings]
     return Rules([names[line] for line in used], fixings, unsearched)
 
@@ -129,9 +129,9 @@ def _candidates(profile: Profile) -> tuple[list[str], int]:
     figures = profile.numbers.figures
     is_sparse = figures["mostly_zero"]
     repeating = (figures["count"] > 0) | figures["two_valued"] | is_sparse
-    total = np.count_nonzero(repeating) + len(profile.categories)
+    total = int(np.count_nonzero(repeating)) + len(profile.categories)
     if np.count_nonzero(is_sparse) > _MOST_WORDS:
-        return [], int(total)
+        return [], total
     chosen = np.flatnonzero(repeating & ~(is_sparse & (total > _MOST_COLUMNS)))
     chosen = chosen[np.argsort(figures["count"][chosen], kind="stable")]
     names = [*profile.categories, *(profile.numbers.names[x] for x in chosen[:_MOST_COLUMNS])]

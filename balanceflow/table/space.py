@@ -36,6 +36,8 @@ class RealRows:
     """None where new values are to be exact."""
     editable: bool = True
     check: Callable[[], None] | None = None
+    also: tuple[str, ...] = ()
+    """Numbers that new rows blend like features, and that no sampler sees."""
     edits: tuple[Edit, ...] = ()
     is_measured: bool = field(default=False, init=False)
 
@@ -83,7 +85,9 @@ class RealRows:
             self.cells = self.cells.map(edit)
         self.edits, self.is_measured = (), True
         discrete = self.past.discrete if self.past else None
-        profile = profile_of(self.cells, self.roles, discrete=discrete)
+        profile = profile_of(
+            self.cells, self.roles, names=[*self.roles.features, *self.also], discrete=discrete
+        )
         return replace(profile, distance=self.distance)
 
 
@@ -94,19 +98,17 @@ class Space:
         self._real_rows = real_rows
         self.roles = real_rows.roles
 
-    @property
+    @cached_property
     def profile(self) -> Profile:
-        return self._real_rows.profile
+        return self._real_rows.profile.for_samplers(without=self._real_rows.also)
 
     @cached_property
     def search(self) -> Search:
-        return self._cells.search(self.profile.for_distance().points)
+        return self._cells.search(self.profile.points)
 
     @cached_property
     def value_search(self) -> Search:
-        return self._cells.search(
-            value_difference(self._cells, self.profile.for_distance(), self._y)
-        )
+        return self._cells.search(value_difference(self._cells, self.profile, self._y))
 
     def frame(self, rows: np.ndarray) -> pd.DataFrame:
         frame = self._cells.take(rows).frame()
