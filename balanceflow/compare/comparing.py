@@ -186,10 +186,11 @@ def _judged(
     overlap = float(np.mean(sizes[:, 1] / sizes[:, 0]))
     plain = _predictions("none", next(iter(setup.models)), trials, folds)
     by_chance = np.array([scorer.by_chance(each.truth)[metric] for each in plain])
+    luck = scorer.luck(folds.layout.y)
     entries, winners, referees = [], {}, {}
     for model in setup.models:
         results = _entries(model, trials, setup)
-        referee = Referee.among(results, metric, overlap, by_chance, len(setup.models))
+        referee = Referee.among(results, metric, overlap, by_chance, len(setup.models), luck)
         entries += (ranked := referee.ranked(results))
         winners[model], referees[model] = referee.winner(ranked), referee
     winner = winners[model := max(entries, key=referee.merit).model]

@@ -116,6 +116,16 @@ class Scorer:
             found[name] = (min if name in LOWER_IS_BETTER else max)(each[name] for each in tried)
         return found
 
+    def luck(self, y: np.ndarray) -> float:
+        """The standard error of `roc_auc` on noise: Mann and Whitney's variance, doubled.
+
+        In cross-validation each pair of rows counts twice, as each is trained on for the other.
+        """
+        sizes = np.bincount(y).astype(float)
+        sizes = sizes if self.positive is None else sizes[[self.positive]]
+        variances = (len(y) + 1) / (12 * sizes * (len(y) - sizes))
+        return float(np.sqrt(2 * variances.mean() / max(len(sizes) - 1, 1)))
+
     def _of_order(
         self, truth: Truth, probabilities: np.ndarray
     ) -> tuple[dict[str, float], np.ndarray]:

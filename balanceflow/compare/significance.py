@@ -13,8 +13,6 @@ from balanceflow.compare.results import CandidateResult, Difference, Verdict, di
 
 _RISK = 0.05
 """That any candidate which is no better than `none` is called better."""
-_CAUTION = 3
-"""Divides the risk of trusting noise. Without it, 3 of 80 small tables of noise had a winner."""
 _MATERIAL = 0.1
 """A gain worth having, as a share of the way from a guess to a perfect score."""
 
@@ -29,6 +27,8 @@ class Referee:
     by_chance: np.ndarray
     """For each fold, the best score that a guess can expect."""
     models: int = 1
+    luck: float = 0
+    """The standard error of the steadiest metric on noise."""
 
     @classmethod
     def among(
@@ -38,19 +38,22 @@ class Referee:
         overlap: float,
         by_chance: np.ndarray,
         models: int = 1,
+        luck: float = 0,
     ) -> Referee:
         same = {"none", "threshold"} if metric in BLIND_TO_THRESHOLD else {"none"}
         rivals = sum(x.name not in same for x in entries if x.scores)
-        return cls(metric, overlap, max(rivals, 2), by_chance, models)
+        return cls(metric, overlap, max(rivals, 2), by_chance, models, luck)
 
     def merit(self, entry: CandidateResult) -> float:
         return self._sign * float(entry.deployed(self.metric).mean()) if entry.scores else -np.inf
 
-    def difference(self, ours: np.ndarray, theirs: np.ndarray) -> Difference:
+    def difference(
+        self, ours: np.ndarray, theirs: np.ndarray, least_error: float = 0
+    ) -> Difference:
         """The corrected resampled t interval (Nadeau and Bengio 2003), widened after Bonferroni."""
         gains = ours - theirs
         mean, folds = float(gains.mean()), len(gains)
-        error = np.sqrt((1 / folds + self.overlap) * gains.var(ddof=1))
+        error = max(np.sqrt((1 / folds + self.overlap) * gains.var(ddof=1)), least_error)
         reach = float(stdtrit(folds - 1, 1 - _RISK / self.rivals) * error)
         verdict: Verdict = "tie"
         # However steady, a gain that does not show in the printed digits is none.
@@ -89,9 +92,10 @@ class Referee:
         """
         lead = self.merit(entry) - self._sign * self.by_chance.mean()
         metric, guess = STEADIEST
-        strict = replace(self, metric=metric, rivals=_CAUTION * (self.rivals + 1) * self.models)
-        knows = strict.difference(entry.deployed(metric), np.array(guess)).verdict == "better"
-        return knows and bool(round(lead, digits(self.metric)) > 0)
+        strict = replace(self, metric=metric, rivals=(self.rivals + 1) * self.models)
+        # Folds of a small table can agree by luck: 3 of 80 tables of noise then had a winner.
+        known = strict.difference(entry.deployed(metric), np.array(guess), self.luck)
+        return known.verdict == "better" and bool(round(lead, digits(self.metric)) > 0)
 
     def best_case(self, entry: CandidateResult, none: CandidateResult) -> float:
         """The largest likely gain. Ruling out all candidates needs no sharing of the risk."""
