@@ -108,3 +108,20 @@ def test_predict_writes_ids_true_probabilities_and_decisions(project, capsys):
     assert main([*command, str(out), "--set", "compare.budget=17"]) == 0
     assert pd.read_csv(out).decision.sum() == 17
     assert main([*command, str(file)]) == 2 and "x" in pd.read_csv(file)
+
+
+def test_a_bagged_winner_averages_different_draws_each_with_its_own_steps():
+    """One tree ranks rows badly, and ten on different draws do far better."""
+    table, steps = loans(3000, 0)[0], ["split", "random_under", "scale"]
+    judgement = judged(
+        table,
+        steps,
+        {"models": ["tree"], "candidates": None, "folds": 5},
+        test=True,
+    )
+    assert judgement.recommendation.candidate == "bagged_under"
+    assert "bags=10" in judgement.recommendation.advice
+    assert len({json.dumps(bag.document["steps"]) for bag in judgement.model.bags}) == 10
+    held = bf.run({"version": 1, "target": "y", "steps": ["split"]}, data=table).test
+    expected = sk.roc_auc_score(held.y, judgement.model.predict_proba(held)[:, 1])
+    assert judgement.test.metrics["roc_auc"].value == pytest.approx(expected)
