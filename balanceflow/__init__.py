@@ -23,7 +23,6 @@ if TYPE_CHECKING:
     from balanceflow.api.step import step as step
     from balanceflow.api.table import Split as Split
     from balanceflow.api.table import Table as Table
-    from balanceflow.compare.judge import judge as judge
     from balanceflow.errors import BalanceflowError as BalanceflowError
     from balanceflow.errors import ClusterError as ClusterError
     from balanceflow.errors import DataError as DataError
@@ -36,6 +35,7 @@ if TYPE_CHECKING:
     from balanceflow.estimators.classifier import RebalancedClassifier as RebalancedClassifier
     from balanceflow.estimators.fitted import Fitted as Fitted
     from balanceflow.estimators.probabilities import correct_probabilities as correct_probabilities
+    from balanceflow.judge_recipe import judge as judge
     from balanceflow.result import Result as Result
     from balanceflow.run_recipe import run as run
     from balanceflow.table.decisions import Blend as Blend
@@ -54,7 +54,7 @@ __all__, __getattr__ = lazy_names(
         "api.source": "Source",
         "api.step": "Changes Param Step sampler step",
         "api.table": "Split Table",
-        "compare.judge": "judge",
+        "judge_recipe": "judge",
         "errors": "BalanceflowError ClusterError DataError LockMismatch ParameterError "
         "PluginError RecipeError",
         "estimators": "Resampler ResamplerNote",

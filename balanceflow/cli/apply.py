@@ -71,7 +71,7 @@ def command(
         from balanceflow.apply.from_file import apply
 
         staging.protect(lock_path(recipe.absolute()), "the lock")
-        asked = _read_options(reading, registry)
+        asked = read_options(reading, registry)
         applied = apply(
             plan, new, out, staging, format=format, reading=asked, accept_shift=accept_shift
         )
@@ -84,7 +84,7 @@ def command(
         output.print_json({"output": str(out), **vars(applied)})
 
 
-def _read_options(reading: tuple[str, ...], registry: Registry) -> dict[str, Any]:
+def read_options(reading: tuple[str, ...], registry: Registry) -> dict[str, Any]:
     """Checked and typed as a recipe's would be."""
     from balanceflow.apply.new_rows import options_of
     from balanceflow.recipe import plan_steps

@@ -35,7 +35,7 @@ def command(
     Cross-validates it against no resampling, class weights, a tuned threshold and other samplers,
     on the training rows alone. Writes none of the recipe's outputs.
     """
-    from balanceflow.compare.judge import judge
+    from balanceflow.judge_recipe import judge
 
     with bars.working():
         judgement = judge(

@@ -50,7 +50,7 @@ def command(
             plan = replace(plan, compare=replace(plan.compare, models=own or plan.compare.models))
         from balanceflow.compare.predicting import predict
 
-        asked = apply._read_options(reading, registry)
+        asked = apply.read_options(reading, registry)
         found = predict(
             plan,
             registry,
