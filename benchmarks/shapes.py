@@ -9,6 +9,7 @@ is that many times as fast as the peer or, where the floor is 1, within 5 ms. Ex
 from __future__ import annotations
 
 import argparse
+import re
 import subprocess
 import sys
 import tempfile
@@ -143,13 +144,13 @@ def cpu_seconds() -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
-    parser.add_argument("--only", action="append", help="jobs whose title holds this")
+    parser.add_argument("--only", action="append", help="jobs with words that start so")
     parser.add_argument("--cpu", action="store_true", help="CPU seconds, for a busy machine")
     options, missed = parser.parse_args(), False
     warnings.simplefilter("ignore")
 
     def is_wanted(title: str) -> bool:
-        return any(text in title for text in options.only or [""])
+        return any(re.search(rf"\b{re.escape(text)}", title) for text in options.only or [""])
 
     print(
         "| Job | balanceflow, ms | imbalanced-learn, ms | Times as fast | Floor |\n"
