@@ -36,7 +36,9 @@ class Classes:
     def ranked(self) -> Classes:
         """The classes that have rows: largest first, and of equal ones the first to appear."""
         sizes = self.sizes()
-        seen = [code for code in pd.unique(self.codes) if code != MISSING]
+        seen = np.flatnonzero(sizes).tolist()
+        if len(set(sizes[seen])) < len(seen):
+            seen = [code for code in pd.unique(self.codes) if code != MISSING]
         return self.ordered([self.labels[c] for c in sorted(seen, key=lambda c: -sizes[c])])
 
     def ordered(self, labels: Sequence[str]) -> Classes:
