@@ -30,11 +30,11 @@ if TYPE_CHECKING:
     from balanceflow.errors import ParameterError as ParameterError
     from balanceflow.errors import PluginError as PluginError
     from balanceflow.errors import RecipeError as RecipeError
-    from balanceflow.estimators import Resampler as Resampler
-    from balanceflow.estimators import ResamplerNote as ResamplerNote
     from balanceflow.estimators.classifier import RebalancedClassifier as RebalancedClassifier
     from balanceflow.estimators.fitted import Fitted as Fitted
+    from balanceflow.estimators.notes import ResamplerNote as ResamplerNote
     from balanceflow.estimators.probabilities import correct_probabilities as correct_probabilities
+    from balanceflow.estimators.resampler import Resampler as Resampler
     from balanceflow.judge_recipe import judge as judge
     from balanceflow.result import Result as Result
     from balanceflow.run_recipe import run as run
@@ -57,7 +57,8 @@ __all__, __getattr__ = lazy_names(
         "judge_recipe": "judge",
         "errors": "BalanceflowError ClusterError DataError LockMismatch ParameterError "
         "PluginError RecipeError",
-        "estimators": "Resampler ResamplerNote",
+        "estimators.notes": "ResamplerNote",
+        "estimators.resampler": "Resampler",
         "estimators.classifier": "RebalancedClassifier",
         "estimators.fitted": "Fitted",
         "estimators.probabilities": "correct_probabilities",

@@ -13,7 +13,7 @@ from balanceflow.api.drawing import apportion
 from balanceflow.api.models import fitted, model_matrix
 from balanceflow.errors import DataError
 from balanceflow.messages import Note
-from balanceflow.neighbors.points import mean_distance, squared
+from balanceflow.neighbors.points import mean_distance, squared, squared_table
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -113,7 +113,7 @@ class Data:
         Where there are fewer than `k`, the result is narrower and the user is told.
         """
         search = self._space.search if metric == "distance" else self._space.value_search
-        return search.nearest(*self._question(rows, k, among))[0]
+        return search.neighbors(*self._question(rows, k, among))
 
     def distances(
         self, rows: np.ndarray, k: int, among: np.ndarray | None = None, *, farthest: bool = False
@@ -125,6 +125,16 @@ class Data:
         search = self._space.search
         find = search.farthest if farthest else search.nearest
         return np.sqrt(find(*self._question(rows, k, among))[1])
+
+    def between(self, rows: np.ndarray, others: np.ndarray) -> np.ndarray:
+        """The distances from `rows` to `others`, which are broadcast against each other."""
+        used = np.union1d(self._positions(np.ravel(rows)), self._positions(np.ravel(others)))
+        points = self._space.search.points(used)
+        ours, theirs = used.searchsorted(rows), used.searchsorted(others)
+        if ours.shape[1:] == theirs.shape[:1] == (1,) and ours.ndim == theirs.ndim == 2:
+            return np.sqrt(squared_table(points.take(ours[:, 0]), points.take(theirs[0])))
+        ours, theirs = np.broadcast_arrays(ours, theirs)
+        return np.sqrt(squared(points, ours.ravel(), points, theirs.ravel())).reshape(ours.shape)
 
     def mean_distance(self, rows: np.ndarray) -> float:
         """The mean distance between two of the rows, on the scale of `distances`.
@@ -187,6 +197,16 @@ class Data:
     def numbers(self, rows: np.ndarray) -> np.ndarray:
         """The rows' values in `number_columns`, with the column's mean where one is missing."""
         return self._space.numbers(self._positions(rows))
+
+    @property
+    def is_continuous(self) -> bool:
+        """Whether the labels are ranges of a continuous target."""
+        return self._space.is_continuous
+
+    def target_values(self, rows: np.ndarray) -> np.ndarray:
+        """The rows' values of a continuous target; for classes, their `y`."""
+        values = self._space.target_values if self.is_continuous else self.y
+        return np.asarray(values[self._positions(rows)], np.float64)
 
     def matrix(self, rows: np.ndarray) -> np.ndarray:
         """The rows as a model needs them: numbers scaled, categories one-hot, none missing.

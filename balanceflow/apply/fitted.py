@@ -72,6 +72,7 @@ def class_counts(state: State, steps: Sequence[PlannedStep]) -> dict[str, Any]:
         "after": after,
         "numeric": held.kind in "iufb",
         "not_random": _not_random(state, steps),
+        **({"rare": state.rare.as_json()} if state.rare else {}),
     }
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
-from itertools import repeat
+from itertools import accumulate, pairwise, repeat
 from pathlib import Path
 from typing import TypeVar
 
@@ -149,7 +149,8 @@ class ClusterCells(Cells):
 
     def assign(self, name: str, values: np.ndarray) -> Cells:
         blocks = self._stored.blocks
-        pieces = np.split(values, np.cumsum([block.rows for block in blocks[:-1]], dtype=int))
+        ends = pairwise(accumulate((block.rows for block in blocks), initial=0))
+        pieces = (values[start:stop] for start, stop in ends)
         edits = (partial(assigned, name=name, values=piece) for piece in pieces)
         jobs = (
             Job(partial(_on_block, edit, slice(None)), block.rows, block.tiles)

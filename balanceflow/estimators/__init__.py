@@ -1,6 +1,1 @@
-"""Samplers as a scikit-learn estimator."""
-
-from balanceflow.estimators.notes import ResamplerNote
-from balanceflow.estimators.resampler import Resampler
-
-__all__ = ["Resampler", "ResamplerNote"]
+"""scikit-learn estimators, and the boundary to frames made in Python."""

@@ -44,6 +44,8 @@ def correct_probabilities(
     Where a default could be wrong, DataError asks for the argument that settles it.
     """
     counts = _counts_of(fitted)
+    if "rare" in counts:
+        raise DataError("A continuous target has no class probabilities.", "Use `compare`.")
     _require_random(counts.get("not_random"))
     labels = list(counts["after"])
     values = _checked(probabilities)

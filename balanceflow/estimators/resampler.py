@@ -21,8 +21,9 @@ from balanceflow.runner.remarks import KEPT
 class Resampler(OneToOneFeatureMixin, BaseEstimator):
     """Runs samplers and rows steps, written as in a recipe, on `X` and `y`.
 
-    `seed`, `distance`, `values` and `carry` are the recipe's keys, and `types` is `load`'s. Columns
-    without names go by their positions. `plugins` lists plugin files, and `jobs` limits the cores.
+    `seed`, `distance`, `values`, `rare` and `carry` are the recipe's keys, and `types` is `load`'s.
+    Columns without names go by their positions. `plugins` lists plugin files, and `jobs` limits
+    the cores.
     A step's parameter can also be set as `smote__k`. `random_state`, if set, replaces `seed`.
 
     After `fit_resample`, `sample_indices_` gives for each output row the input row that it is or
@@ -40,6 +41,7 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator):
         seed: int = 0,
         distance: Literal["scaled", "raw", "cosine"] = "scaled",
         values: Literal["realistic", "exact"] = "realistic",
+        rare: str | Mapping[str, float] | None = None,
         carry: Sequence[Any] = (),
         types: Mapping[Any, str] | None = None,
         plugins: Sequence[str | os.PathLike[str]] = (),
@@ -50,6 +52,7 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator):
         self.seed = seed
         self.distance = distance
         self.values = values
+        self.rare = rare
         self.carry = carry
         self.types = types
         self.plugins = plugins
@@ -88,6 +91,7 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator):
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         self._ledger, self._rows = outcome.ledger, outcome.rows
+        self._class_counts = outcome.class_counts
         self.sample_weight_ = outcome.sample_weight
         self.rules_ = list(outcome.rules)
         return (outcome.X, outcome.y) + (outcome.sample_weight,) * has_weights

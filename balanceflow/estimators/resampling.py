@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from balanceflow import threads
+from balanceflow.apply.fitted import class_counts
 from balanceflow.errors import BalanceflowError
 from balanceflow.estimators.containers import Container, container_of, distinct
 from balanceflow.estimators.frames import check_types, with_foreign_frames
@@ -42,6 +43,7 @@ class Outcome:
     notes: list[Message]
     sample_weight: np.ndarray | None
     rules: tuple[Any, ...]
+    class_counts: dict[str, Any]
 
 
 def resample(settings: Settings, X: Any, y: Any, sample_weight: Any = None) -> Outcome:
@@ -96,7 +98,9 @@ class _Prepared:
             check_features=check if ids else None,
         )
         steps = (PlannedStep("data", given_source(origin), {}), *settings.steps)
-        self._plan = Plan(target, steps, 0, carry, settings.distance, weight, settings.values)
+        self._plan = Plan(
+            target, steps, 0, carry, settings.distance, weight, settings.values, settings.rare
+        )
         [stage] = stages(self._plan, steps[:1])
         self._state = stage.state
         # A note on carried columns is news only where the user did not list them all.
@@ -128,6 +132,7 @@ class _Prepared:
             notes,
             None if plan.weight is None else np.array(cells.column(plan.weight)),
             state.rules,
+            class_counts(state, plan.steps),
         )
 
 

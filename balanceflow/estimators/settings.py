@@ -19,6 +19,7 @@ from balanceflow.errors import RecipeError
 from balanceflow.estimators.frames import checked_types
 from balanceflow.recipe import PlannedStep, plan_steps
 from balanceflow.recipe.keys import RECIPE
+from balanceflow.recipe.loader import read_rare
 from balanceflow.registry import Registry
 
 _INSTEAD = {
@@ -37,6 +38,7 @@ class Settings:
     types: Mapping[str, str]
     jobs: int | None
     values: Literal["realistic", "exact"] = "realistic"
+    rare: str | Mapping[str, float] | None = None
 
 
 def checked_settings(
@@ -49,6 +51,7 @@ def checked_settings(
     jobs: Any = None,
     random_state: Any = None,
     values: Any = "realistic",
+    rare: Any = None,
 ) -> Settings:
     if isinstance(random_state, np.random.RandomState):
         random_state = random_state.randint(2**31)
@@ -73,6 +76,7 @@ def checked_settings(
         checked_types(types),
         None if jobs is None else int(jobs),
         values,
+        None if rare is None else read_rare(rare),
     )
 
 

@@ -42,6 +42,14 @@ RECIPE: Schema = {
             "default": "realistic",
             "description": "New values that could be real, or the papers' exact arithmetic.",
         },
+        "rare": {
+            "anyOf": [
+                {"type": "string", "enum": ["auto"]},
+                {"type": "object", "additionalProperties": {"type": "number"}},
+                {"type": "null"},
+            ],
+            "description": "The rare values of a continuous target: `above`, `below` or `auto`.",
+        },
         "steps": {"description": "The list of steps, starting with `- load: FILE`."},
         "compare": {"description": "Settings that only `balanceflow compare` reads."},
     },

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+import math
 import os
 import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from balanceflow.api.step import Step
 from balanceflow.errors import PluginError, RecipeError
@@ -27,7 +28,7 @@ from balanceflow.recipe.problems import Problems, refusal
 from balanceflow.recipe.step_order import check_files, check_order
 from balanceflow.recipe.syntax import parse, read_file
 from balanceflow.recipe.syntax_hints import typing_slip
-from balanceflow.recipe.values import read_keys
+from balanceflow.recipe.values import read_keys, read_value
 from balanceflow.registry import Registry
 from balanceflow.registry.parameters import SUPPORTED, declared
 from balanceflow.version import __version__
@@ -57,6 +58,7 @@ def load_recipe(
         recipe, RECIPE, "The recipe", recipe.mark, problems, advice=lambda k: _advice(k, registry)
     )
     _check_target(recipe, keys, problems)
+    _check_rare(recipe.get("rare"), keys.get("rare"), problems)
 
     entries: list[WrittenStep | None] = [None]
     if (steps := recipe.get("steps")) is not None:
@@ -78,6 +80,7 @@ def load_recipe(
         distance=keys.get("distance", Plan.distance),
         weight=keys.get("weight"),
         values=keys.get("values", Plan.values),
+        rare=keys.get("rare"),
         compare=compare,
         plugins=tuple(map(registry.plugin, prefixes)),
         path=path.absolute() if path else None,
@@ -167,6 +170,30 @@ def _advice(key: str, registry: Registry) -> str | None:
         "pipeline": "steps",
     }.get(key)
     return f"Did you mean `{ours}`?" if ours else None
+
+
+def read_rare(rare: Any) -> str | Mapping[str, float] | None:
+    """The key `rare`, given as a Python value."""
+    node, problems = from_python(rare), Problems(for_python=True)
+    value = read_value(node, RECIPE["properties"]["rare"], "`rare`", problems)
+    _check_rare(node, value, problems)
+    problems.raise_any()
+    return cast("str | Mapping[str, float] | None", value)
+
+
+def _check_rare(node: Node | None, rare: Any, problems: Problems) -> None:
+    if not node or not isinstance(rare, dict) or problems:
+        return
+    if (
+        not rare
+        or rare.keys() - {"above", "below"}
+        or rare.get("below", -math.inf) > rare.get("above", math.inf)
+    ):
+        problems.add(
+            node.mark,
+            "`rare` takes `above` and `below`, and must leave some values common.",
+            "Give one of them, or both with `below` the lesser; or write `auto`.",
+        )
 
 
 def _check_target(recipe: Pairs, keys: Mapping[str, Any], problems: Problems) -> None:

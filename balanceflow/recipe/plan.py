@@ -76,6 +76,8 @@ class Plan:
     distance: Literal["scaled", "raw", "cosine"] = "scaled"
     weight: str | None = None
     values: Literal["realistic", "exact"] = "realistic"
+    rare: str | Mapping[str, float] | None = None
+    """For a continuous target: `auto`, or the limits `above` and `below`."""
     compare: Comparison = field(default_factory=Comparison)
     plugins: tuple[Plugin, ...] = ()
     """The plugins that `steps` name; those that only `compare` names are left out."""

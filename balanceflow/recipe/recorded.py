@@ -28,6 +28,7 @@ def recipe_keys(plan: Plan) -> dict[str, Any]:
         "distance": plan.distance,
         # Only where set, so that earlier locks and fitted files still match.
         **({} if plan.weight is None else {"weight": plan.weight}),
+        **({"rare": plan.rare} if plan.rare else {}),
         **({"values": plan.values} if plan.values == "exact" else {}),
     }
 

@@ -168,6 +168,10 @@ def _checked_batch(batch: object, data: Data, context: Context) -> Batch:
         values = {name: shaped(f"values[{name!r}]", v, rows) for name, v in batch.values.items()}
         return replace(batch, values=values)
     assert isinstance(batch, Copy)
+    if batch.target_noise is not None:
+        batch = replace(
+            batch, target_noise=shaped("target_noise", batch.target_noise, rows, dtype=float)
+        )
     if batch.noise is None:
         return batch
     width = len(data.number_columns)

@@ -22,6 +22,7 @@ from balanceflow.table.building import derivations, is_plain_blend, is_plain_cop
 from balanceflow.table.classes import Classes
 from balanceflow.table.decisions import Batch, Given
 from balanceflow.table.ledger import Ledger
+from balanceflow.table.matrix import cells_of
 from balanceflow.table.rules import Rules
 from balanceflow.table.space import RealRows, Space
 
@@ -66,6 +67,8 @@ def settled(state: State, context: Context) -> State:
     """The first sampler fixes the minority and the distance for those that follow."""
     state = with_target_checked(state)
     balance = state.balance
+    if balance is None and state.rare and state.rare.is_auto:
+        context.note("The rare values are those {limits}.", limits=state.rare.as_words())
     if balance is None or balance.minority not in state.classes.counts():
         classes = state.classes.ranked()
         balance = balance or Balance("", classes.counts(), state.class_weights())
@@ -102,7 +105,7 @@ def _data_maker(state: State, context: Context, cleaned: list[str]) -> Callable[
     assert state.balance is not None and state.real_rows is not None
     return partial(
         Data,
-        Space(state.train.cells, state.classes.codes, state.real_rows),
+        Space(state.train.cells, state.classes.codes, state.real_rows, bool(state.rare)),
         state.classes,
         minority=state.balance.minority,
         cleaned=cleaned,
@@ -187,6 +190,13 @@ def _with_new_rows(state: State, batches: list[Batch], context: Context) -> Stat
         cells = train.cells.grown(chain.from_iterable(pieces))
     except MisfitValues as error:
         raise context.breach(str(error)) from error
+    if state.rare:
+        name, past = state.roles.target, state.real_rows.past
+        is_real, discrete = train.rows < state.ledger.loaded, past.discrete if past else None
+        values = state.rare.with_new_values(
+            train.cells.column(name), is_real, batches, state.roles, discrete
+        )
+        cells = cells.assign(name, cells_of(values))
     mention_infinite(state, batches, context)
     numbers = np.arange(state.ledger.total, ledger.total, dtype=Ledger.number_type(ledger.total))
     new_codes = [codes[batch.base] for batch in batches]

@@ -15,6 +15,7 @@ from balanceflow.table.columns import floats
 from balanceflow.table.engine import Origin
 from balanceflow.table.ledger import Ledger, Lines
 from balanceflow.table.past import Past
+from balanceflow.table.rare import RareTarget
 from balanceflow.table.roles import Roles
 from balanceflow.table.space import RealRows
 from balanceflow.table.storage import Cells
@@ -88,6 +89,19 @@ class State:
     def with_parts(self, edit: Callable[[Part], Cells]) -> State:
         parts: dict[str, Any] = {x: Part(edit(part), part.rows) for x, part in self.parts.items()}
         return replace(self, **parts, revision=self.revision + 1)
+
+    @property
+    def rare(self) -> RareTarget | None:
+        """The target, where it is continuous."""
+        return self.target if isinstance(self.target, RareTarget) else None
+
+    def with_ranges_fitted(self) -> State:
+        """Until sampling starts, a continuous target's ranges follow the training rows."""
+        if self.rare is None or self.balance or self.roles.target not in self.roles.columns:
+            return self
+        column = self.train.cells.column(self.roles.target)
+        target = self.rare.fitted(column)
+        return replace(self, target=target, classes=target.classes(column))
 
     def lines(self) -> Lines:
         return self.ledger.lines({name: part.rows for name, part in self.parts.items()})

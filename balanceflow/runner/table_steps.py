@@ -29,14 +29,17 @@ from balanceflow.table.target import check_held_out_labels, check_labels, check_
 
 def with_target_checked(state: State) -> State:
     """Checked as late as can be, so that earlier steps may mend the labels."""
+    state = state.with_ranges_fitted()
     if state.target_checked:
+        if state.rare:
+            state.rare.check_values(state.classes, state.roles)
         check_several(state.classes, state.roles.target)
         return state
     target = find_column(state.roles.target, list(state.roles.columns), "target")
     state.target.check_values(state.classes, state.roles)
     name_row, rows = state.origin.name_row, state.train.rows
     check_labels(state.classes, state.roles, lambda at: name_row(int(rows[at])))
-    for name in state.origin.held_out:
+    for name in () if state.rare else state.origin.held_out:
         held = state.parts[name].cells.summarise({target: state.target.classes})[target]
         check_held_out_labels(held, state.classes, name)
     check_weights(state)

@@ -12,6 +12,7 @@ from balanceflow.samplers.hardness import instance_hardness
 from balanceflow.samplers.kmeans_smote import kmeans_smote
 from balanceflow.samplers.near_miss import near_miss
 from balanceflow.samplers.random import random_over, random_under
+from balanceflow.samplers.smogn import smogn
 from balanceflow.samplers.smote import smote
 
 
@@ -24,6 +25,7 @@ def balanceflow_steps() -> list[bf.Step]:
         svm_smote,
         kmeans_smote,
         adasyn,
+        smogn,
         random_under,
         cluster_centroids,
         near_miss,

@@ -15,6 +15,8 @@ class Copy:
     base: np.ndarray
     noise: np.ndarray | None = None
     """Added to the copies: a row for each, and a column for each of `Data.number_columns`."""
+    target_noise: np.ndarray | None = None
+    """Added to a continuous target, one value for each copy."""
 
 
 @dataclass(frozen=True)

@@ -130,11 +130,9 @@ class Profile:
     def two_valued(self) -> Numbers:
         return self.numbers.where(self.numbers.figures["two_valued"])
 
-    def for_samplers(self, without: Sequence[str]) -> Profile:
+    def for_samplers(self) -> Profile:
         """Without what only the builder needs, since it may travel with every task."""
-        chosen = np.ones(len(self.numbers), bool)
-        chosen[[self.numbers.index[name] for name in without if name in self.numbers]] = False
-        return replace(self, numbers=self.numbers.where(chosen), real_values=np.empty(0))
+        return replace(self, real_values=np.empty(0))
 
     def is_all_flags(self, rows: object) -> bool:
         """Whether `rows` are sparse, and have so many two-valued numbers that they must stay so."""

@@ -14,6 +14,7 @@ import pandas as pd
 from balanceflow.errors import DataError
 from balanceflow.names import listing
 from balanceflow.neighbors import Search
+from balanceflow.table.columns import floats
 from balanceflow.table.matrix import Rows, dense
 from balanceflow.table.past import Past
 from balanceflow.table.profile import Distance, Numbers, Profile, profile_of
@@ -36,8 +37,6 @@ class RealRows:
     """None where new values are to be exact."""
     editable: bool = True
     check: Callable[[], None] | None = None
-    also: tuple[str, ...] = ()
-    """Numbers that new rows blend like features, and that no sampler sees."""
     edits: tuple[Edit, ...] = ()
     is_measured: bool = field(default=False, init=False)
 
@@ -85,22 +84,26 @@ class RealRows:
             self.cells = self.cells.map(edit)
         self.edits, self.is_measured = (), True
         discrete = self.past.discrete if self.past else None
-        profile = profile_of(
-            self.cells, self.roles, names=[*self.roles.features, *self.also], discrete=discrete
-        )
+        profile = profile_of(self.cells, self.roles, discrete=discrete)
         return replace(profile, distance=self.distance)
 
 
 class Space:
-    def __init__(self, cells: Cells, y: np.ndarray, real_rows: RealRows) -> None:
+    def __init__(
+        self, cells: Cells, y: np.ndarray, real_rows: RealRows, is_continuous: bool
+    ) -> None:
         self._cells = cells
         self._y = y
         self._real_rows = real_rows
-        self.roles = real_rows.roles
+        self.roles, self.is_continuous = real_rows.roles, is_continuous
+
+    @cached_property
+    def target_values(self) -> np.ndarray:
+        return floats(self._cells.column(self.roles.target))
 
     @cached_property
     def profile(self) -> Profile:
-        return self._real_rows.profile.for_samplers(without=self._real_rows.also)
+        return self._real_rows.profile.for_samplers()
 
     @cached_property
     def search(self) -> Search:

@@ -84,20 +84,31 @@ def test_every_other_step(project, both, monkeypatch):
         {"replace": {"region": {"east": None}}},
         {"drop_missing": {"allow": 1}},
         {"select": ["id", "seen", "sum", "score", "age", "flag", "region", "same"]},
-        "split",
+        {"label": {"from": "y", "classes": {"bad": ["yes"]}, "other": "good"}},
+        "merge_rare_classes",
+        "date_parts",
+        {"split": {"validation": 0.1}},
         "drop_constant",
         {"impute": {"strategy": "mean", "indicator": True}},
         "clip",
         "scale",
         "smote",
         "tomek",
+        {"encode": {"method": "target", "columns": ["seen_month"]}},
         "encode",
         "shuffle",
+        {"reweight": "original"},
         {"export": {"train": "train.parquet", "test": "test.csv", "fitted": "fitted.json"}},
+        {"export": {"validation": "validation.csv", "flag": "new", "carried": False}},
     ]
     named = {step if isinstance(step, str) else next(iter(step)) for step in steps}
     assert named | {"load", "generate", *SAMPLERS} == set(Registry().built_in)
     both(project.write(pd.concat([table, table[:20]]), steps))
+
+
+def test_a_continuous_target_under_the_cosine_distance(project, both):
+    steps, rare = ["split", "smogn", "enn"], {"above": 70, "below": 30}
+    both(project.write(mixed_table(), steps, "amount", rare=rare, distance="cosine"))
 
 
 @pytest.mark.parametrize("split", [{"group": "age"}, {"time": "seen"}], ids=str)

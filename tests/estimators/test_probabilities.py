@@ -159,3 +159,13 @@ def test_a_fitted_file_of_the_first_release_gives_a_warning():
     fitted = Path(__file__).parents[1] / "released/orders/fitted.json"
     with pytest.warns(UserWarning, match="whether its sampling was random"):
         assert bf.correct_probabilities(0.5, fitted) == pytest.approx(12 / 48)
+
+
+def test_a_fitted_resampler():
+    X, y = np.arange(100.0)[:, None], [0] * 90 + [1] * 10
+    sampler = bf.Resampler(["random_under"])
+    with pytest.raises(bf.DataError, match="has been fitted"):
+        bf.correct_probabilities(0.5, sampler)
+    assert bf.correct_probabilities(0.5, sampler.fit(X, y)) == pytest.approx(0.1)
+    with pytest.raises(bf.DataError, match="after smote"):
+        bf.correct_probabilities(0.5, bf.Resampler(["smote"]).fit(X, y))

@@ -16,7 +16,7 @@ from sklearn.preprocessing import StandardScaler
 from support import mixed_table
 
 import balanceflow as bf
-from balanceflow.estimators import ResamplerNote
+from balanceflow import ResamplerNote
 
 X, y = clouds(60, 20)
 CHAIN = ["smote", {"enn": {"k": 3}}]

@@ -31,4 +31,11 @@ def _step(name: str, sampler: Sampler) -> bf.Step:
         f"The built-in counterpart is {sampler.counterpart}."
     )
     example = f"- imblearn.{name}" + (": {categorical_features: [region]}" * (name == "SMOTENC"))
-    return bf.sampler(sampler.kind, name=name, verbatim=True, gathers=True, example=example)(run)
+    return bf.sampler(
+        sampler.kind,
+        name=name,
+        verbatim=True,
+        gathers=True,
+        at_random=lambda given: name.startswith("Random") and not given.get("shrinkage"),
+        example=example,
+    )(run)

@@ -23,6 +23,8 @@ _LISTENING = threading.Lock()
 def resample(name: str, data: bf.Data, parameters: Mapping[str, Any]) -> bf.Resample:
     table = data.frame(data.rows())
     X, y = table[data.features], table[data.target]
+    if data.is_continuous:
+        y = pd.Series(np.array(data.labels)[data.y], name=data.target)
     try:
         with (
             _LISTENING,

@@ -1,0 +1,54 @@
+"""SMOGN, for a continuous target."""
+
+from __future__ import annotations
+
+from typing import Annotated
+
+import balanceflow as bf
+from balanceflow import lazy_numpy as np
+from balanceflow.samplers.smote import Partners
+
+# Each row is measured against all of its range up to 1,000 rows, and then against a sample.
+_PAIRS = 1_000_000
+_FEWEST_LANDMARKS = 51
+
+
+@bf.sampler("over", example="- smogn: {ratio: 0.5}")
+def smogn(
+    data: bf.Data,
+    *,
+    k: Partners = 5,
+    noise: Annotated[
+        float, bf.Param("The noise, in standard deviations within the range.", minimum=0)
+    ] = 0.02,
+) -> bf.Resample:
+    """Blend a rare row with a neighbour that is near, or add noise to it where that one is far.
+
+    Branco, Torgo and Ribeiro 2017. Near is under half the row's median distance to its range.
+    """
+    new: list[bf.Blend | bf.Copy] = []
+    for label, n in data.quota.items():
+        rows = data.rows(label)
+        near, reach = data.neighbors(rows, k), _median_distances(data, rows) / 2
+        pick, choice = data.evenly(len(rows), n), data.rng.integers(near.shape[1], size=n)
+        is_safe = (data.between(rows[:, None], near) < reach[:, None])[pick, choice]
+        safe, far = pick[is_safe], pick[~is_safe]
+        new.append(bf.Blend(rows[safe], near[safe, choice[is_safe]], data.rng.random(len(safe))))
+        spread = np.append(data.numbers(rows).std(axis=0), data.target_values(rows).std())
+        moves = data.rng.standard_normal((len(far), len(spread)))
+        moves *= spread
+        moves *= np.minimum(reach[far], noise)[:, None]
+        new.append(bf.Copy(rows[far], moves[:, :-1], moves[:, -1]))
+    return bf.Resample(add=new)
+
+
+def _median_distances(data: bf.Data, rows: np.ndarray) -> np.ndarray:
+    count = min(len(rows), max(_FEWEST_LANDMARKS, _PAIRS // len(rows)))
+    landmarks = rows[np.arange(count) * len(rows) // count]
+    distances = np.sort(data.between(rows[:, None], landmarks[None]), axis=1)
+    # A landmark's 0 to itself does not count.
+    own, each = np.isin(rows, landmarks), np.arange(len(rows))
+    return (
+        np.asarray(distances[each, (count - 1 + own) // 2] + distances[each, (count + own) // 2])
+        / 2
+    )

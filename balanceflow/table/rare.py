@@ -1,0 +1,132 @@
+"""A continuous target, whose rare ranges act as the classes `low`, `common` and `high`."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+from typing import Any, Self
+
+import numpy as np
+import pandas as pd
+
+from balanceflow.errors import DataError
+from balanceflow.messages import Either, Message
+from balanceflow.table.building import derivations
+from balanceflow.table.classes import Classes
+from balanceflow.table.columns import MISSING, floats, type_of
+from balanceflow.table.decisions import Batch, Blend, Copy, Mean
+from balanceflow.table.profile import profile_of
+from balanceflow.table.roles import Roles
+from balanceflow.table.rules import Rules
+from balanceflow.table.storage import LocalCells
+
+_WHISKER = 1.5
+_A_LIMIT = Either("`rare: {above: X}`", "`rare={'above': X}`")
+
+
+@dataclass(frozen=True)
+class RareTarget:
+    below: float = -np.inf
+    above: float = np.inf
+    is_auto: bool = False
+    median: float = np.nan
+    """Of the rows that it was last fitted to."""
+
+    @classmethod
+    def of(cls, rare: str | Mapping[str, float]) -> Self:
+        """From the recipe's key."""
+        if isinstance(rare, str):
+            return cls(is_auto=True)
+        return cls(rare.get("below", -np.inf), rare.get("above", np.inf))
+
+    def fitted(self, column: pd.Series) -> Self:
+        """`auto` takes the box plot's whiskers as limits, on the sides that have outliers."""
+        values = _numbers(column)
+        if not len(values := values[np.isfinite(values)]):
+            return self
+        first, median, third = np.quantile(values, [0.25, 0.5, 0.75]).tolist()
+        if not self.is_auto:
+            return replace(self, median=median)
+        reach = _WHISKER * (third - first)
+        usual = values[(values >= first - reach) & (values <= third + reach)]
+        below = float(usual.min()) if usual.min() > values.min() else -np.inf
+        above = float(usual.max()) if usual.max() < values.max() else np.inf
+        return replace(self, below=below, above=above, median=median)
+
+    def classes(self, column: pd.Series) -> Classes:
+        values = _numbers(column)
+        codes = np.int8(1) + (values > self.above) - (values < self.below)
+        codes[~np.isfinite(values)] = MISSING
+        return Classes(("low", "common", "high"), codes).ranked()
+
+    def relevance(self, values: np.ndarray) -> np.ndarray:
+        """0 at the median and 1 from each limit on, joined by a cubic that is flat at both ends."""
+        relevance = np.zeros(len(values))
+        for limit, side in (self.below, -1), (self.above, 1):
+            if np.isfinite(limit):
+                span, beyond = side * (limit - self.median), side * (values - limit)
+                way = np.clip(1 + beyond / span, 0, 1) if span > 0 else beyond > 0
+                relevance += way**2 * (3 - 2 * way)
+        return relevance
+
+    def check_values(self, classes: Classes, roles: Roles) -> None:
+        if roles.types[roles.target] not in ("number", "integer"):
+            raise DataError(
+                f"`rare` is for a target of numbers, and {roles.target!r} holds other values.",
+                "If it holds classes, remove `rare`. Otherwise declare its type as `number`.",
+            )
+        if len(counts := classes.counts()) == 1:
+            found = "No value" if "common" in counts else "Every value"
+            limits = "an outlier of its box plot" if self.is_auto else self.as_words()
+            raise DataError(
+                f"{found} of the target {roles.target!r} is {limits}, so nothing is rare.",
+                Message("Name a limit among its values, as in {limit}.", limit=_A_LIMIT),
+            )
+
+    def as_json(self) -> dict[str, float]:
+        limits = {"below": self.below, "above": self.above}
+        return {side: limit for side, limit in limits.items() if np.isfinite(limit)}
+
+    def as_words(self) -> str:
+        return " or ".join(f"{side} {limit:,.10g}" for side, limit in self.as_json().items())
+
+    def with_new_values(
+        self,
+        column: pd.Series,
+        is_real: np.ndarray,
+        batches: Sequence[Batch],
+        roles: Roles,
+        discrete: Collection[str] | None,
+    ) -> pd.Series:
+        """The column, then the batches' values: built like any number, inside their own range."""
+        cells = LocalCells(column.to_frame())
+        real = cells.take(np.flatnonzero(is_real)) if is_real.any() else cells
+        profile = profile_of(real, roles, names=[roles.target], discrete=discrete)
+        pieces = (derivations(_of_target(x), cells, profile, Rules()) for x in batches)
+        grown = cells.grown(chain.from_iterable(pieces)).column(roles.target)
+        values, codes, rows = floats(grown), self.classes(column).codes, np.arange(len(grown))
+        own = np.concatenate([codes, *(codes[batch.base] for batch in batches)])
+        for code in np.unique(own[len(codes) :]):
+            members = np.flatnonzero(codes == code)
+            least, most = members[values[members].argmin()], members[values[members].argmax()]
+            rows[(own == code) & (values < values[least])] = least
+            rows[(own == code) & (values > values[most])] = most
+        return grown.take(rows).reset_index(drop=True)
+
+
+def _of_target(batch: Batch) -> Batch:
+    if isinstance(batch, Blend):
+        return Blend(batch.base, batch.other, batch.t)
+    noise: Any = getattr(batch, "target_noise", None)
+    return (
+        batch
+        if isinstance(batch, Mean)
+        else Copy(batch.base, None if noise is None else noise[:, None])
+    )
+
+
+def _numbers(column: pd.Series) -> np.ndarray:
+    """All missing where the column holds no numbers yet, since a later step may mend it."""
+    is_numeric = type_of(column) in ("number", "integer")
+    return floats(column) if is_numeric else np.full(len(column), np.nan)
