@@ -19,12 +19,16 @@ Described = str | Mapping[str, Any]
 
 def typing_for(described: Described) -> dict[str, str]:
     """How to read a column that came from no file."""
-    kinds = {**dict.fromkeys("iuf", "numeric"), "b": "boolean", "M": "date"}
+    kinds = {**dict.fromkeys("iuf", "numeric"), "b": "boolean", "M": "date", "m": "duration"}
     return {"kind": kinds.get(_dtype(described).kind, "category")}
 
 
 def is_whole(described: Described) -> bool:
     return bool(_dtype(described).kind in "iu")
+
+
+def has_zone(described: Described) -> bool:
+    return isinstance(_dtype(described), pd.DatetimeTZDtype)
 
 
 def missing_like(described: Described, index: pd.Index) -> pd.Series:

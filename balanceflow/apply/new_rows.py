@@ -42,7 +42,8 @@ def read_new_rows(
     layouts = [replace(x, path=path, **asked) for x in _layouts(trained, first, columns.target)]
     for options in (each for at, each in enumerate(layouts) if each not in layouts[:at]):
         try:
-            tables, files = raw_tables(options, folder, columns.all)
+            # A labelled column that is declared a number gives its codes.
+            tables, files = raw_tables(replace(options, types=trained.types), folder, columns.all)
         except DataError as refusal:
             refusals.append((len(columns.needed), refusal))
             continue
@@ -52,7 +53,7 @@ def read_new_rows(
             refusals.append((len(absent), columns.lacking(name, own)))
             continue
         if "encoding" not in asked:
-            _refuse_two_readings(files, tables, options, columns.all)
+            _refuse_two_readings(files, tables, replace(options, types=trained.types), columns.all)
         # As plain text, a column that no step reads cannot be refused for a stray cell.
         like = {each: {"kind": "category"} for each in own}
         for spelt, name in columns.among(own).items():

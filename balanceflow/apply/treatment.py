@@ -10,7 +10,7 @@ import pandas as pd
 
 from balanceflow.api.values import Matcher
 from balanceflow.apply import shift
-from balanceflow.apply.dtypes import conformed, is_whole, missing_like
+from balanceflow.apply.dtypes import conformed, has_zone, is_whole, missing_like
 from balanceflow.apply.spellings import respellings
 from balanceflow.apply.trained_columns import TrainedColumns
 from balanceflow.errors import DataError
@@ -140,6 +140,11 @@ def _shifts(
             found += shift.in_numbers(frame[name], baseline)
             levels = shift.in_levels(frame[name], baseline)
             found += (x for x in levels if x.is_other_thing or name not in left_to_a_step)
+    for name in (name for name, dtype in frame.dtypes.items() if dtype.kind == "M"):
+        if has_zone(str(frame[name].dtype)) != (had := has_zone(fitted["dtypes"][name])):
+            now, then = ("no", "one") if had else ("a", "none")
+            text = f"The times in {name} have {now} time zone, and in training they had {then}."
+            found.append(shift.Shift(text, is_other_thing=name in columns.needed))
     if not accept and (others := [each.text for each in found if each.is_other_thing]):
         more = f" {len(others) - 5:,} more columns differ as much." if others[5:] else ""
         raise DataError(

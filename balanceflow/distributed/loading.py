@@ -36,11 +36,11 @@ def read_on_workers(
     cluster: Cluster, options: ReadOptions, folder: Path, target: str
 ) -> tuple[Stored, Loaded]:
     """The rows, and their description, whose frame is empty."""
-    expected = expected_names(options, target)
+    expected, notes = expected_names(options, target), list[str]()
     parts = [
         (part, piece)
         for part, own in parts_of(options, folder).items()
-        for name, file in named_inputs(own.path or "", folder)
+        for name, file in named_inputs(own.path or "", folder, notes)
         for piece in pieces_of(name, file, own, cluster.block_bytes)
     ]
     pieces = [piece for _, piece in parts]
@@ -55,6 +55,7 @@ def read_on_workers(
     )
     found = [each for some in cluster.results(tasks, "Surveying", len(runs)) for each in some]
     lengths, sizes = [each.survey.rows for each in found], [each.size for each in found]
+    found[0].survey.notes[:0] = notes
     typing = decide(merge(each.survey for each in found), options, target)
     apart = held_out((part, rows) for (part, _), rows in zip(parts, lengths, strict=True))
     jobs = [
@@ -73,7 +74,9 @@ def read_on_workers(
 
 def _survey(pieces: Sequence[Piece], options: ReadOptions, target: str) -> list[_Surveyed]:
     tables = (piece.cells(expected_names(options, target)) for piece in pieces)
-    return [_Surveyed(survey(x, options, target), x.place, x.table.nbytes) for x in tables]
+    return [
+        _Surveyed(survey(x, options, target, several=True), x.place, x.table.nbytes) for x in tables
+    ]
 
 
 def _convert(

@@ -46,9 +46,9 @@ def spelt(column: pa.Array | pa.ChunkedArray) -> pa.Array:
         return pc.if_else(values, text("True"), text("False"))
     if pa.types.is_timestamp(values.type):
         return spelt_times(values, style_of(values))
-    if getattr(values.type, "extension_name", "").startswith("pandas."):
-        # Periods and intervals, which Arrow knows only as numbers.
-        return pa.array(values.to_pandas().map(str, na_action="ignore"), TEXT)
+    if pa.types.is_duration(values.type) or "pandas." in getattr(values.type, "extension_name", ""):
+        # Arrow knows periods and intervals only as numbers. "0 days" marks a duration as one.
+        return pa.array([None if pd.isna(x) else str(x) for x in values.to_pandas()], TEXT)
     if kind == "other":
         return pa.array([as_text(value) for value in values.to_pylist()], TEXT)
     return values.cast(TEXT)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import glob
 import os
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path, PurePath
 
 from balanceflow.errors import DataError
@@ -15,33 +15,35 @@ from balanceflow.io.urls import Url, as_local
 from balanceflow.names import closest, listing
 
 _NOTE = re.compile(
-    r"\b(readme|licen[cs]e)\b|^index$|[.-]names(\.txt)?$"
+    r"^(readme|licen[cs]e)(\.\w+)?$|^index$|\.names(\.txt)?$"
     r"|\.(md|pdf|docx?|html?|png|jpe?g|svg|ya?ml|lock|log|py|ipynb|r|sql|sh|md5|sha\d+)$",
     re.IGNORECASE,
 )
+_NEVER_A_TABLE = re.compile(r"(^|/)(\.|~\$|_SUCCESS$|__MACOSX)")
 
 
-def named_inputs(path: str, folder: Path) -> list[tuple[str, Path | Url]]:
-    """The files at a path or a URL, each with its name for messages."""
+def named_inputs(path: str, folder: Path, notes: list[str]) -> list[tuple[str, Path | Url]]:
+    """The files at a path or a URL, each with its name. `notes` is told of those passed over."""
     path = as_local(path)
     if "://" in path:
-        return [(str(url), url) for url in _listed(Url(path))]
+        return [(str(url), url) for url in _listed(Url(path), notes)]
     # Notes may be stored, so names stay as relative as the recipe's path is.
-    files = input_files(path, folder)
+    files = input_files(path, folder, notes)
     if os.path.isabs(path) or files[0].drive != folder.drive:
         return [(str(file), file) for file in files]
     return [(os.path.relpath(file, folder), file) for file in files]
 
 
-def input_files(path: str, folder: Path) -> list[Path]:
+def input_files(path: str, folder: Path, notes: list[str] | None = None) -> list[Path]:
     """The file, the tables in the folder, or the glob's matches, in the order they are read."""
     path = os.path.expanduser(as_local(path))
     whole = folder / path
     if os.path.isfile(whole):
         return [whole]
     if os.path.isdir(whole):
-        names = (file.relative_to(whole).as_posix() for file in _files_under(whole))
-        return [whole / name for name in tables_among([*names], f"The folder {path}")]
+        names = [file.relative_to(whole).as_posix() for file in _files_under(whole)]
+        _refuse_versioned((str(whole.absolute() / x) for x in names), os.path.exists, path)
+        return [whole / name for name in _chosen(names, path, False, notes)]
     if "://" in path:
         raise DataError(
             f"{hide_passwords(path)} is an address, not a path.",
@@ -49,9 +51,10 @@ def input_files(path: str, folder: Path) -> list[Path]:
         )
     if os.path.exists(whole):
         raise DataError(f"{path} is not a plain file.", "Save the table in a file, and load that.")
-    found = glob.glob(path, root_dir=folder, recursive=True)
-    if files := [name for name in found if (folder / name).is_file() and not _aside(name)]:
-        return [folder / name for name in in_order(files)]
+    found = (Path(x).as_posix() for x in glob.glob(path, root_dir=folder, recursive=True))
+    if names := [name for name in found if (folder / name).is_file()]:
+        _refuse_versioned((os.path.abspath(folder / x) for x in names), os.path.exists, path)
+        return [folder / name for name in _chosen(names, path, True, notes)]
     beside = os.listdir(whole.parent) if _can_list(whole.parent) else []
     guess = closest(whole.name, beside)
     hint = f"Did you mean {str(PurePath(path).with_name(guess))!r}? " if guess else ""
@@ -73,7 +76,7 @@ def _files_under(folder: Path, above: tuple[Path, ...] = ()) -> Iterator[Path]:
             yield from _files_under(each, above)
 
 
-def _listed(url: Url) -> list[Url]:
+def _listed(url: Url, notes: list[str]) -> list[Url]:
     if url.is_web:
         return [url]
     with url.reached("read") as (system, path):
@@ -81,19 +84,17 @@ def _listed(url: Url) -> list[Url]:
         while glob.has_magic(above):
             folder, above = folder.parent, above.rpartition("/")[0]
         found = system.find(path, detail=True) if above == path else system.glob(path, detail=True)
-    if path in found:
-        return [Url(url.text, found[path]["size"] or 0)]
+        if path in found:
+            return [Url(url.text, found[path]["size"] or 0)]
+        _refuse_versioned(found, system.exists, str(url))
     sizes = {
         name[len(above) :].lstrip("/"): about["size"] or 0
         for name, about in found.items()
         if about["type"] == "file"
     }
-    if sizes and above == path:
-        names = tables_among([*sizes], f"The folder {url}")
-    else:
-        names = in_order(name for name in sizes if not _aside(name))
-    if not names:
+    if not sizes:
         raise DataError(f"There is no file at {url}.", "Check the address, and your access to it.")
+    names = _chosen([*sizes], str(url), above != path, notes)
     return [Url((folder / name).text, sizes[name]) for name in names]
 
 
@@ -109,36 +110,48 @@ def in_order(names: Iterable[str]) -> list[str]:
 
 def likely_tables(names: Iterable[str]) -> list[str]:
     """Of a folder's or archive's relative names, those that are not notes or system files."""
-    return [
+    tables = [
         name
         for name in in_order(names)
         if not any(map(_aside, PurePath(name).parts))
         and (read_format(name) not in (None, "text") or not _NOTE.search(PurePath(name).name))
     ]
+    # KEEL describes x.dat in x-names.txt.
+    others = [name for name in tables if not name.endswith("-names.txt")]
+    return others if others and not any(name.endswith(".txt") for name in others) else tables
 
 
-def tables_among(names: list[str], what: str) -> list[str]:
-    if any(name.startswith(("_delta_log", ".hoodie")) for name in names):
-        raise DataError(
-            f"{what} is a Delta or Hudi table, whose files may hold rows that were deleted.",
-            "Export its current rows to Parquet, and load those.",
-        )
-    tables = likely_tables(names)
+def _chosen(names: list[str], path: str, is_glob: bool, notes: list[str] | None) -> list[str]:
+    """A glob takes files of any kind, and enters a folder such as _temporary only by its name."""
+    spelt_out = set(PurePath(path).parts)
+    matched = (x for x in names if not any(map(_aside, {*PurePath(x).parts} - spelt_out)))
+    tables = in_order(matched) if is_glob else likely_tables(names)
     if not tables:
-        raise DataError(f"{what} holds no table.", "Name a file, or a folder of like files.")
+        raise DataError(f"{path} holds no table.", "Name a file, or a folder of like files.")
     alike: dict[str | None, str] = {"csv": "text", "tsv": "text"}
     one_each = {alike.get(kind := read_format(name), kind): name for name in reversed(tables)}
-    if len(one_each) > 1:
+    if len(one_each) > 1 and not is_glob:
         raise DataError(
-            f"{what} holds files of several formats: {listing(sorted(one_each.values()))}.",
+            f"{path} holds files of several formats: {listing(sorted(one_each.values()))}.",
             "Choose like files with a glob, such as `data/*.csv`.",
         )
+    passed = in_order(x for x in {*names} - {*tables} if not _NEVER_A_TABLE.search(x))
+    if passed and notes is not None:
+        notes.append(f"Passed over in {path}: {listing(passed)}.")
     return tables
 
 
-def _aside(path: str) -> bool:
+def _refuse_versioned(files: Iterable[str], exists: Callable[[str], bool], path: str) -> None:
+    above = {x for file in files for x in PurePath(file).parents[:-1] if "=" not in x.name}
+    if any(exists((x / log).as_posix()) for x in above for log in ("_delta_log", ".hoodie")):
+        raise DataError(
+            f"{path} is in a Delta or Hudi table, whose files may hold rows that were deleted.",
+            "Export its current rows to Parquet, and load those.",
+        )
+
+
+def _aside(name: str) -> bool:
     """Hidden files, Spark's _SUCCESS and _temporary, macOS's __MACOSX and Excel's locks."""
-    name = os.path.basename(path)
     is_marker = name.startswith("_") and "=" not in name and not read_format(name)
     return is_marker or name.startswith((".", "~$"))
 

@@ -55,7 +55,7 @@ class RawTable:
     table: pa.Table
     place: Places
     untyped: dict[str, int] = field(default_factory=dict)
-    """Columns of trimmed text, null where empty, with the `Trait`s that the file gives numbers."""
+    """Columns of text, null where empty, with the `Trait`s that the file gives their numbers."""
     notes: list[str] = field(default_factory=list)
     questions: list[DataError] = field(default_factory=list)
     """About the layout. They are asked together with those about the columns."""

@@ -22,18 +22,16 @@ from balanceflow.recipe.recorded import ELSEWHERE, digest_of, portable
 
 UNREADABLE = "unreadable"
 _CHUNK = 4 * 2**20
-_SQLITE_FILE = re.compile(r"sqlite(?:\+\w+)?:///([^?]+)")
 PARQUET, FEATHER = b"PAR1\x15", b"ARROW1\0"
 ROWS = "rows:"
 """Starts the fingerprint of Parquet and Feather files, which only counts their rows."""
 _LARGEST_IMAGE = 256 * 2**20
 
 
-def _inputs_of(planned: PlannedStep) -> Iterator[str]:
-    yield from planned.paths("input")
+def database_files(planned: PlannedStep, backends: str = "sqlite|duckdb") -> Iterator[str]:
     for parameter in planned.step.parameters():
         if parameter.marks.secret and isinstance(url := planned.parameters[parameter.name], str):
-            yield from _SQLITE_FILE.findall(url)
+            yield from re.findall(rf"(?:{backends})(?:\+\w+)?:///([^?]+)", url)
 
 
 def input_hashes(plan: Plan) -> dict[str, str]:
@@ -41,7 +39,7 @@ def input_hashes(plan: Plan) -> dict[str, str]:
     hashes: dict[str, str] = {}
     for planned in plan.steps:
         tables = any(each.marks.holds == "tables" for each in planned.step.parameters())
-        for written in dict.fromkeys(_inputs_of(planned)):
+        for written in dict.fromkeys([*planned.paths("input"), *database_files(planned)]):
             for name, file in _files(written, plan, tables):
                 try:
                     digest = file_digest(file)
@@ -56,18 +54,18 @@ def file_digest(path: Path) -> str:
     """Of a file, or of a folder's visible files."""
     if path.is_dir():
         return digest_of({name: file_digest(path / name) for name in _visible(path)})
-    log = Path(f"{path.resolve()}-wal")
-    if os.path.isfile(log) and log.stat().st_size:
-        return _with_log(path, log)
+    for log in (Path(f"{path.resolve()}{ending}") for ending in ("-wal", ".wal")):
+        if os.path.isfile(log) and log.stat().st_size:
+            return _with_log(path, log)
     return _bytes_digest(path)
 
 
 def _with_log(database: Path, log: Path) -> str:
-    """SQLite keeps recent changes in a write-ahead log, and moves them over at any time.
+    """SQLite and DuckDB keep recent changes in a write-ahead log, and move them over later.
 
-    Its image of the database is what the file will hold by then, but has to fit in memory.
+    SQLite's image of the database is what the file will hold by then, but has to fit in memory.
     """
-    if database.stat().st_size + log.stat().st_size <= _LARGEST_IMAGE:
+    if log.suffix != ".wal" and database.stat().st_size + log.stat().st_size <= _LARGEST_IMAGE:
         address = f"{database.absolute().as_uri()}?mode=ro"
         with suppress(sqlite3.Error), closing(sqlite3.connect(address, uri=True)) as connection:
             return hashlib.sha256(connection.serialize()).hexdigest()

@@ -8,11 +8,17 @@ from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from balanceflow.lock.contents import UNREADABLE
+from balanceflow.lock.contents import UNREADABLE, database_files
 from balanceflow.lock.file import Record
 from balanceflow.names import listing
 from balanceflow.recipe.plan import Plan, PlannedStep
-from balanceflow.recipe.recorded import HASHED, plugin_identity, recipe_keys, step_parameters
+from balanceflow.recipe.recorded import (
+    HASHED,
+    plugin_identity,
+    portable,
+    recipe_keys,
+    step_parameters,
+)
 
 Kind = Literal["lock", "input", "parameter", "plugin", "step", "output"]
 StepKey = tuple[str, int]
@@ -78,8 +84,10 @@ def in_settings(locked: Record, now: Record) -> Iterator[Mismatch]:
             yield Mismatch("plugin", prefix, f"The plugin {prefix} {what}.")
 
 
-def in_inputs(locked: Mapping[str, str], now: Mapping[str, str]) -> Iterator[Mismatch]:
-    for name, old, new in _unequal(locked, now):
+def in_inputs(locked: Mapping[str, str], now: Mapping[str, str], plan: Plan) -> Iterator[Mismatch]:
+    # Release 0.1.0 did not record a DuckDB file.
+    unrecorded = {*map(portable, database_files(plan.steps[0], "duckdb"))} - {*locked}
+    for name, old, new in _unequal(locked, {x: now[x] for x in now if x not in unrecorded}):
         what = "is new" if old is None else "is missing" if new is None else "has changed"
         what = "cannot be read" if new == UNREADABLE else what
         yield Mismatch("input", name, f"The input {name} {what}.")

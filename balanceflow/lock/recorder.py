@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import threading
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future
@@ -27,7 +28,7 @@ from balanceflow.lock.file import (
 )
 from balanceflow.lock.status import changed_outputs
 from balanceflow.recipe.plan import Plan
-from balanceflow.recipe.recorded import portable
+from balanceflow.recipe.recorded import ELSEWHERE, portable
 from balanceflow.version import __version__
 
 if TYPE_CHECKING:
@@ -107,6 +108,18 @@ class Recorder:
 
     def finish(self, staging: Staging) -> list[str]:
         """Stage the lock if it is to change. Gives the notes for the user."""
+        return [*self._left_behind(), *self._renew(staging)]
+
+    def _left_behind(self) -> Iterator[str]:
+        before, now = (
+            {each["path"] for step in steps.values() for each in step.get("outputs", ())}
+            for steps in (self._earlier_steps, self._steps)
+        )
+        for name in sorted(before - now):
+            if name.startswith(ELSEWHERE) or os.path.exists(self._plan.resolve(name)):
+                yield f"{name} is from an earlier run. Do not use it with this run's outputs."
+
+    def _renew(self, staging: Staging) -> list[str]:
         if self._plan.overrides and not self._locked:
             return [f"Because of --set, {self.path.name} was left as it is."]
         if self._piped:
@@ -161,7 +174,7 @@ class Recorder:
     def _causes(self) -> Iterator[Mismatch]:
         assert self._earlier is not None
         yield from differences.in_settings(self._earlier, self._settings)
-        yield from differences.in_inputs(self._earlier["inputs"], self._inputs.result())
+        yield from differences.in_inputs(self._earlier["inputs"], self._inputs.result(), self._plan)
 
     def _effect(self) -> list[str]:
         """The first step that gave other rows, if any."""

@@ -35,14 +35,13 @@ def status_of(plan: Plan, *, outputs: bool = True) -> Status:
     except LockMismatch as unusable:
         found = Mismatch("lock", status.lock.name, unusable.cause)
         return Status(status.lock, [found], fix=unusable.fix)
-    inputs = input_hashes(plan)
     status.differences += differences.in_settings(locked, differences.settings_of(plan))
-    status.differences += differences.in_inputs(locked["inputs"], inputs)
+    status.differences += differences.in_inputs(locked["inputs"], input_hashes(plan), plan)
     if outputs:
         status.differences += _in_outputs(plan, locked, status.notes)
-    if not inputs and not locked["inputs"] and not plan.steps[0].step.self_contained:
+    if not locked["inputs"] and not plan.steps[0].step.self_contained:
         status.notes.append(
-            "The rows come from no file here, so only `run --locked` can tell if they changed."
+            "The lock names no input file, so only `run --locked` can tell if the rows changed."
         )
     return status
 

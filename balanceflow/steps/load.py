@@ -105,8 +105,8 @@ def load(
         ),
     ] = None,
     quote: Annotated[
-        Literal["double", "single", "none"] | None,
-        bf.Param("The quotation marks around cells; `none` takes every mark as text."),
+        Literal["double", "single", "backslash", "none"] | None,
+        bf.Param("The marks around cells; `backslash` is Spark's, and `none` takes all as text."),
     ] = None,
     decimal: Annotated[
         Literal[".", ","] | None, bf.Param("The decimal mark; the other one marks thousands.")

@@ -152,3 +152,17 @@ def test_codes_get_the_spelling_of_training(project, cli, levels, cells, expecte
     (project.folder / "new.csv").write_text("\n".join(["c,y", *(f"{x},a" for x in cells)]))
     assert cli("apply", "recipe.yaml", "new.csv", "-o", "out.csv").status == 0
     assert pd.read_csv("out.csv", dtype=str).c.tolist() == expected
+
+
+@pytest.mark.parametrize("zones", [("+02:00", ""), ("", "Z")])
+def test_times_that_gain_or_lose_a_zone(project, zones):
+    old, new = (
+        rows(20, 0).assign(at=pd.to_datetime([f"2020-01-01 {n:02}:00{zone}" for n in range(20)]))
+        for zone in zones
+    )
+    project.run(old, [EXPORT])
+    assert any("time zone" in note for note in treater(project)(new)[1])
+    project.run(old, [{"date_parts": {"columns": ["at"], "parts": ["hour"]}}, EXPORT])
+    assert not any("time zone" in note for note in treater(project)(old)[1])
+    with pytest.raises(DataError, match="time zone"):
+        treater(project)(new)

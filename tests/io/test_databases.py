@@ -1,5 +1,6 @@
 """Queries on SQLite and DuckDB, and on the PostgreSQL and MariaDB of .ci/servers.sh."""
 
+import json
 import os
 import uuid
 from decimal import Decimal
@@ -90,6 +91,7 @@ def test_values_survive(project, database, monkeypatch):
         "with one as (select 1) delete from {}",
         "set statement tx_read_only=0 for drop table {}",
         "select 1; commit; delete from {}; commit",
+        "select 1 /* a /* b */ don't */; commit; drop table {}; commit; select 'a' as y",
         "select id, id from {}",
         "select absent from {}",
     ],
@@ -116,7 +118,13 @@ def test_a_function_cannot_write(project, database):
 @pytest.mark.parametrize(
     ("address", "query"),
     [
-        ("duckdb://", "copy (select 1) to 'a.csv'"),
+        ("mssql://", "select 1 /* a /* b */ don't */ drop table t select 'a'"),
+        ("mssql://", "select 1 as [it's] drop table t select 'a'"),
+        ("oracle://", "select q'[it's]' from dual; drop table t; select 'a'"),
+        ("mysql://", "select 'a\\' into outfile 'a.csv' -- '"),
+        ("mysql://", "select 1 /*!50000into outfile 'a.csv' */"),
+        ("mysql://", "select 1--1 into outfile 'a.csv'"),
+        ("postgresql://", "select $a$'$a$; commit; drop table t; select 'a'"),
         ("mysql://", "select 1 # it's\n into outfile 'a.csv'"),
         ("mysql://", "select 1 /*! into outfile 'a.csv' */"),
         ("mysql://", "select '\\'' into outfile 'a.csv'"),
@@ -132,7 +140,9 @@ def test_other_statements_are_never_sent(project, monkeypatch, address, query):
 
 
 def test_text_and_comments_are_not_statements(project, database):
-    query = "-- drop; it's\nwith a as (select * from {}) select ';into' as w, y /* ; */ from a;\n"
+    query = (
+        "-- drop; it's\nwith a as (select * from {}) select ';into' as w, y /* ; */ from a; -- z"
+    )
     loaded = project.run({"database": database[0], "query": query.format(database[1])}, []).train
     assert loaded["w"].tolist() == [";into"] * 2
 
@@ -147,6 +157,76 @@ def test_a_duckdb_file_is_opened_read_only_beside_the_recipe(project, database):
         project.run({**source, "database": "duckdb:///b.db"}, [])
     source = {"database": "duckdb:///:memory:", "query": "select range as y from range(2)"}
     assert len(project.run(source, []).train) == 2
+
+
+@only("postgres", "duckdb")
+def test_doubtful_quoting_is_run_where_nothing_after_it_could_write(project, database):
+    query = f"select $$it's$$ as w, y /* a /* b */ */ from {database[1]} where y not like '\\%%'"
+    assert project.run({"database": database[0], "query": query}, []).train["w"][0] == "it's"
+
+
+@only("mariadb")
+def test_bits_are_numbers(project, database):
+    address, name = database
+    execute(address, f"alter table {name} add b bit(1)", f"update {name} set b = (y = 'a')")
+    source = {"database": address, "query": f"select b, y from {name} order by y"}
+    assert project.run(source, []).train["b"].tolist() == [1, 0]
+
+
+@pytest.fixture
+def duck(project, monkeypatch):
+    """Runs a query beside t.csv, from the recipe's folder."""
+    pytest.importorskip("duckdb_engine")
+    monkeypatch.chdir(project.folder)
+    (project.folder / "t.csv").write_text("k,x,y\na,1,0\nb,2,1\n")
+    return lambda query, *steps: project.run({"database": "duckdb://", "query": query}, steps)
+
+
+@pytest.mark.parametrize(
+    "query",
+    [
+        "select 1 /* a /* b */ don't */; copy (select 1) to 'a.csv'; select 'a' as y",
+        "with a as ( /* b */ COPY (select 1) to 'a.csv') select 1 as y",
+        "copy (pivot 't.csv' on k using sum(x)) to 'a.csv'",
+        """from "enable_logging" /* a */ (storage = 'file', storage_path = 'a.csv')""",
+        "from query('from enable_' || 'logging(storage = file, storage_path = ''a.csv'')')",
+    ],
+)
+def test_duckdb_writes_no_file(project, duck, query):
+    with pytest.raises(bf.DataError, match=r"one SELECT or WITH|Parser Error"):
+        duck(query)
+    assert not (project.folder / "a.csv").exists()
+
+
+def test_duckdb_pivots(duck):
+    rows = duck("pivot 't.csv' on k using count(x) order by y; -- é").train
+    assert rows.to_dict("list") == {"y": [0, 1], "a": [1, 0], "b": [0, 1]}
+
+
+@pytest.mark.parametrize("query", ["from 't.csv'", "from read_csv('t' || '*.csv')"])
+def test_the_files_that_duckdb_reads_are_not_overwritten(duck, query):
+    with pytest.raises(bf.RecipeError, match="would overwrite an input"):
+        duck(query, {"export": "t.csv"})
+
+
+def test_duckdb_reads_from_the_recipes_folder(duck, tmp_path_factory, monkeypatch):
+    monkeypatch.chdir(elsewhere := tmp_path_factory.mktemp("elsewhere"))
+    assert duck("from 't.csv'").train["x"].tolist() == [1, 2]
+    (elsewhere / "t.csv").write_text("x,y\n8,0\n9,1\n")
+    with pytest.raises(bf.DataError, match="from the working folder"):
+        duck("from 't.csv'")
+
+
+@only("duckdb")
+@pytest.mark.parametrize("logged", [[], ["pragma disable_checkpoint_on_shutdown"]])
+def test_status_sees_a_duckdb_file_unless_the_lock_lacks_it(project, database, logged):
+    project.run({"database": "duckdb:///a.db", "query": f"from {database[1]}"}, [])
+    assert main(["status", str(project.recipe)]) == 0
+    execute(database[0], *logged, f"update {database[1]} set x = 5")
+    assert main(["status", str(project.recipe)]) == 3
+    lock = project.folder / "recipe.lock"
+    lock.write_text(json.dumps(json.loads(lock.read_text()) | {"inputs": {}}))
+    assert main(["status", str(project.recipe)]) == 0
 
 
 @only("duckdb", "postgres", "mariadb")

@@ -309,3 +309,9 @@ def test_small_files_read_together_give_what_each_gives_alone(tmp_path, monkeypa
 
 def test_each_of_several_tables_end_to_end_has_its_own_total(load):
     assert len(load((CLEAN + ",67,2018.375,\n") * 2, totals="drop")) == 10
+
+
+def test_quotes_escaped_as_spark_does(load, refusal):
+    content = 'x,y\n"5\\" disk, 1",a\n"C:\\\\a, \\\\",b\nD:\\b,a\n'
+    assert "`quote: backslash`" in refusal(content)
+    assert load(content, quote="backslash")["x"].tolist() == ['5" disk, 1', "C:\\a, \\", "D:\\b"]

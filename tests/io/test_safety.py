@@ -7,12 +7,13 @@ import signal
 import subprocess
 import sys
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
 
 import balanceflow as bf
+from balanceflow.io.write.publishing import in_turn
 from balanceflow.io.write.staging import Staging
 
 DATA = "x,y\n" + "".join(f"{number},{'ab'[number % 2]}\n" for number in range(3000))
@@ -229,6 +230,14 @@ def test_runs_at_once_take_turns_and_leave_nothing_behind(tmp_path, monkeypatch)
         list(pool.map(lambda run: publish_set(tmp_path, str(run)), range(12)))
     assert max(map(len, seen)) == 1 and len(present(tmp_path)) == 3
     assert not list(tmp_path.glob("*/.*"))
+
+
+def test_a_destination_is_not_judged_while_another_run_replaces_it(tmp_path):
+    with ThreadPoolExecutor(1) as pool:
+        with in_turn([tmp_path / "a.csv"]):
+            claim = pool.submit(Staging().claim, tmp_path / "a.csv")
+            assert wait([claim], timeout=0.1).not_done
+        claim.result()
 
 
 def test_a_folder_of_parts_is_replaced_whole_but_never_with_others_files(tmp_path):

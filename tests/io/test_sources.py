@@ -341,3 +341,24 @@ def test_other_published_tables(load, file, target, options, numbers, missing, c
         numbers,
         missing,
     )
+
+
+@pytest.mark.parametrize(
+    ("pattern", "cell", "expected"),
+    [
+        ("EEE MMM dd HH:mm:ss zzz yyyy", "Thu Jan 02 03:04:05 UTC 2020", "2020-01-02T03:04:05Z"),
+        ("yyyy-MM-dd HH:mm z", "2020-01-02 03:04 GMT+02:00", "2020-01-02T03:04+02:00"),
+        ("yyyy-MM-dd HH:mm:ss.S", "2020-01-02 03:04:05.5", "2020-01-02T03:04:05.005"),
+    ],
+)
+def test_javas_zones_and_milliseconds(load, pattern, cell, expected):
+    head = f'@relation r\n@attribute x date "{pattern}"\n@attribute y {{a,b}}\n@data\n'
+    assert load(f"{head}'{cell}',a\n'{cell}',b\n", "a.arff")["x"][0] == pd.Timestamp(expected)
+
+
+def test_what_parquet_loses_of_a_frame_is_named(tmp_path):
+    grades = pd.Categorical([1, 2, 3], [3, 2, 1], ordered=True)
+    frame = pd.DataFrame({"grade": grades, "word": grades.rename_categories(str)}, [7, 1, 900])
+    frame.to_parquet(tmp_path / "a.parquet")
+    index, order = read(ReadOptions("a.parquet"), tmp_path, None).notes
+    assert "pandas index" in index and "order of the levels of grade" in order

@@ -15,6 +15,7 @@ import pytest
 from sklearn.datasets import dump_svmlight_file
 from support import REAL_DATA, real_table
 
+from balanceflow.cli import main
 from balanceflow.io.options import ReadOptions
 from balanceflow.io.read.table import read
 
@@ -107,3 +108,13 @@ def saved(write):
 )
 def test_what_cannot_be_read_is_named(refusal, content, message):
     assert message in refusal(content, "a")
+
+
+@pytest.mark.parametrize("format", ["sav", "dta"])
+def test_apply_takes_the_codes_of_a_column_declared_a_number(project, format):
+    file, out = str(project.folder / f"a.{format}"), project.folder / "out.csv"
+    write, rows = getattr(pyreadstat, f"write_{format}"), SURVEY[["pain", "y"]].astype("int32")
+    write(rows, file, variable_value_labels={"pain": LABELS["pain"]})
+    project.run({"path": file, "types": {"pain": "number"}}, [{"export": {"fitted": "f.json"}}])
+    assert main(["apply", str(project.recipe), file, "-o", str(out)]) == 0
+    assert pd.read_csv(out)["pain"].tolist() == [1, 5, 10]

@@ -61,7 +61,7 @@ def test_arrow_types(project, format, arrow, value, meant):
     [
         (pa.RunEndEncodedArray.from_arrays([14], ["a"]), "a"),
         (pa.array([[1]] * 14, pa.list_view(pa.int8())), "[1]"),
-        (pa.array([(0, 1, 10**9)] * 14, pa.month_day_nano_interval()), "1 day, 0:00:01"),
+        (pa.array([(0, 1, 10**9)] * 14, pa.month_day_nano_interval()), "1 days 00:00:01"),
     ],
 )
 def test_types_that_only_feather_has(project, column, meant):
@@ -89,7 +89,7 @@ def test_from_duckdb(project, refusal):
         duckdb.connect().execute(f"copy ({query}) to '{project.folder}/a.parquet'")
 
     copy(f"uuid '{ID}' u, [u] l, interval '1 month 2 hours' i, 1.5 d, map {{'a': 1}} m")
-    meant = [str(ID), f'["0x{ID.hex}"]', "30 days, 2:00:00", "1.5", '[["a", 1]]', "0"]
+    meant = [str(ID), f'["0x{ID.hex}"]', "30 days 02:00:00", "1.5", '[["a", 1]]', "0"]
     assert list(exported(project, "a.parquet").values()) == meant
     for kind in ("date", "timestamp"):
         copy(f"{kind} 'infinity' as until")

@@ -4,6 +4,7 @@ import datetime as dt
 import io
 import json
 import zipfile
+from decimal import Decimal
 
 import openpyxl
 import pandas as pd
@@ -47,6 +48,7 @@ def values(column):
         ("$1.50|-$2|($3)|4", "float64", [1.5, -2, -3, 4]),
         ("|".join(["$9.99", "$20"] * 3), "float64", [9.99, 20] * 3),
         ("12%|7.5 %", "float64", [12, 7.5]),
+        ("inf|Infinity|1.5", "float64", [float("inf"), float("inf"), 1.5]),
         ("|", "float64", [None, None]),
         ("a|?|NA", "str", ["a", None, "NA"]),
     ],
@@ -74,6 +76,8 @@ def test_numbers(load, cells, dtype, expected):
         "|".join(f"{number}xx" for number in range(860, 880)),
         "|".join(["Good.", "good", *(f"remark {number}" for number in range(20))]),
         "1e999|2e999",
+        "|".join([*map(str, range(10000, 10058)), "860xx", "86**1"]),
+        "01:00:00|23:30:00",
         "192.168.100.200|192.168.100.201",
         "1.2.3|1.10.2",
         "12-34-56|40-47-84",
@@ -150,6 +154,7 @@ def test_nanoseconds_survive(load):
 
 
 MANY = [str(number) for number in range(20)]
+LAST = "9999-12-31 23:59:59.9999999"
 DAYS = ["03/04/2024", "05/06/2024"]
 
 
@@ -172,6 +177,9 @@ DAYS = ["03/04/2024", "05/06/2024"]
         (["1E2", "10E1"], "would be one number", {"types": {"x": "number"}}, 100),
         (["0.1", "0.10000000000000000001"], "one number", {"types": {"x": "category"}}, "0.1"),
         (["9007199254740993", "0.5", "1.5"], "round", {"types": {"x": "number"}}, 2**53),
+        (["1e-400", "0", "2.5"], "round", {"types": {"x": "category"}}, "1e-400"),
+        ([LAST, "2020-01-01 00:00:00.1234567"], "1678 to 2261", {"missing": [LAST]}, None),
+        (["soon", *["1 days 00:00:00"] * 9], "hold durations", {"missing": ["soon"]}, None),
         (["15/03/55"] * 2, "`last_year", {"last_year": 2010}, pd.Timestamp("1955-03-15")),
         (["15-Mar-35"] * 2, "either century", {"last_year": 2060}, pd.Timestamp("2035-03-15")),
         (["Aa", "AA", "AA"], "and 'Aa' (line 2 ", {"spellings": "keep"}, "Aa"),
@@ -300,6 +308,47 @@ def test_distinct_cells_stay_distinct_or_the_run_asks(tmp_path_factory, cells):
     assert outcome
 
 
+@pytest.mark.parametrize("pair", ["1.1 1.100", "250 250.00", "1E2 100"])
+def test_distinct_cells_of_two_files_stay_distinct_or_the_run_asks(tmp_path, pair):
+    for at, cell in enumerate(pair.split()):
+        (folder := tmp_path / "cells" / str(at)).mkdir(parents=True)
+        (folder / "a.tsv").write_text(table([cell, "0.5"]))
+        (folder := tmp_path / "names" / f"k={cell}").mkdir(parents=True)
+        (folder / "a.tsv").write_text(table("12"))
+    for path, column in ("cells", "x"), ("names", "k"):
+        with pytest.raises(bf.DataError, match="would be one number"):
+            read(ReadOptions(path), tmp_path, "y")
+        kept = read(ReadOptions(path, types={column: "category"}), tmp_path, "y").frame[column]
+        assert {*pair.split()} <= {*kept}
+
+
+def test_exact_decimals_are_not_joined_with_floats(tmp_path):
+    for name, cell in {"a": Decimal(2**53 + 1), "b": 0.5}.items():
+        pd.DataFrame({"x": [cell]}).to_parquet(tmp_path / f"{name}.parquet")
+    with pytest.raises(bf.DataError, match="different types"):
+        read(ReadOptions("*.parquet"), tmp_path, None)
+
+
+def test_durations_stay_durations(project, load):
+    waits = pd.to_timedelta(["3h", None, "-1h", "27h 1ns"]).tolist()
+    frame = pd.DataFrame({"x": waits, "gone": pd.to_timedelta([None] * 4), "y": [*"abab"]})
+    project.run(frame, [{"export": "own.csv"}, {"export": "own.jsonl"}])
+    frame.to_csv(project.folder / "pandas.csv", index=False)
+    for name in ("own.csv", "own.jsonl", "pandas.csv"):
+        assert load(None, name)["x"].tolist() == waits
+    hours = [dt.timedelta(hours=3), dt.timedelta(hours=6)]
+    assert load(sheet(hours, "[h]:mm:ss"), "a.xlsx")["x"].tolist() == hours
+    assert load(table(["3:00:00", "1 day, 3:00:00"]))["x"].dt.days.tolist() == [0, 1]
+
+
+def test_money_takes_the_decimal_point_of_other_columns(load):
+    assert load('a,b,y\n"$65,548 ",42.10%,p\n"$7,100 ",3.25%,q\n')["a"].tolist() == [65548, 7100]
+
+
+def test_the_spellings_of_labels_are_asked_about_with_the_rest(refusal):
+    assert "`spellings" in refusal("day,y\n03/04/2024,Yes\n05/06/2024,yes\n")
+
+
 def test_spellings_are_merged_across_files_and_in_new_rows(tmp_path):
     for name, cells in {"a1": "Yes Yes no", "a2": "yes yes yes", "new": "YES No. maybe"}.items():
         (tmp_path / f"{name}.tsv").write_text(table(cells.split()))
@@ -335,6 +384,21 @@ def test_text_stored_as_text_stays_text(load):
     for content, name in (records, "a.json"), (sheet(["12", "1.50"]), "a.xlsx"):
         assert load(content, name)["x"].tolist() == ["12", "1.50"]
         assert load(content, name, types={"x": "number"})["x"].tolist() == [12, 1.5]
+
+
+@pytest.mark.parametrize("cells", [["4000000000000000", "4000000000000001"], ["1E2", 5]])
+def test_stored_codes_are_not_made_numbers(load, cells):
+    records = json.dumps([{"x": cell, "y": at} for at, cell in enumerate(cells)])
+    for content, name in (records, "a.json"), (sheet(cells), "a.xlsx"):
+        assert load(content, name)["x"].tolist() == [*map(str, cells)]
+
+
+def test_stored_padding_is_not_merged_in_silence(tmp_path, load, refusal):
+    records = '[{"x": " a ", "y": 0}, {"x": "a", "y": 1}]'
+    assert "`spellings" in refusal(records, "a.json")
+    assert load(records, "a.json", spellings="keep")["x"].tolist() == [" a ", "a"]
+    (tmp_path / "a.xlsx").write_bytes(sheet([" a ", "a"]))
+    assert "' a '" in read(ReadOptions("a.xlsx"), tmp_path, "y").notes[0]
 
 
 def test_amounts_stored_as_text_are_asked_about_but_codes_are_not(load, refusal):

@@ -49,7 +49,9 @@ def test_values_and_types_read_back(project, load, format):
     export(project, TABLE, f"out.{format}")
     # Weka's dates have no microseconds.
     expected = TABLE.astype({"zoned": str}) if format == "arff" else TABLE
-    assert_frame_equal(load(None, f"out.{format}"), expected, check_exact=True)
+    # A workbook holds long whole numbers as text.
+    types = {"id": "integer", "big": "integer"} if format == "xlsx" else {}
+    assert_frame_equal(load(None, f"out.{format}", types=types), expected, check_exact=True)
 
 
 def test_the_same_rows_give_the_same_bytes(tmp_path, monkeypatch):

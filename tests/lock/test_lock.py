@@ -415,3 +415,9 @@ def test_a_locked_run_allows_for_another_releases_fitted_file(project, monkeypat
         project.run(CSV, ["scale", {"export": {"fitted": "./f.json"}}])
     bf.run(project.recipe, locked=True)
     assert json.loads((project.folder / "f.json").read_text())["baseline"]
+
+
+def test_an_output_that_is_no_longer_written_is_named_and_kept(project, lock):
+    notes = project.run(CSV, ["split", {"export": {"train": "out/a.csv"}}], seed=5).notes
+    assert [note.split()[0] for note in notes if "earlier run" in note] == ["out/b.parquet"]
+    assert (project.folder / "out/b.parquet").exists()

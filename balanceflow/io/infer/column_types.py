@@ -40,7 +40,7 @@ _AWKWARD = (Trait.MISSING, Trait.DRESSED, Trait.GROUPED, Trait.COMMA, Trait.COMM
 
 class ColumnType(NamedTuple):
     kind: str
-    """text, category (text as typed), integer, number, date, boolean, or stored (the file's)."""
+    """text, category (text as typed), integer, number, date, duration, boolean or stored."""
     arrow: pa.DataType = TEXT
     nullable: bool = False
     plain: bool = False
@@ -72,6 +72,8 @@ class Typing:
     columns: dict[str, ColumnType] = field(default_factory=dict)
     declared: dict[str, str] = field(default_factory=dict)
     text_dates: list[str] = field(default_factory=list)
+    deferred: list[DataError] = field(default_factory=list)
+    """Questions that a step may yet settle, so they are only asked along with others."""
 
     def loaded(self, frame: pd.DataFrame, inputs: list[Path], row: Callable[[int], str]) -> Loaded:
         like = {name: column.as_json() for name, column in self.columns.items()}
@@ -103,7 +105,7 @@ def decide(
         if trait in own.counts and column.kind != "category":
             missing.append(f"{own.example(trait).cell!r} in {name}")
     if questions:
-        raise _together(questions)
+        raise _together(questions + typing.deferred)
     if missing:
         typing.notes.append(f"Read as missing values: {listing(missing, 6)}.")
     if labels and options.spellings == "keep" and kind_of(typing.columns[labels].arrow) == "text":
@@ -138,13 +140,15 @@ class _Habits:
             elif Trait.NOT_DATE not in own.counts:
                 self.orders -= {order for order in ORDERS if own.count(NOT_IN_ORDER[order])}
 
-    def decimal(self, comma: bool) -> str | None:
+    def decimal(self, comma: bool, has_unit: bool) -> str | None:
         """For a column with only 1,234 or only 1.234. Another's 2,3 may be a list, not a number."""
         if self.marks == {Trait.COMMA}:
             return "," if self.grouped or (comma and self.semicolons) else None
         if Trait.COMMA in self.marks:
             return None
-        return "." if (self.grouped if comma else self.marks or not self.semicolons) else None
+        if comma:
+            return "." if self.grouped or (self.marks and has_unit) else None
+        return "." if self.marks or not self.semicolons else None
 
 
 @dataclass
@@ -170,6 +174,9 @@ class _Column:
             return self.number(kind)
         if kind == "date":
             return self.date()
+        if kind == "duration":
+            self.refuse("durations", Trait.NUMBER, Trait.NOT_DURATION)
+            return ColumnType(kind, pa.duration("ns"))
         if kind == "boolean":
             self.refuse("true or false", Trait.NOT_BOOLEAN)
             return ColumnType(kind, pa.bool_(), bool(own.count(Trait.EMPTY, Trait.MISSING)))
@@ -185,6 +192,9 @@ class _Column:
             return "text"
         if counts[Trait.DATE] >= _MOSTLY * counts[Trait.NOT_DATE]:
             return "date"
+        others = numbers + counts[Trait.NOT_DURATION]
+        if counts[Trait.DAYS] and counts[Trait.DURATION] >= _MOSTLY * others:
+            return "duration"
         if counts[Trait.STORED_TEXT] == numbers and not words:
             self.refuse_amounts_as_text()
         if (
@@ -210,6 +220,10 @@ class _Column:
         self.doubt(Trait.ROUNDED, "{}, which a float would round", fractions)
         self.doubt(Trait.TENTH_VERSION, "decimals, but {} looks like a code or a version", versions)
         self.doubt(Trait.TWIN, "cells that differ but would be one number, such as {}")
+        if fractions and (twins := self.own.twins()):
+            raise self.either(
+                f"{listing(map(shown, twins))} in two files, which would be one number"
+            )
         self.doubt(Trait.COMMA, "{}, but others have decimal points", lists)
         return True
 
@@ -285,15 +299,17 @@ class _Column:
                 merged = listing((f"{shown(a)} to {shown(b)}" for a, b in rarer), 4)
                 self.typing.notes.append(f"Merged spellings in {self.name}: {merged}.")
             return tuple(sorted(usual.values())) if rarer or repeated else None
-        # Labels are asked about only once the steps have had their chance to mend them.
-        if rarer and repeated and not self.is_target:
+        if rarer and repeated:
             pair = " and ".join(str(self.own.first[level]) for level in reversed(rarer[0]))
-            raise Question(
-                f"In the column {self.name!r}, {pair} differ only in letter case, width, a "
+            question = Question(
+                f"In the column {self.name!r}, {pair} differ only in letter case, width, spaces, a "
                 "full stop or the encoding of an accent.",
                 "Add `spellings: merge` if they are one level, or `spellings: keep` if they are "
                 f"two. {self.declare('category')} keeps those of this column alone.",
             )
+            if not self.is_target:
+                raise question
+            self.typing.deferred.append(question)
         return None
 
     def number(self, kind: str) -> ColumnType:
@@ -331,8 +347,8 @@ class _Column:
             return "," if comma else "."
         if not doubtful and Trait.POINT_OR_THOUSANDS not in counts:
             return None
-        habit, earlier = self.habits.decimal(doubtful), self.wanted.get("decimal")
-        if mark := (habit if self.habits.marks else None) or earlier or habit:
+        habit = self.habits.decimal(doubtful, Trait.UNIT in counts)
+        if mark := (habit if self.habits.marks else None) or self.wanted.get("decimal") or habit:
             return str(mark)
         cell = own.example(*_DOUBTFUL)
         raise Question(
@@ -410,6 +426,8 @@ class _Column:
             )
         if order not in fitting:
             order = fitting[0] if len(fitting) < len(ORDERS) else None
+        if own.count(Trait.NANOSECONDS):
+            self.refuse("dates from 1678 to 2261, as its times have nanoseconds", Trait.FAR_DATE)
         east = min(offsets) if len(offsets) == 1 else 0
         zone = None if east == NO_ZONE else spelt_offset(east) if east else "UTC"
         arrow = pa.timestamp("ns" if own.count(Trait.NANOSECONDS) else "us", zone)
@@ -424,6 +442,8 @@ class _Column:
             arrow = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
         except (pa.ArrowTypeError, pa.ArrowInvalid):
             raise self.mixed_files(types) from None
+        if pa.types.is_floating(arrow) and any(map(pa.types.is_decimal, types)):
+            raise self.mixed_files(types)
         levels = self.spellings() if kind_of(arrow) == "text" else None
         nullable = bool(self.own.count(Trait.EMPTY))
         return ColumnType("stored", arrow, nullable, levels=levels, categories=tuple(categories))
@@ -446,10 +466,13 @@ class _Column:
 
     def doubt(self, trait: Trait, has: str, matters: object = True) -> None:
         if matters and trait in self.own.counts:
-            raise Question(
-                f"The column {self.name!r} has {has.format(self.own.example(trait))}.",
-                f"Settle it with {self.declare('number')} or {self.declare('category')}.",
-            )
+            raise self.either(has.format(self.own.example(trait)))
+
+    def either(self, has: str) -> Question:
+        return Question(
+            f"The column {self.name!r} has {has}.",
+            f"Settle it with {self.declare('number')} or {self.declare('category')}.",
+        )
 
     def mixed_files(self, types: list[Any]) -> DataError:
         return DataError(

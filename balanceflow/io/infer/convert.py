@@ -45,7 +45,7 @@ def convert(cells: RawTable, typing: Typing, options: ReadOptions) -> pd.DataFra
                 block = {name: column.cast(arrow) for name, column in block.items()}
             else:
                 in_blocks(partial(_typed, how, bool(stored & Trait.STORED_NUMBER)), block)
-        except pa.ArrowInvalid as error:
+        except ValueError as error:
             raise DataError(
                 f"The column {listing(map(repr, block))} of {cells.place.source} cannot be held "
                 f"as {how.arrow}: {error}.",
@@ -66,10 +66,12 @@ def _typed(how: ColumnType, pointed: bool, cells: pa.Array) -> pa.Array:
         return cells.cast(arrow)
     if how.kind == "text":
         return blanked(cells, mask(pc.equal(cells, "?")))
-    if how.kind in ("date", "boolean"):
+    if how.kind in ("date", "duration", "boolean"):
         cells = blanked(cells, matches(cells, MISSING_WORDS))
         if how.kind == "boolean":
             return cells.cast(arrow)
+        if how.kind == "duration":
+            return pa.array(pd.to_timedelta(cells.to_pandas()), arrow)
         dates = moments(cells, declared=True, last_year=how.last_year)
         return dates.timestamps(how.date_order or "dmy", arrow.unit, arrow.tz)
     found = numerals(cells, declared=True)

@@ -26,6 +26,7 @@ from balanceflow.io.raw_table import (
     RawTable,
     blanked,
     blocks,
+    contains,
     mask,
     matches,
     shown,
@@ -38,6 +39,7 @@ FEW = 12
 NOT_IN_ORDER = dict(zip(ORDERS, (Trait.NOT_DMY, Trait.NOT_MDY, Trait.NOT_YMD), strict=True))
 _MOST_LEVELS = 10_000
 """Text with more distinct cells is not searched for spellings, unless they are to be merged."""
+_NANOSECOND_ERA = np.array(["1678-01-01", "2261-12-31"], "M8[D]")
 _IP_ADDRESS = r"\d+(?:\.(?:25[0-5]|2[0-4]\d|1\d\d)){3}"
 _LISTED = (Trait.WORD, Trait.MISSING, Trait.DRESSED, Trait.STORED_TEXT)
 _UNUSUAL = int(Trait.UNIT | Trait.MEASURE | Trait.DATE_SHAPED)
@@ -62,6 +64,8 @@ class Evidence:
     """The first cell with each trait, and of each level."""
     numbers: set[float] = field(default_factory=set)
     """Distinct ones, until there are more than `FEW`."""
+    figures: list[pa.Array] = field(default_factory=list)
+    """Its distinct numbers as written, if not too many, in each of several files."""
     levels: Counter[str] | None = field(default_factory=Counter)
     """Of a target, or where not all cells are plain numbers. None if there are too many."""
     units: set[str] = field(default_factory=set)
@@ -74,6 +78,7 @@ class Evidence:
         self.counts.update(other.counts)
         self.first |= {key: each for key, each in other.first.items() if key not in self.first}
         self.numbers |= other.numbers if len(self.numbers) <= FEW else set()
+        self.figures += other.figures
         self.units |= other.units
         self.offsets |= other.offsets
         self.stored = list(dict.fromkeys(self.stored + other.stored))
@@ -89,6 +94,15 @@ class Evidence:
     def example(self, *traits: Trait) -> Example:
         return next(self.first[trait] for trait in traits if trait in self.first)
 
+    def twins(self) -> list[str]:
+        """Cells that would be one number, though no one file has both."""
+        seen: dict[float, str] = {}
+        for cell in pa.chunked_array(self.figures, TEXT).unique().drop_null().to_pylist():
+            other = seen.setdefault(number := float(cell), cell)
+            if 0 < abs(number) < np.inf and other.lstrip("-0") != cell.lstrip("-0"):
+                return [other, cell]
+        return []
+
 
 @dataclass
 class Survey:
@@ -101,8 +115,13 @@ class Survey:
 
 
 def survey(
-    cells: RawTable, options: ReadOptions, target: str | None, like: Like | None = None
+    cells: RawTable,
+    options: ReadOptions,
+    target: str | None,
+    like: Like | None = None,
+    several: bool = False,
 ) -> Survey:
+    """With `several`, it keeps what is needed to hold this file's numbers against another's."""
     names, height = cells.table.column_names, len(cells.table)
     wanted = wanted_types(names, options, like)
     columns, untyped = prepared(cells, options, wanted)
@@ -112,8 +131,10 @@ def survey(
     for block, flat in blocks({name: columns[name] for name in untyped}):
         kinds = [wanted.get(name, {}).get("kind") for name in block]
         read = numerals(flat, np.repeat([kind in NUMERIC for kind in kinds], height))
-        read.traits |= np.repeat([int(untyped[x]) for x in block], height) * read.has(Trait.NUMBER)
-        _survey_block(read, [found[name] for name in block], kinds, cells.place, options.decimal)
+        told = np.repeat([int(untyped[x]) for x in block], height)
+        read.traits |= told * read.has(Trait.NUMBER) | told & int(Trait.DAYS)
+        evidences = [found[name] for name in block]
+        _survey_block(read, evidences, kinds, cells.place, options.decimal, several)
     for name, evidence in found.items():
         listed = name == labels or not evidence.counts.keys().isdisjoint(_LISTED)
         if (name in untyped and listed) or (merging and kind_of(columns[name].type) == "text"):
@@ -133,7 +154,7 @@ def merge(surveys: Iterable[Survey]) -> Survey:
         for name, own in aligned(list(whole.columns), list(one.columns), one.source).items():
             whole.columns[name].add(one.columns[own])
         whole.rows += one.rows
-        whole.notes = whole.notes + one.notes
+        whole.notes = whole.notes + [x for x in one.notes if x not in whole.notes[:FEW]]
         whole.questions = whole.questions or one.questions
     if len(whole.notes) > FEW:
         whole.notes[FEW:] = [f"There are {len(whole.notes) - FEW:,} more such notes."]
@@ -186,8 +207,8 @@ def prepared(
     words += [figure + end for figure in figures for end in (".0", ".00", ",0", ",00")]
     for name, column in columns.items() if words else ():
         if not pa.types.is_nested(column.type):
-            written = column if name in untyped else trimmed(spelt(column))
-            columns[name] = blanked(column, mask(pc.is_in(written, pa.array(words, TEXT))))
+            listed = pc.is_in(trimmed(spelt(column)), pa.array(words, TEXT))
+            columns[name] = blanked(column, mask(listed))
     return columns, untyped
 
 
@@ -214,6 +235,7 @@ def _survey_block(
     kinds: Sequence[str | None],
     place: Places,
     decimal: str | None,
+    several: bool,
 ) -> None:
     """`read` holds the columns end to end."""
     traits = read.traits.reshape(len(evidence), height := len(read.cells) // len(evidence))
@@ -224,16 +246,20 @@ def _survey_block(
         read.mark(Trait.ADDRESS, matches(read.cells, _IP_ADDRESS))
     if read.has(Trait.NUMBER).any():
         commas = read.has(Trait.COMMA).reshape(traits.shape).any(axis=1) | (decimal == ",")
-        _weigh_numbers(read, read.plain(np.repeat(commas, height)), evidence)
+        distinct = _weigh_numbers(read, plain := read.plain(np.repeat(commas, height)), evidence)
         # What is stored as a number is no code, however it is written.
         short = pc.binary_length(read.cells).fill_null(0).to_numpy() <= FLOAT_DIGITS
         read.traits[stored & short] &= ~int(Trait.TWIN)
+        written = blanked(plain, stored & short)
+        for at in np.flatnonzero((distinct > 0) & (distinct <= _MOST_LEVELS) & several).tolist():
+            evidence[at].figures = [pc.unique(written[at * height : (at + 1) * height])]
     for at, seen in enumerate(np.bitwise_or.reduce(traits, axis=1).tolist()):
         if seen & _UNUSUAL or kinds[at] in ("date", "boolean"):
             part = slice(at * height, (at + 1) * height)
             column = Numerals(read.cells[part], read.forms[part], traits[at])
             _weigh_words(column, evidence[at], kinds[at])
     read.mark(Trait.NOT_DATE, read.has(Trait.NUMBER | Trait.WORD) & ~read.has(Trait.DATE))
+    read.mark(Trait.NOT_DURATION, read.has(Trait.WORD) & ~read.has(Trait.DURATION))
     for trait in Trait(int(np.bitwise_or.reduce(read.traits))):
         holds = read.has(trait).reshape(traits.shape)
         having = np.flatnonzero(counts := np.count_nonzero(holds, axis=1))
@@ -246,7 +272,8 @@ def _survey_block(
                 evidence[at].first[trait] = Example(cell, place, row)
 
 
-def _weigh_numbers(read: Numerals, plain: pa.Array, evidence: Sequence[Evidence]) -> None:
+def _weigh_numbers(read: Numerals, plain: pa.Array, evidence: Sequence[Evidence]) -> np.ndarray:
+    """Gives the count of distinct numbers in each column."""
     values = plain.cast(pa.float64()).to_numpy(zero_copy_only=False)
     size = np.abs(values)
     places = np.rint(100 * np.modf(size)[0])
@@ -256,6 +283,8 @@ def _weigh_numbers(read: Numerals, plain: pa.Array, evidence: Sequence[Evidence]
     read.mark(Trait.TENTH_VERSION, second & ((places == 10) | (places == 20)))
     unlike = read.has(Trait.FRACTION | Trait.POINT_OR_THOUSANDS) & ~read.has(Trait.ONE_PLACE)
     read.mark(Trait.NOT_VERSION, (unlike & ~second) | (size >= 1000) | (values < 0))
+    zeros = np.flatnonzero((size == 0) & read.has(Trait.FRACTION))
+    read.traits[zeros[contains(plain.take(zeros), "^[^eE]*[1-9]")]] |= int(Trait.ROUNDED)  # 1e-400
     long = np.flatnonzero(read.has(Trait.LONG) & (size >= 2**53))
     for at, cell in zip(long.tolist(), plain.take(long).to_pylist(), strict=True):
         exact, held = Decimal(cell), float(cell)
@@ -271,13 +300,14 @@ def _weigh_numbers(read: Numerals, plain: pa.Array, evidence: Sequence[Evidence]
     for each, numbers, distinct in zip(evidence, ordered, new, strict=True):
         each.numbers = set(numbers[distinct][: FEW + 1].tolist())
     # Whole numbers are held exactly. No code is told from another by 0 and 0.00, or .5 and 0.5.
-    repeats &= ordered[:, 1:] != 0
+    repeats &= (ordered[:, 1:] != 0) & np.isfinite(ordered[:, 1:])
     fractions = read.has(Trait.FRACTION | Trait.POINT_OR_THOUSANDS).reshape(values.shape)
     suspects = np.flatnonzero(repeats.any(axis=1) & fractions.any(axis=1))
     order = np.argsort(values[suspects], axis=1) + suspects[:, None] * values.shape[1]
     left, right = order[:, :-1][repeats[suspects]], order[:, 1:][repeats[suspects]]
     differ = mask(pc.not_equal(*(pc.ascii_ltrim(plain.take(x), "-0") for x in (left, right))))
     read.traits[np.append(left[differ], right[differ])] |= int(Trait.TWIN)
+    return np.asarray(new.sum(axis=1))
 
 
 def _weigh_words(column: Numerals, evidence: Evidence, kind: str | None) -> None:
@@ -296,4 +326,7 @@ def _weigh_words(column: Numerals, evidence: Evidence, kind: str | None) -> None
         column.mark(Trait.TWO_ORDERS, np.fmin.reduce(days) < np.fmax.reduce(days))
         column.mark(Trait.TWO_CENTURIES, dates & found.two_centuries)
         column.mark(Trait.NANOSECONDS, dates & (found.nanoseconds % 1000 != 0))
+        column.mark(
+            Trait.FAR_DATE, ((days < _NANOSECOND_ERA[0]) | (days > _NANOSECOND_ERA[1])).any(0)
+        )
         evidence.offsets = set(np.unique(found.offsets[dates]).tolist())

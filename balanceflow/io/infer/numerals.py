@@ -27,11 +27,13 @@ class Trait(IntFlag):
     # What its form shows.
     QUESTION_MARK = auto()
     DATE_SHAPED = auto()
+    DURATION = auto()  # 1 day, 3:00:00, or 3:00:00 beside it
+    DAYS = auto()  # so no time of day
     MEASURE = auto()  # 12 kg
     UNIT = auto()  # $12 or 12%
     DRESSED = auto()  # not as a program would write it
     NEGATIVE = auto()
-    CODE = auto()  # 007, or a phone number
+    CODE = auto()  # 007, 860xx or a phone number
     LONG = auto()  # may have more whole digits than a float holds
     FRACTION = auto()
     POINT = auto()  # the point is its decimal mark
@@ -57,6 +59,7 @@ class Trait(IntFlag):
     TENTH_VERSION = auto()  # 3.10
     ADDRESS = auto()  # 192.168.100.200
     NOT_BOOLEAN = auto()
+    NOT_DURATION = auto()
     DATE = auto()
     NOT_DATE = auto()
     NOT_DMY = auto()
@@ -65,6 +68,7 @@ class Trait(IntFlag):
     TWO_ORDERS = auto()
     TWO_CENTURIES = auto()
     NANOSECONDS = auto()
+    FAR_DATE = auto()  # beyond the years that nanoseconds can count
 
 
 MISSING_WORDS = (
@@ -73,6 +77,8 @@ MISSING_WORDS = (
 )
 """These are missing values among numbers or dates, and text anywhere else."""
 _CODE = r"[+-]?0\d+(?:[.,]\d+)?|\+[1-9]\d{7,}"
+_MASKED = r"(?=.*\d)(?=.*(?:[xX]|\*\*))[\dxX*]{4,}"
+_DURATION = r"(-?\d{1,5} days?,? \+?)?\d\d?:\d\d:\d\d(?:\.\d{1,9})?"
 CURRENCY = r"[A-Z]{0,2}[$¢-¥֏؋৳฿៛₠-₿﷼￠￡￥￦]"
 
 _LEAD = r"[1-9]\d{0,2}"
@@ -140,9 +146,8 @@ def numerals(cells: pa.Array, declared: bool | np.ndarray = False) -> Numerals:
     judged = np.arange(len(distinct))
     if len(distinct) > _MANY_FORMS:
         # Arrow sets free text and ids aside faster.
-        judged = judged[
-            matches(distinct, f"{_NUMBER}|{_INFINITY}|{MISSING_WORDS}|{MOMENT}|.*{WIDE}.*")
-        ]
+        shapes = f"{_NUMBER}|{_INFINITY}|{MISSING_WORDS}|{MOMENT}|{_DURATION}|.*{WIDE}.*"
+        judged = judged[matches(distinct, shapes)]
     known[judged] = [traits_of(form) for form in distinct.take(judged).to_pylist()]
     found = Numerals(cells, forms, known[forms.indices.fill_null(len(distinct)).to_numpy()])
     found.traits[found.has(Trait.MEASURE) & np.logical_not(declared)] = Trait.WORD | Trait.MEASURE
@@ -170,6 +175,10 @@ def traits_of(form: str) -> Trait:
     narrow = form.translate(NARROW)
     if re.fullmatch(_INFINITY, form):
         return Trait.NUMBER | Trait.FRACTION | (Trait.NEGATIVE if form[0] == "-" else 0)
+    if re.fullmatch(_MASKED, form):
+        return Trait.WORD | Trait.CODE
+    if duration := re.fullmatch(_DURATION, form, re.ASCII):
+        return Trait.WORD | Trait.DURATION | (Trait.DAYS if duration[1] else 0)
     other = Trait.WORD | (Trait.DATE_SHAPED if re.fullmatch(MOMENT, narrow, re.ASCII) else 0)
     if not (parts := re.fullmatch(_NUMBER, narrow, re.ASCII)):
         return other
@@ -188,6 +197,14 @@ def traits_of(form: str) -> Trait:
         Trait.LONG: re.match(rf"(?:\d,?){{{FLOAT_DIGITS + 1}}}|.*[eE]\+?[1-9]\d\d", body),
     }
     return Trait.NUMBER | traits | sum(trait for trait, holds in shown.items() if holds)
+
+
+def stored_traits(texts: list[str], count: int) -> int:
+    """Of a column in JSON or a workbook, from the `texts` among its `count` cells."""
+    if len(texts) == count:
+        return Trait.STORED_TEXT
+    # Among numbers, the text 12 is a slip, but the text 1E2 is a code.
+    return Trait.CODE if matches(pa.array(texts, TEXT), r"\d+[eE]\d+").any() else 0
 
 
 def unit_of(form: str) -> str:

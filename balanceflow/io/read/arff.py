@@ -22,8 +22,8 @@ _ESCAPES = {"n": "\n", "r": "\r", "t": "\t"}
 _MISSING = ("?", "<null>", "")
 _ISO = re.compile(r"yyyy-MM-dd(('T'| )HH:mm(:ss(\.S{3,})?)?(X+|Z)?)?|")
 # The letters of Java's SimpleDateFormat as those of strptime. Some depend on how many there are.
-_LETTERS = dict(zip("yMdDEHhamsXZ", "YmdjaHIpMSzz", strict=True))
-_RUNS = {"yy": "y", "MMM": "b", "MMMM": "B", "EEEE": "A", "SSS": "f", "SSSS": "f"}
+_LETTERS = dict(zip("yMdDEHhamsSXZz", "YmdjaHIpMSfzzz", strict=True))
+_RUNS = {"yy": "y", "MMM": "b", "MMMM": "B", "EEEE": "A"}
 
 
 class _Attribute(NamedTuple):
@@ -153,8 +153,12 @@ def _iso_dates(cells: list[str | None], pattern: str, name: str, place: Places) 
     latest = datetime.date.today().year + 20
     dates: dict[str | None, str] = {}
     for cell in filter(None, dict.fromkeys(cells)):
+        # Java counts milliseconds, so .5 is .005.
+        spelt = re.sub(r"(?<=:\d\d[.,])\d\d?\b", lambda count: count[0].zfill(3), cell)
+        if "%z" in format:
+            spelt = re.sub(r"(?:UTC|GMT)([+-][\d:]+)?", lambda zone: zone[1] or "Z", spelt)
         try:
-            date = datetime.datetime.strptime(year + cell, letter + format)
+            date = datetime.datetime.strptime(year + spelt, letter + format)
         except (ValueError, re.error):
             raise DataError(
                 f"Cannot read {shown(cell)} ({place(cells.index(cell))}) by the pattern "

@@ -38,16 +38,27 @@ def read_columnar(
     except MemoryError:
         raise
     except (pa.ArrowNotImplementedError, TypeError) as error:
+        # Once pandas has registered its types, Arrow fails on such a file before naming a column.
         raise DataError(
-            f"{name} holds a type that cannot be read: {error}.",
-            "Write the file again with that column as numbers, decimals or text.",
+            f"{name} holds a type that cannot be read, such as the levels of `pd.cut`: {error}.",
+            "Write the file again with that column as numbers or text, as with `astype(str)`.",
         ) from None
     except (pa.ArrowException, OSError, json.JSONDecodeError) as error:
         raise Question(
             f"{name} is not a whole {format.title()} file: {str(error).strip()}",
             "Get or write the file again, or set `format` if it is something else.",
         ) from None
-    return RawTable(_with_index(table, *rows), Places(name, jumps=[(0, rows[0] + 1)]))
+    cells = RawTable(_with_index(table, *rows), Places(name, jumps=[(0, rows[0] + 1)]))
+    if {*table.column_names} - {*cells.table.column_names}:
+        cells.notes.append("Left out the pandas index, which has no name. Name it to keep it.")
+    unordered = {x.name for x in table.schema if not getattr(x.type, "ordered", True)}
+    for each in (table.schema.pandas_metadata or {}).get("columns", []):
+        if each.get("field_name") in unordered and (each.get("metadata") or {}).get("ordered"):
+            cells.notes.append(
+                f"Parquet does not store the order of the levels of {each['name']}, so they have "
+                "none here. Save them as text, or in Feather."
+            )
+    return cells
 
 
 def group_sizes(about: FileMetaData) -> list[int]:

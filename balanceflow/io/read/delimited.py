@@ -49,6 +49,8 @@ def read_delimited(
     # Any other line takes two bytes or more.
     if 2 * lines - len(data) > MOST_BLANK_LINES:
         raise DataError(f"{name} has over {MOST_BLANK_LINES:,} blank lines.", "Remove them.")
+    if options.quote == "backslash":
+        data = re.sub(rb'(?s)"(?:[^"\\]++|\\.)*+"', _with_doubled_quotes, data)
     dialect, data = find_dialect(data, format, options, expected)
     head = dialect.head(data, options.header or 1)
     if (widest := max((len(row.cells) for row in head), default=0)) > MOST_COLUMNS:
@@ -90,6 +92,10 @@ def read_delimited(
     return replace(cells, untyped=dict.fromkeys(cells.untyped, stored))
 
 
+def _with_doubled_quotes(cell: re.Match[bytes]) -> bytes:
+    return re.sub(rb'\\(["\\])', lambda escape: escape[1].replace(b'"', b'""'), cell[0])
+
+
 def line_count(data: bytes) -> int:
     ends = data.count(b"\n") + (data.count(b"\r") - data.count(b"\r\n") if b"\r" in data else 0)
     return ends + (not data.endswith((b"\r", b"\n")))
@@ -116,7 +122,7 @@ def _quotes_are_tight(data: bytes, dialect: Dialect, place: Places, start: int) 
     raise Question(
         f"A cell in {place.at(line)} opens a quotation mark that does not close at its end.",
         f"Close it, and double any {q} inside the cell. If quotes are plain text in this file, "
-        "add `quote: none`.",
+        'add `quote: none`. If it writes them as \\", as Spark does, add `quote: backslash`.',
     )
 
 

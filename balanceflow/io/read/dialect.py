@@ -13,7 +13,7 @@ from itertools import chain, islice
 from balanceflow.io.options import ReadOptions
 from balanceflow.io.read.header import HEAD_ROWS, Row, names_any
 
-_QUOTES = {None: '"', "double": '"', "single": "'", "none": ""}
+_QUOTES = {None: '"', "double": '"', "backslash": '"', "single": "'", "none": ""}
 # Earlier ones win a tie: 1,5;2,5 is two numbers.
 _SEPARATORS = "\t;,|"
 _SPACES = (rb"[ \t]+", rb"[ \t]{2,}|\t")

@@ -9,11 +9,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from balanceflow import memory
 from balanceflow.errors import DataError
-from balanceflow.io.infer.numerals import Trait
-from balanceflow.io.raw_table import PADDING, Places, RawTable, shown, trimmed
+from balanceflow.io.infer.numerals import Trait, numerals, stored_traits
+from balanceflow.io.raw_table import PADDING, TEXT, Places, RawTable, shown, trimmed
 
 _SPACE = re.compile(r"\s*")
 _SHAPE = 'Write a list of records, or one on each line, such as {"age": 41, "label": "no"}.'
@@ -103,10 +104,18 @@ def _cells(records: list[Any], place: Places) -> RawTable:
         if types == {bool}:
             arrays[key] = pa.array(values, pa.bool_())
         else:
-            arrays[key] = trimmed([x if isinstance(x, str | None) else _json(x) for x in values])
-            untyped[key] = Trait.STORED_TEXT if types == {str} else 0
+            cells = pa.array([x if isinstance(x, str | None) else _json(x) for x in values], TEXT)
+            arrays[key] = _words_as_stored(cells)
+            texts = [value for value in values if type(value) is str]
+            untyped[key] = stored_traits(texts, len(cells) - cells.null_count)
             untyped[key] |= Trait.STORED_NUMBER if _Number in types else 0
     return RawTable(pa.table(arrays), place, untyped)
+
+
+def _words_as_stored(cells: pa.Array) -> pa.Array:
+    found = numerals(bare := trimmed(cells))
+    words = found.has(Trait.WORD) & ~found.has(Trait.DATE_SHAPED | Trait.DURATION | Trait.MEASURE)
+    return pc.if_else(words, cells, bare)
 
 
 def _json(value: Any) -> str:

@@ -23,6 +23,7 @@ from balanceflow.io.files import input_files
 from balanceflow.io.infer.numerals import Trait
 from balanceflow.io.options import ReadOptions
 from balanceflow.io.raw_table import TEXT, Places, RawTable, require_unique, trimmed
+from balanceflow.io.read.sql_guard import MYSQL, duckdb_select, require_one_select
 from balanceflow.io.read.stored_types import plain_table
 from balanceflow.io.secrets import MASK, hide_passwords
 from balanceflow.threads import interruptible
@@ -37,19 +38,12 @@ except ImportError:
 
 CONNECT_SECONDS = 10
 _SOURCE = "the query's result"
-_MYSQL = ("mysql", "mariadb")
-_POSTGRES_MONEY = 790
+_POSTGRES_MONEY, _MYSQL_BIT = 790, 16
 _ONLY_IN_DUCKDB = ("TIME WITH TIME ZONE", "BIT", "BIGNUM", "VARINT", "UHUGEINT")
-# Quoted text and comments. MySQL has its own escapes, and runs what is inside /*! ... */.
-_INERT = (
-    r"""\b[Ee]'(\\.|[^'\\])*'|'[^']*'|"[^"]*"|`[^`]*`|(?<!\w)(\$\w*\$).*?\2|--[^\r\n]*|/\*.*?\*/"""
-)
-_INERT_IN_MYSQL = r"""(['"])(\\.|[^\\])*?\1|`[^`]*`|(#|--(?=\s))[^\n]*|/\*(?!M?!).*?\*/"""
-_WRITING = "insert|update|delete|merge|drop|alter|create|truncate|grant|revoke|exec|execute|commit"
 
 
 def read_query(options: ReadOptions, folder: Path) -> tuple[RawTable, list[Path]]:
-    """The cells, and the database's file if it has one."""
+    """The cells, and the files that they came from."""
     url = _address(options)
     backend, query, files = url.get_backend_name(), options.query or "", []
     # DuckDB's other names, such as :memory:, start with a word and a colon.
@@ -59,11 +53,11 @@ def read_query(options: ReadOptions, folder: Path) -> tuple[RawTable, list[Path]
         if len(files) > 1:
             raise DataError(f"{url.database} is several files.", "Name one database.")
         url = url.set(database=str(files[0].absolute()))
-    if backend != "sqlite":
-        _require_one_select(query, backend)
+    if backend not in ("sqlite", "duckdb"):
+        require_one_select(query, backend)
     try:
         engine = _engine(url, bool(files))
-        cells = interruptible(lambda: _fetch(engine, query))
+        cells, read = interruptible(lambda: _fetch(engine, query, folder))
     except (ImportError, sqlalchemy.exc.NoSuchModuleError) as error:
         raise DataError(
             f"There is no driver for {url.drivername} addresses: {error}.",
@@ -77,7 +71,7 @@ def read_query(options: ReadOptions, folder: Path) -> tuple[RawTable, list[Path]
         ) from None
     if backend != "sqlite" and not re.search(r"(?i)\border\s+by\b", query):
         cells.notes.append("Without ORDER BY, the database may give the rows in another order.")
-    return cells, files
+    return cells, files + read
 
 
 def _address(options: ReadOptions) -> URL:
@@ -109,18 +103,6 @@ def _without_secrets(message: str, url: URL) -> str:
     return hide_passwords(message)
 
 
-def _require_one_select(query: str, backend: str) -> None:
-    """Even on a read-only connection, other statements can write files or lift that limit."""
-    code = re.sub(_INERT_IN_MYSQL if backend in _MYSQL else _INERT, " ", query, flags=re.DOTALL)
-    words = "into" if backend in ("postgresql", "duckdb", *_MYSQL) else f"into|{_WRITING}"
-    other = r"^[\s(]*+(?!(?:select|with|values|table|from)\b)\S+|;[\s;]*+\S+"
-    if found := re.search(rf"{other}|\b(?:{words})\b", code, re.IGNORECASE):
-        raise DataError(
-            f"`query` must be one SELECT or WITH that only reads, but has {found[0].strip()!r}.",
-            "Run other statements in the database's own client. If that word is a name, quote it.",
-        )
-
-
 def _engine(url: URL, is_file: bool) -> Engine:
     def sqlite() -> sqlite3.Connection:
         connection = sqlite3.connect(f"{Path(url.database or '').as_uri()}?mode=ro", uri=True)
@@ -135,24 +117,24 @@ def _engine(url: URL, is_file: bool) -> Engine:
         settings["connect_args"] = {"read_only": True}
     if url.drivername == "postgresql":
         url = url.set(drivername="postgresql+psycopg")
-    if url.drivername in _MYSQL and not importlib.util.find_spec("MySQLdb"):
+    if url.drivername in MYSQL and not importlib.util.find_spec("MySQLdb"):
         url = url.set(drivername=f"{url.drivername}+pymysql")
     if url.get_driver_name().startswith("psycopg") and "connect_timeout" not in url.query:
         url = url.update_query_dict({"connect_timeout": str(CONNECT_SECONDS)})
     return sqlalchemy.create_engine(url, **settings)
 
 
-def _fetch(engine: Engine, query: str) -> RawTable:
+def _fetch(engine: Engine, query: str, folder: Path) -> tuple[RawTable, list[Path]]:
     backend = engine.dialect.name
     with engine.connect() as connection:
         run = connection.execution_options(no_parameters=True).exec_driver_sql
         if backend == "postgresql":
             run("set transaction read only")
-        elif backend in _MYSQL:
+        elif backend in MYSQL:
             # For the session, since DROP and the like end a transaction before they run.
             run("set session transaction read only")
         elif backend == "duckdb":
-            return _from_duckdb(connection.connection.driver_connection, query)
+            return _from_duckdb(connection.connection.driver_connection, query, folder)
         result = run(query, execution_options={"stream_results": True})
         names, described, rows = list(result.keys()), result.cursor.description, result.fetchall()
         columns = [[row[position] for row in rows] for position in range(len(names))]
@@ -160,23 +142,38 @@ def _fetch(engine: Engine, query: str) -> RawTable:
             if backend == "postgresql" and code == _POSTGRES_MONEY:
                 places = run("select scale(0::money::numeric)").scalar_one()
                 values[:] = [cell and _amount(cell, places) for cell in values]
-        return _cells(names, columns, typeless=backend == "sqlite")
+            elif backend in MYSQL and code == _MYSQL_BIT:
+                values[:] = [int.from_bytes(x) if isinstance(x, bytes) else x for x in values]
+        return _cells(names, columns, typeless=backend == "sqlite"), []
 
 
-def _from_duckdb(connection: Any, query: str) -> RawTable:
+def _from_duckdb(connection: Any, query: str, folder: Path) -> tuple[RawTable, list[Path]]:
     """Through Arrow, since its Python values lose nanoseconds; as text where Arrow has no type."""
     import duckdb
 
     try:
+        query = duckdb_select(connection, query)
+        connection.execute("set file_search_path = ?", [str(folder.absolute())]).fetchall()
+        # Its log names every file that is opened, also by a view or under a computed name.
+        connection.execute("call enable_logging('FileSystem', storage = 'memory')").fetchall()
         rows = connection.sql(query)
         picked = (
             f"#{n}::varchar" if str(kind) in _ONLY_IN_DUCKDB else f"#{n}"
             for n, kind in enumerate(rows.types, 1)
         )
         table = rows.project(", ".join(picked)).to_arrow_table()
+        log = connection.execute("select distinct path from duckdb_logs_parsed('FileSystem')")
+        files = sorted(Path(path) for (path,) in log.fetchall() if os.path.isfile(path))
     except duckdb.Error as error:
         raise ValueError(error) from None
-    return _cells(rows.columns, plain_table(table.rename_columns(rows.columns), _SOURCE).columns)
+    # DuckDB looks in the working folder before any other.
+    if strays := [file for file in files if file.resolve() != (folder / file).resolve()]:
+        raise DataError(
+            f"DuckDB took {strays[0]} from the working folder, not from the recipe's.",
+            f"Run the recipe from {folder.absolute()}, or give the file's full path in `query`.",
+        )
+    columns = plain_table(table.rename_columns(rows.columns), _SOURCE).columns
+    return _cells(rows.columns, columns), [file.absolute() for file in files]
 
 
 def _amount(money: str, places: int) -> Decimal:

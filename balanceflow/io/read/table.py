@@ -47,7 +47,7 @@ def parts_of(options: ReadOptions, folder: Path) -> dict[str, ReadOptions]:
     parts = {x: replace(options, path=path) for x, path in paths.items() if path or x == "train"}
     owners: dict[object, str] = {}
     for part, own in parts.items() if len(parts) > 1 else ():
-        for name, file in named_inputs(own.path or "", folder):
+        for name, file in named_inputs(own.path or "", folder, []):
             owner = owners.setdefault(file.resolve() if isinstance(file, Path) else file, part)
             if owner != part:
                 raise DataError(
@@ -93,11 +93,13 @@ def raw_tables(
 
         cells, inputs = read_query(options, folder)
         return [cells], inputs
-    named, files = named_inputs(options.path or "", folder), []
+    notes = list[str]()
+    named, files = named_inputs(options.path or "", folder, notes), []
     with progress.task("Reading", len(named)) as advance:
         for tables, count in read_files(named, options, expected):
             files += tables
             advance(count)
+    files[0].notes[:0] = notes
     return files, [file for _, file in named if isinstance(file, Path)]
 
 
@@ -108,7 +110,7 @@ def typed(
     target: str | None,
     like: Like | None,
 ) -> Loaded:
-    surveys = (survey(each, options, target, like) for each in files)
+    surveys = (survey(each, options, target, like, len(files) > 1) for each in files)
     typing = decide(merge(surveys), options, target, like)
     name_row = row_namer([each.place for each in files], [len(each.table) for each in files])
     # Popped, so that a file's text is freed once it is typed.

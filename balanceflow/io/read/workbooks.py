@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import datetime
 import io
 import math
 import re
@@ -14,9 +15,9 @@ import numpy as np
 
 from balanceflow import memory
 from balanceflow.errors import DataError
-from balanceflow.io.infer.numerals import Trait
+from balanceflow.io.infer.numerals import Trait, stored_traits
 from balanceflow.io.options import Question, ReadOptions
-from balanceflow.io.raw_table import Places, RawTable, trimmed
+from balanceflow.io.raw_table import PADDING, Places, RawTable, shown, trimmed
 from balanceflow.io.read import archives
 from balanceflow.io.read.header import HEAD_ROWS, Row, find_header
 from balanceflow.io.read.layout import Grid, tidy
@@ -29,7 +30,6 @@ _XLSX_TAG = re.compile(
     rb"<(?:[^\s<>:]+:)?(sheetData|row|c)(\s[^<>]*|/?)>(?:<f[^<]*(?:</f>)?)?(?:<(?:\w+:)?v>([^<]*))?"
 )
 _REFERENCE = re.compile(rb"""\sr\s*=\s*["']([A-Za-z]{0,9})0*(\d{1,18})""")
-_LONG_WHOLE = re.compile(r"-?\d{16,20}")
 _PERCENT_FORMATS = (b"9", b"10")
 _ODS_TAG = re.compile(rb"<table:(table|table-row|(?:covered-)?table-cell)((?:\s[^<>]*)?)/?>")
 
@@ -57,11 +57,18 @@ def read_workbook(
         values = [rows[number - 1][at] for number in numbers]
         stored = {
             Trait.STORED_NUMBER: any(type(value) is float and value % 1 for value in values),
-            # A workbook can hold long whole numbers only as text.
-            Trait.STORED_TEXT: all(type(x) is str and not _LONG_WHOLE.fullmatch(x) for x in values),
+            Trait.DAYS: datetime.timedelta in map(type, values),
             Trait.SHARE: any((row, at + 1, rows[row - 1][at]) in percentages for row in numbers),
         }
         cells.untyped[column] = sum(trait for trait, holds in stored.items() if holds)
+        cells.untyped[column] |= stored_traits(
+            words := [x for x in values if type(x) is str], len(values)
+        )
+        distinct = set(words) - {""}
+        if padded := sorted(x for x in distinct if x != x.strip(PADDING) in distinct):
+            cells.notes.append(
+                f"Trimmed to other cells of {column}: {listing(map(shown, padded), 4)}."
+            )
     return cells
 
 

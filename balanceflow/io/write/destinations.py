@@ -52,9 +52,8 @@ class Claims:
         for output in sorted(self._claimed, key=str):
             _refuse_overlap(output, path, what)
 
-    def claim(self, path: Path | Url | str, *, folder: bool = False) -> None:
-        """Refuse, before any work is done, a destination that must not or cannot be written."""
-        path = Path(path) if isinstance(path, str) else path
+    def reserve(self, path: Path | Url) -> None:
+        """Refuse, before any work is done, a destination that must not be written."""
         if isinstance(path, Url) and (path.is_web or not _IN_STORAGE.fullmatch(path.text)):
             raise RecipeError(
                 f"Cannot write {path}.",
@@ -70,7 +69,6 @@ class Claims:
                     else f"Writing {path} would overwrite another output ({other}).",
                     "Give each output a path of its own.",
                 )
-        refuse_unwritable(path, folder)
         self._claimed.add(path)
 
 
@@ -86,8 +84,11 @@ def _within(path: Path | Url, outer: Path | Url) -> bool:
     if isinstance(path, Url) != isinstance(outer, Url):
         return False
     inner, whole = _in_full(path), _in_full(outer)
-    there = [each for each in (inner, *inner.parents) if all(map(os.path.exists, (each, whole)))]
-    return inner.is_relative_to(whole) or any(os.path.samefile(each, whole) for each in there)
+    for each in (inner, *inner.parents):
+        with contextlib.suppress(OSError):  # not there, or just moved by another run
+            if os.path.samefile(each, whole):
+                return True
+    return inner.is_relative_to(whole)
 
 
 def _matches(parts: tuple[str, ...], pattern: tuple[str, ...]) -> bool:

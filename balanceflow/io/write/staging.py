@@ -43,6 +43,14 @@ class Staging(Claims):
     def destinations(self) -> list[Path | Url]:
         return [*self.outputs, *self.uploads.staged]
 
+    def claim(self, path: Path | Url | str, *, folder: bool = False) -> None:
+        """Refuse a destination that must not or cannot be written."""
+        self.reserve(path := Path(path) if isinstance(path, str) else path)
+        # What is there can be judged only while no other run is replacing it.
+        above = resolved(path).parent if isinstance(path, Path) else ""
+        with publishing.in_turn([path] * (os.path.isdir(above) and os.access(above, os.W_OK))):
+            refuse_unwritable(path, folder)
+
     def file(self, path: Path | Url | str) -> Path:
         return self._stage(path, folder=False)
 
@@ -100,9 +108,10 @@ class Staging(Claims):
             publishing.sweep(real.parent)
             staged = self.outputs[path] = publishing.hidden_in(real.parent)
             staged.mkdir() if folder else staged.touch(exist_ok=False)
-            if real.exists() and real.is_dir() == folder:
-                # Before any row is written, so that a private file's rows are never readable.
-                shutil.copymode(real, staged)
+            with publishing.in_turn([path]):
+                if real.exists() and real.is_dir() == folder:
+                    # Before any row is written, so that a private file's rows are never readable.
+                    shutil.copymode(real, staged)
         return staged
 
 
