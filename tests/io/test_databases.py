@@ -198,9 +198,11 @@ def test_duckdb_writes_no_file(project, duck, query):
     assert not (project.folder / "a.csv").exists()
 
 
-def test_duckdb_pivots(duck):
+def test_duckdb_runs_what_only_reads(duck):
     rows = duck("pivot 't.csv' on k using count(x) order by y; -- é").train
     assert rows.to_dict("list") == {"y": [0, 1], "a": [1, 0], "b": [0, 1]}
+    rows = duck("""select ("copy") as ";é", y from (select x "copy", y from 't.csv');""").train
+    assert rows[";é"].tolist() == [1, 2]
 
 
 @pytest.mark.parametrize("query", ["from 't.csv'", "from read_csv('t' || '*.csv')"])

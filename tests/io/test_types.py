@@ -338,7 +338,10 @@ def test_durations_stay_durations(project, load):
         assert load(None, name)["x"].tolist() == waits
     hours = [dt.timedelta(hours=3), dt.timedelta(hours=6)]
     assert load(sheet(hours, "[h]:mm:ss"), "a.xlsx")["x"].tolist() == hours
-    assert load(table(["3:00:00", "1 day, 3:00:00"]))["x"].dt.days.tolist() == [0, 1]
+    assert load(table(["3:00:00", "-1 day, 3:00:00"]))["x"].tolist() == [
+        hours[0],
+        dt.timedelta(-1, hours=3),
+    ]
 
 
 def test_money_takes_the_decimal_point_of_other_columns(load):

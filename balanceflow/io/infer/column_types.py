@@ -220,7 +220,7 @@ class _Column:
         self.doubt(Trait.ROUNDED, "{}, which a float would round", fractions)
         self.doubt(Trait.TENTH_VERSION, "decimals, but {} looks like a code or a version", versions)
         self.doubt(Trait.TWIN, "cells that differ but would be one number, such as {}")
-        if fractions and (twins := self.own.twins()):
+        if fractions and self.own.figures and (twins := self.own.twins()):
             raise self.either(
                 f"{listing(map(shown, twins))} in two files, which would be one number"
             )

@@ -96,12 +96,9 @@ class Evidence:
 
     def twins(self) -> list[str]:
         """Cells that would be one number, though no one file has both."""
-        seen: dict[float, str] = {}
-        for cell in pa.chunked_array(self.figures, TEXT).unique().drop_null().to_pylist():
-            other = seen.setdefault(number := float(cell), cell)
-            if 0 < abs(number) < np.inf and other.lstrip("-0") != cell.lstrip("-0"):
-                return [other, cell]
-        return []
+        cells = pa.chunked_array(self.figures, TEXT).unique().drop_null()
+        values = cells.cast(pa.float64()).to_numpy()[None]
+        return list(cells.take(_twins(cells, values, np.array([0]))[:, :1].ravel()).to_pylist())
 
 
 @dataclass
@@ -299,15 +296,21 @@ def _weigh_numbers(read: Numerals, plain: pa.Array, evidence: Sequence[Evidence]
     new = np.insert(~repeats, 0, True, axis=1) & ~np.isnan(ordered)
     for each, numbers, distinct in zip(evidence, ordered, new, strict=True):
         each.numbers = set(numbers[distinct][: FEW + 1].tolist())
-    # Whole numbers are held exactly. No code is told from another by 0 and 0.00, or .5 and 0.5.
-    repeats &= (ordered[:, 1:] != 0) & np.isfinite(ordered[:, 1:])
+    # Whole numbers are held exactly.
     fractions = read.has(Trait.FRACTION | Trait.POINT_OR_THOUSANDS).reshape(values.shape)
-    suspects = np.flatnonzero(repeats.any(axis=1) & fractions.any(axis=1))
-    order = np.argsort(values[suspects], axis=1) + suspects[:, None] * values.shape[1]
-    left, right = order[:, :-1][repeats[suspects]], order[:, 1:][repeats[suspects]]
-    differ = mask(pc.not_equal(*(pc.ascii_ltrim(plain.take(x), "-0") for x in (left, right))))
-    read.traits[np.append(left[differ], right[differ])] |= int(Trait.TWIN)
+    suspects = np.flatnonzero((repeats & (ordered[:, 1:] != 0)).any(axis=1) & fractions.any(axis=1))
+    read.traits[_twins(plain, values, suspects)] |= int(Trait.TWIN)
     return np.asarray(new.sum(axis=1))
+
+
+def _twins(plain: pa.Array, values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    """The positions, in two rows, of cells in one of those columns that differ only as text."""
+    order = np.argsort(values[columns], axis=1) + columns[:, None] * values.shape[1]
+    ordered = values.ravel()[order]
+    # No code is told from another by 0 and 0.00, inf and Infinity, or .5 and 0.5.
+    alike = (ordered[:, 1:] == ordered[:, :-1]) & (np.isfinite(ordered) & (ordered != 0))[:, 1:]
+    pairs = np.array([order[:, :-1][alike], order[:, 1:][alike]])
+    return pairs[:, mask(pc.not_equal(*(pc.ascii_ltrim(plain.take(x), "-0") for x in pairs)))]
 
 
 def _weigh_words(column: Numerals, evidence: Evidence, kind: str | None) -> None:

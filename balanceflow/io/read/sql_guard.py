@@ -48,16 +48,17 @@ def duckdb_select(connection: Any, query: str) -> str:
         raise _refusal("; ".join(kinds))
     starts = [at for at, _ in duckdb.tokenize(query)]
     pieces = [query.encode()[a:b].decode() for a, b in pairwise([*starts, None])]
-    tokens = [re.split(r"\s|--|/\*", piece)[0].strip('"').lower() for piece in pieces]
+    tokens = [re.split(r"\s|--|/\*", piece)[0].lower() for piece in pieces]
     listed = "select function_name from duckdb_functions() where function_type = 'table'"
     functions = {name for (name,) in connection.execute(listed).fetchall()}
     # A SELECT may hold a COPY in its WITH, or call a function such as enable_logging.
     for token, following in pairwise(filter(None, tokens)):
-        if token in functions and following == "(" and not re.fullmatch(_DUCKDB_READERS, token):
-            raise _refusal(token)
+        name = token.strip("\"'")
+        if name in functions and following == "(" and not re.fullmatch(_DUCKDB_READERS, name):
+            raise _refusal(name)
         if (token, following) == ("(", "copy"):
             raise _refusal(following)
-    return "".join(piece for piece, token in zip(pieces, tokens, strict=True) if token[:1] != ";")
+    return "".join(piece for piece in pieces if not piece.startswith(";"))
 
 
 def _refusal(found: str) -> DataError:
