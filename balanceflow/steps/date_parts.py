@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     import pandas as pd
 
 Part = Literal["year", "quarter", "month", "week", "day", "dayofyear", "weekday", "hour", "minute"]
+_IN_PANDAS = {"weekday": "day_of_week", "dayofyear": "day_of_year"}
 
 
 def _apply(frame: pd.DataFrame, fitted: dict[str, Any]) -> pd.DataFrame:
@@ -18,7 +19,8 @@ def _apply(frame: pd.DataFrame, fitted: dict[str, Any]) -> pd.DataFrame:
     for name, parts in fitted.items():
         dates = toolkit.ordered_cells(frame[name], "date").dt
         for part, column in parts.items():
-            values = dates.isocalendar()["week"] if part == "week" else getattr(dates, part)
+            name_in_pandas = _IN_PANDAS.get(part, part)
+            values = dates.isocalendar().week if part == "week" else getattr(dates, name_in_pandas)
             new[column] = values.astype("Int64")
     return frame.assign(**new)
 
