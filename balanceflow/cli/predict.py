@@ -73,8 +73,6 @@ def command(
     wrote = f"Wrote {output.plural(found.rows, 'row')} to {output.short_path(out)}"
     if point.positive is not None:
         wrote += f", with {found.decisions[point.positive]:,} flagged"
-        if found.threshold != point.threshold:
-            wrote += f" from {found.threshold:.3g}, to fit the budget"
     output.show(*map(output.cell, [*lines, f"{wrote}."]), stream=sys.stdout)
 
 

@@ -11,6 +11,7 @@ from balanceflow.compare.significance import Referee
 from balanceflow.recipe.plan import Plan
 
 _ENOUGH_REPEATS = 5
+_UNSAMPLED = ("none", "threshold")
 _HEADLINES = {
     "none": "Do not resample.",
     "threshold": "Do not resample: move the decision threshold.",
@@ -26,11 +27,12 @@ def recommend(
     referee: Referee,
     plan: Plan,
     may_repeat: bool,
+    tuned_for: str = "f1",
 ) -> Recommendation:
     by_model = {model: entry.name for model, entry in winners.items()}
     ranked = [entry for entry in entries if entry.model == winner.model and entry.scores]
     headline = _HEADLINES.get(winner.name, f"Resample with `{winner.name}`.")
-    reason, advice = _reason(winner, ranked, referee), _advice(winner, ranked, plan)
+    reason, advice = _reason(winner, ranked, referee), _advice(winner, ranked, plan, tuned_for)
     if doubt := _doubt(winner, ranked, referee):
         headline, reason = doubt
         again = may_repeat and plan.compare.repeats < _ENOUGH_REPEATS
@@ -62,7 +64,7 @@ def _doubt(
         if metric == "recall" and referee.by_chance.min() == 1:
             reason += " Flagging every row does that: set `costs` or a `budget` instead."
         return "Cannot tell: no candidate clearly beats a constant prediction.", reason
-    most, name = max((referee.best_case(each, winner), each.name) for each in ranked)
+    most, name = _best_case(ranked, referee)
     tuned = next((each for each in ranked if each.name == "threshold"), winner)
     if most <= referee.material and referee.beats_chance(tuned):
         return None
@@ -70,6 +72,13 @@ def _doubt(
         f"{_score(winner, metric)}. No candidate clearly beats it, but the intervals are wide: "
         f"`{name}` could gain as much as {most:.{places}f}."
     )
+
+
+def _best_case(ranked: Sequence[CandidateResult], referee: Referee) -> tuple[float, str]:
+    """The largest likely gain over the better way to do without sampling, and whose it is."""
+    plain = next(each for each in ranked if each.name in _UNSAMPLED)
+    gains = ((referee.best_case(x, plain), x.name) for x in ranked if x.name not in _UNSAMPLED)
+    return max(gains, default=(0.0, "none"))
 
 
 def _score(entry: CandidateResult, metric: str) -> str:
@@ -81,9 +90,9 @@ def _reason(winner: CandidateResult, ranked: Sequence[CandidateResult], referee:
     metric, gain = referee.metric, winner.difference
     score, places = _score(winner, metric), digits(metric)
     if gain is None:
-        most = max(referee.best_case(each, winner) for each in ranked)
-        reason = f"{score}. No candidate clearly beats it, and a gain above {most:z.{places}f} "
-        reason += "is unlikely."
+        most = max(_best_case(ranked, referee)[0], 0)
+        reason = f"{score}. No candidate clearly beats it, and resampling is unlikely to gain "
+        reason += f"more than {most:z.{places}f}."
         hint = " To judge decisions instead, set `compare.costs`, or `compare.metric` to `f1`."
         return reason + hint * (metric in BLIND_TO_THRESHOLD and "budget" not in metric)
     reason = f"{score} and beats `none` by {abs(gain.mean):.{places}f}"
@@ -95,15 +104,21 @@ def _reason(winner: CandidateResult, ranked: Sequence[CandidateResult], referee:
     return reason
 
 
-def _advice(winner: CandidateResult, ranked: Sequence[CandidateResult], plan: Plan) -> str:
+def _advice(
+    winner: CandidateResult, ranked: Sequence[CandidateResult], plan: Plan, tuned_for: str
+) -> str:
     if winner.name == "recipe":
         return "The recipe needs no change. Its samplers are:"
     if winner.name == "class_weight":
         return f"Put `- reweight: balanced` {where_to_paste(plan)}, and train with the weights."
     if (bags := winner.candidate.bags) > 1:
+        given = plan.compare
+        aims = {"costs": given.costs, "budget": given.budget, "pos_label": given.positive}
+        aims |= {"metric": tuned_for, "beta": given.beta * (tuned_for == "f_beta")}
+        aim = "".join(f", {key}={value!r}" for key, value in aims.items() if value)
         return (
             f"Average {bags} models, each fitted to a draw of its own: use `judgement.model`, or "
-            f"`bf.RebalancedClassifier(model, {winner.candidate.written}, bags={bags})`."
+            f"`bf.RebalancedClassifier(model, {winner.candidate.written}, bags={bags}{aim})`."
         )
     if winner.name not in BASELINES:
         return f"Put this {where_to_paste(plan)}:"
@@ -115,9 +130,10 @@ def _advice(winner: CandidateResult, ranked: Sequence[CandidateResult], plan: Pl
 def _warning(ranked: Sequence[CandidateResult]) -> str:
     """Sampling moves the threshold, and a reader who drops it must move it by hand."""
     recall = {entry.name: entry.mean("recall") for entry in ranked}
-    if recall.get("recipe", 0) <= recall["none"] + 0.01:
-        return ""
-    return (
-        " Then decide as `balanceflow predict` does: at a model's usual threshold, recall would "
-        f"fall from {recall['recipe']:.0%} to {recall['none']:.0%}."
-    )
+    text = " `balanceflow predict` and `judgement.model` use the tuned threshold."
+    if recall.get("recipe", 0) > recall["none"] + 0.01:
+        text += (
+            " In a model of your own that keeps its usual one, recall would fall from "
+            f"{recall['recipe']:.0%} with the sampling to {recall['none']:.0%} without."
+        )
+    return text

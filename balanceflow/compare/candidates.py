@@ -11,11 +11,14 @@ from typing import Any
 import yaml
 
 from balanceflow.compare.folds import fold_steps
+from balanceflow.estimators.wrapped import scaled_counts
 from balanceflow.recipe import plan_steps
 from balanceflow.recipe.compare_keys import rebalances
 from balanceflow.recipe.plan import Plan, PlannedStep
 from balanceflow.registry import Registry
 from balanceflow.registry.parameters import declared
+from balanceflow.runner.execution import stages
+from balanceflow.runner.state import State
 
 BASELINES = ("none", "threshold", "class_weight")
 """From the simplest."""
@@ -55,13 +58,30 @@ class Candidate:
         """The samplers as a recipe has them."""
         return [] if self.name in BASELINES else [as_written(each) for each in self.samplers]
 
-    def draws(self) -> Iterator[list[PlannedStep]]:
-        """The steps for each bag. A sampler's occurrence picks its random stream."""
+    def drawn(
+        self, plan: Plan, start: State, done: int = 0, fold: int | None = None, share: float = 1
+    ) -> Iterator[tuple[State, list[str]]]:
+        """Each bag's rows and notes. `start` has had `done` steps, and has `share` of the rows."""
         for bag in range(self.bags):
-            yield [
-                replace(x, occurrence=x.occurrence + bag) if x.step.is_sampler else x
-                for x in self.steps
-            ]
+            steps = [_in_bag(x, bag, share) if x.step.is_sampler else x for x in self.steps[done:]]
+            yield state_after(plan, steps, start, fold)
+
+
+def state_after(
+    plan: Plan, steps: Sequence[PlannedStep], state: State, fold: int | None = None
+) -> tuple[State, list[str]]:
+    notes: list[str] = []
+    for stage in stages(plan, steps, state, fold=fold):
+        state, notes = stage.state, [*notes, *stage.notes]
+    return state, notes
+
+
+def _in_bag(sampler: PlannedStep, bag: int, share: float) -> PlannedStep:
+    """A sampler's occurrence picks its random stream."""
+    given = dict(sampler.parameters)
+    if given.get("counts") and not sampler.step.verbatim:
+        given["counts"] = scaled_counts(given["counts"], share)
+    return replace(sampler, parameters=given, occurrence=sampler.occurrence + bag)
 
 
 def candidates_of(plan: Plan, registry: Registry, ratio: float = 0) -> list[Candidate]:
@@ -70,8 +90,7 @@ def candidates_of(plan: Plan, registry: Registry, ratio: float = 0) -> list[Cand
     after = [each for each in steps[len(before) :] if not rebalances(each.step)]
     # Last, so that no step drops the column that it adds.
     weighted = (*before, *after, *plan_steps(["reweight"], registry))
-    found = [Candidate(name, (*before, *after)) for name in BASELINES[:2]]
-    found.append(Candidate("class_weight", weighted))
+    found = [Candidate("none", (*before, *after)), Candidate("class_weight", weighted)]
     if (recipe := Candidate("recipe", tuple(steps))).samplers:
         found.append(recipe)
     if plan.compare.candidates is not None:
@@ -82,10 +101,8 @@ def candidates_of(plan: Plan, registry: Registry, ratio: float = 0) -> list[Cand
         found += [candidate] * (candidate.written != recipe.written)
     # Draws at that ratio would hardly differ on a table that is near it already.
     draw = {"random_under": {"ratio": _BAG_RATIO if 2 * ratio <= _BAG_RATIO else 1}}
-    return [
-        *found,
-        Candidate("bagged_under", (*before, *plan_steps([draw], registry), *after), _BAGS),
-    ]
+    bagged = (*before, *plan_steps([draw], registry), *after)
+    return [*found, Candidate("bagged_under", bagged, _BAGS)]
 
 
 def shared_steps(plan: Plan) -> list[PlannedStep]:

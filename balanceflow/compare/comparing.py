@@ -5,32 +5,32 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from balanceflow import memory, progress, threads
 from balanceflow.compare.advice import recommend
-from balanceflow.compare.candidates import Candidate, candidates_of, shared_steps
-from balanceflow.compare.deployment import baselines, deployed, operating_point, tuning_of
+from balanceflow.compare.candidates import Candidate, candidates_of, shared_steps, state_after
+from balanceflow.compare.deployment import decision_of, deployed, operating_point
 from balanceflow.compare.final_model import FinalModel, tested
 from balanceflow.compare.folds import Folds, cut_folds, fold_steps, once_each
 from balanceflow.compare.giveaways import Giveaway, giveaways
 from balanceflow.compare.leaks import leak_notes
-from balanceflow.compare.metrics import Scorer
+from balanceflow.compare.metrics import BLIND_TO_THRESHOLD, Scorer
 from balanceflow.compare.models import models_of
 from balanceflow.compare.parallel import TaskMap, local_map
 from balanceflow.compare.results import CandidateResult, HeldOutResult, Judgement
 from balanceflow.compare.significance import Referee
 from balanceflow.compare.trial import Prediction, Setup, Trial, run_trial
 from balanceflow.errors import BalanceflowError, DataError, RecipeError
+from balanceflow.estimators.calibration import MOST_CLASSES_TO_SEARCH
+from balanceflow.estimators.decisions import DECISION_METRICS
 from balanceflow.messages import Message
 from balanceflow.names import listing
-from balanceflow.recipe.compare_keys import Comparison, rebalances
-from balanceflow.recipe.plan import Plan, PlannedStep
+from balanceflow.recipe.compare_keys import Comparison
+from balanceflow.recipe.plan import Plan
 from balanceflow.registry import Registry
-from balanceflow.runner.execution import stages
 from balanceflow.runner.state import State
 from balanceflow.table.engine import Engine
 
@@ -51,11 +51,11 @@ def compare_from(
     *,
     models: Mapping[str, Any] | None = None,
     test: bool = False,
-    only_recipe: bool = False,
+    batch: int | None = None,
 ) -> Judgement:
     """`fork` is the run at its `fork_position`. Without `workers`, this machine's cores work.
 
-    With `only_recipe`, the recipe as written stands in for `none`, and has no rivals.
+    For a `batch` of so many new rows, the recipe as written stands in for `none`, without rivals.
     """
     if test and fork.test is None:
         raise RecipeError("The recipe has no test rows to score.", "Add `- split` after loading.")
@@ -75,21 +75,20 @@ def compare_from(
     notes += leak_notes(folds)
     sizes = folds.classes.sizes()
     candidates = candidates_of(plan, registry, sizes.min() / sizes.max())
-    if only_recipe:
-        candidates = [Candidate(x, tuple(fold_steps(plan.steps))) for x in ("none", "threshold")]
-    setup = _setup(plan, folds, candidates, chosen, registry)
+    if batch is not None:
+        candidates = [Candidate("none", tuple(fold_steps(plan.steps)))]
+    steps = [*plan.compare.models, *(step for each in candidates for step in each.steps)]
+    prefixes = {step.name.rpartition(".")[0] for step in steps}
+    plugins = tuple(map(registry.plugin, sorted(prefixes - {""})))
+    settings = replace(plan.compare, candidates=None, models=())
+    bare = replace(plan, steps=(), compare=settings, plugins=plugins)
+    sent, scorer = {each.name: each for each in candidates}, _scorer(settings, folds, batch)
+    setup = Setup(bare, folds, shared_steps(plan), sent, chosen, scorer)
     trials = _trials(setup, workers)
-    said = [
-        ("recipe" if only_recipe else trial.candidate, note)
-        for trial in trials
-        for note in trial.notes
-    ]
+    said = ((x.candidate if batch is None else "recipe", note) for x in trials for note in x.notes)
     notes += (Message(_IN_A_FOLD, name=name, note=note) for name, note in once_each(said))
     with threads.one_native_thread():
-        judgement = _judged(fork, plan, setup, trials, notes, found)
-        if test:
-            judgement.test = _tested(judgement, fork, plan, setup)
-    return judgement
+        return _judged(fork, plan, setup, trials, notes, found, test)
 
 
 def _with_repeats(plan: Plan, fork: State) -> Plan:
@@ -97,40 +96,21 @@ def _with_repeats(plan: Plan, fork: State) -> Plan:
     in_time_order = bool(fork.split and fork.split.time)
     if plan.compare.repeats_are_set or in_time_order or len(fork.train.rows) > _SMALL_TABLE:
         return plan
-    repeats = min(
-        _REPEATS_WHEN_SMALL, -(-_REPEATS_WHEN_SMALL * Comparison.folds // plan.compare.folds)
-    )
+    wanted = _REPEATS_WHEN_SMALL * Comparison.folds
+    repeats = min(_REPEATS_WHEN_SMALL, -(-wanted // plan.compare.folds))
     return replace(plan, compare=replace(plan.compare, repeats=repeats))
 
 
 def _giveaways(folds: Folds, plan: Plan) -> list[Giveaway]:
     """Before imputing or encoding can hide them, and after the steps that drop or make columns."""
-    state = folds.state
-    before = giveaways(replace(state, classes=folds.classes))
-    edits = [x for x in fold_steps(plan.steps) if not rebalances(x.step) and x.step.apply]
-    for stage in stages(plan, edits, state):
-        state = stage.state
+    before = giveaways(replace(folds.state, classes=folds.classes))
+    edits = [x for x in fold_steps(plan.steps) if x.step.apply]
+    state = state_after(plan, edits, folds.state)[0]
     kept = [each for each in before if each.column in state.roles.features]
     return kept if kept or not edits else giveaways(replace(state, classes=folds.classes))
 
 
-def _setup(
-    plan: Plan,
-    folds: Folds,
-    candidates: list[Candidate],
-    models: dict[str, PlannedStep],
-    registry: Registry,
-) -> Setup:
-    steps = [*plan.compare.models, *(step for each in candidates for step in each.steps)]
-    prefixes = {step.name.rpartition(".")[0] for step in steps}
-    plugins = tuple(map(registry.plugin, sorted(prefixes - {""})))
-    settings = replace(plan.compare, candidates=None, models=())
-    bare = replace(plan, steps=(), compare=settings, plugins=plugins)
-    sent = {each.name: each for each in candidates}
-    return Setup(bare, folds, shared_steps(plan), sent, models, _scorer(plan.compare, folds))
-
-
-def _scorer(settings: Comparison, folds: Folds) -> Scorer:
+def _scorer(settings: Comparison, folds: Folds, batch: int | None) -> Scorer:
     labels, budget = folds.classes.labels, settings.budget
     positive = int(folds.classes.sizes().argmin()) if len(labels) == 2 else None
     try:
@@ -144,14 +124,24 @@ def _scorer(settings: Comparison, folds: Folds) -> Scorer:
             f"`budget` needs one class to look for, and there are {len(labels):,}.",
             f"Name it under `compare`, as in `positive: {labels[-1]}`.",
         )
-    if budget and budget >= 1:
-        budget = min(budget / len(folds.layout.y), 1)
-    return Scorer(labels, positive, settings.costs, budget, settings.beta)
+    if (metric := settings.metric) not in DECISION_METRICS:  # no threshold can be tuned for it
+        is_long = positive is None and len(labels) > MOST_CLASSES_TO_SEARCH
+        metric = "balanced_accuracy" if is_long or metric in ("recall", "roc_auc") else "f1"
+    return Scorer(
+        labels,
+        positive=positive,
+        costs=settings.costs,
+        budget=budget,
+        rows=batch or len(folds.layout.y),
+        in_batches=batch is not None,
+        metric=metric,
+        beta=settings.beta,
+    )
 
 
 def _trials(setup: Setup, workers: Workers | None) -> list[Trial]:
     folds, classes = setup.folds, len(setup.scorer.labels)
-    rounds = len(folds.assignments) * len(setup.models) * (len(setup.candidates) - 1)
+    rounds = len(folds.assignments) * len(setup.models) * len(setup.candidates)
     memory.require(
         rounds * len(folds.layout.y) * 4 * (max(classes, 4) + 2),
         f"Every candidate's probabilities of {classes:,} classes",
@@ -180,28 +170,39 @@ def _judged(
     trials: list[Trial],
     notes: list[str],
     found: list[Giveaway],
+    test: bool,
 ) -> Judgement:
     folds, scorer, metric = setup.folds, setup.scorer, plan.compare.metric
     sizes = np.array([list(map(len, folds.cut(index))) for index in range(folds.count)])
     overlap = float(np.mean(sizes[:, 1] / sizes[:, 0]))
-    plain = _predictions("none", next(iter(setup.models)), trials, folds)
-    by_chance = np.array([scorer.by_chance(each.truth)[metric] for each in plain])
-    luck = scorer.luck(folds.layout.y)
-    entries, winners, referees = [], {}, {}
+    entries, winners, used, predicted = [], {}, [], {}
     for model in setup.models:
-        results = _entries(model, trials, setup)
-        referee = Referee.among(results, metric, overlap, by_chance, len(setup.models), luck)
+        results: list[CandidateResult] = []
+        for name, candidate in setup.candidates.items():
+            predicted[name, model], failure = _predictions(name, model, trials, folds)
+            entry = CandidateResult(candidate, model, failure=failure)
+            results += [entry] if failure else deployed(entry, predicted[name, model], setup)
+        guesses = np.array([scorer.by_chance(x.truth)[metric] for x in predicted["none", model]])
+        rivals = sum(bool(x.scores) for x in results) - 1 - (metric in BLIND_TO_THRESHOLD)
+        luck = scorer.luck(folds.layout.y)
+        referee = Referee(metric, overlap, max(rivals, 2), guesses, len(setup.models), luck)
         entries += (ranked := referee.ranked(results))
-        winners[model], referees[model] = referee.winner(ranked), referee
-    winner = winners[model := max(entries, key=referee.merit).model]
-    # Whichever wins, it is deployed with a tuned threshold.
-    name = "threshold" if winner.name == "none" else winner.name
-    used = next(x for x in entries if (x.name, x.model) == (name, model))
-    assert used.confusion is not None
-    predictions = _predictions("none" if name == "threshold" else name, model, trials, folds)
-    tuning = tuning_of(predictions, setup)
-    point = operating_point(used, used.confusion, tuning, scorer, metric)
-    return Judgement(
+        winner = winners[model] = referee.winner(ranked)
+        # Whichever wins, it is deployed with a tuned threshold.
+        name = "threshold" if winner.name == "none" else winner.name
+        used.append((next(x for x in ranked if x.name == name), referee))
+    best, referee = max(used, key=lambda pair: referee.merit(pair[0]))
+    winner, planned = winners[best.model], setup.models[best.model]
+    decision = decision_of(
+        predicted["none" if best.name == "threshold" else best.name, best.model], scorer
+    )
+    point = operating_point(best, decision, setup)
+    notes += scorer.budget_notes(float(np.mean([x.spent for x in best.scores])), "the folds' rows")
+
+    def draws() -> list[State]:
+        return [state for state, _ in best.candidate.drawn(plan, fork)]
+
+    judgement = Judgement(
         metric,
         folds.classes.counts(),
         point.positive,
@@ -209,37 +210,30 @@ def _judged(
         len(folds.assignments),
         _how_cut(folds),
         entries,
-        recommend(winner, winners, entries, referees[model], plan, folds.layout.moment is None),
+        recommend(
+            winner, winners, entries, referee, plan, folds.layout.moment is None, scorer.metric
+        ),
         notes,
         point,
-        float(by_chance.mean()),
-        referees[model].beats_chance(used),
+        float(guesses.mean()),
+        referee.beats_chance(best),
         found,
         plan.compare,
-        partial(FinalModel, fork, plan, used.candidate, setup.models[model], scorer.labels, tuning),
+        lambda: FinalModel(draws(), plan, planned, scorer.labels, decision),
     )
+    if test:
+        states = draws()
+        judgement.model = FinalModel(states, plan, planned, scorer.labels, decision)
+        metrics, counts = tested(judgement.model, states, plan.seed, scorer, notes.append)
+        point = operating_point(replace(best, confusion=counts), decision, setup)
+        judgement.test = HeldOutResult(len(fork.parts["test"].rows), metrics, point)
+    return judgement
 
 
-def _entries(model: str, trials: list[Trial], setup: Setup) -> list[CandidateResult]:
-    entries = []
-    for name, candidate in setup.candidates.items():
-        if name == "threshold":
-            continue
-        try:
-            predictions = _predictions(name, model, trials, setup.folds)
-        except _Failed as failed:
-            entries.append(CandidateResult(candidate, model, failure=str(failed)))
-            continue
-        entry = deployed(CandidateResult(candidate, model), predictions, setup)
-        entries += baselines(entry, predictions, setup) if name == "none" else [entry]
-    return entries
-
-
-class _Failed(Exception):
-    """A candidate has no prediction for some fold."""
-
-
-def _predictions(name: str, model: str, trials: list[Trial], folds: Folds) -> list[Prediction]:
+def _predictions(
+    name: str, model: str, trials: list[Trial], folds: Folds
+) -> tuple[list[Prediction], str | None]:
+    """One for each fold, or else the reason why not."""
     found = []
     for trial in (each for each in trials if each.candidate == name):
         if isinstance(outcome := trial.outcomes[model], BalanceflowError):
@@ -248,18 +242,9 @@ def _predictions(name: str, model: str, trials: list[Trial], folds: Folds) -> li
                 raise outcome
             step = outcome.place.rpartition(": ")[2]
             where = ", ".join(filter(None, [folds.name(trial.fold), step]))
-            raise _Failed(f"In {where}: {outcome.cause} {outcome.fix}")
+            return [], f"In {where}: {outcome.cause} {outcome.fix}"
         found.append(outcome)
-    return found
-
-
-def _tested(judgement: Judgement, fork: State, plan: Plan, setup: Setup) -> HeldOutResult:
-    assert fork.test is not None
-    model, point, scorer = judgement.model, judgement.operating_point, setup.scorer
-    entry = next(x for x in judgement.of_model(point.model) if x.name == point.candidate)
-    metrics, counts = tested(model, fork, plan, entry.candidate, scorer, judgement.notes.append)
-    point = operating_point(entry, counts, model.tuning, scorer, judgement.metric)
-    return HeldOutResult(len(fork.test.rows), metrics, point)
+    return found, None
 
 
 def _how_cut(folds: Folds) -> str:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
+from scipy.integrate import trapezoid
 
 from balanceflow.errors import DataError
-from balanceflow.estimators.decisions import confusion, decision_scores
+from balanceflow.estimators.decisions import Aim, confusion, decision_scores, from_the_top
 from balanceflow.recipe.compare_keys import METRICS, METRICS_NEEDING
 
 LOWER_IS_BETTER = ("brier", "log_loss", "cost")
@@ -16,8 +17,6 @@ BLIND_TO_THRESHOLD = (
     *("average_precision", "roc_auc", "brier", "log_loss"),
     *("recall_at_budget", "precision_at_budget"),
 )
-STEADIEST = ("roc_auc", 0.5)
-"""The metric that best shows whether a model knows anything, and its value for a guess."""
 RECALLS = np.linspace(0.01, 1, 100)
 _BINS = 10
 _LEAST_PROBABILITY = np.finfo(np.float64).eps
@@ -33,30 +32,22 @@ class Curves:
     """For each tenth of the probabilities: its rows, their summed probability, its positives."""
 
 
-@dataclass(frozen=True)
-class Truth:
+class Truth(NamedTuple):
     y: np.ndarray
     weights: np.ndarray
 
-    def take(self, positions: np.ndarray) -> Truth:
-        return Truth(self.y[positions], self.weights[positions])
-
 
 @dataclass(frozen=True)
-class Scorer:
+class Scorer(Aim):
     """Scores `positive` against the rest, or else with equal weight for each class."""
 
     labels: tuple[str, ...]
     """From the largest class."""
-    positive: int | None
-    costs: Mapping[str, float] | None = None
-    budget: float | None = None
-    """A share of the rows."""
-    beta: float = 2.0
 
     def scores(
-        self, truth: Truth, probabilities: np.ndarray, predicted: np.ndarray
+        self, truth: Truth, probabilities: np.ndarray, predicted: np.ndarray | None = None
     ) -> tuple[dict[str, float], Curves]:
+        predicted = probabilities.argmax(axis=1) if predicted is None else predicted
         found, precision = self._of_order(truth, probabilities)
         found |= self.of_probabilities(truth, probabilities)
         found |= self.of_decisions(self.confusion(truth, predicted))
@@ -104,12 +95,12 @@ class Scorer:
         luck = np.sum(1 / np.arange(2, rows + 1)) / max(rows - 1, 1)
         found |= {"average_precision": share + (1 - share) * luck, "roc_auc": 0.5}
         if self.budget:
-            found |= {"recall_at_budget": self.budget, "precision_at_budget": share}
+            found |= {"recall_at_budget": self.share, "precision_at_budget": share}
         one = np.eye(classes)
         guesses = [one[0], one[1], shares, np.full(classes, 1 / classes)]
         if self.positive is not None:
             flagged, other = one[self.positive], one[int(self.positive == 0)]
-            rates = np.minimum([0, 0.5, 1], self.budget or 1)
+            rates = np.minimum([0, 0.5, 1], self.share)
             guesses = [rate * flagged + (1 - rate) * other for rate in rates]
         tried = [self.of_decisions(np.outer(shares, guess)) for guess in guesses]
         for name in tried[0]:
@@ -129,59 +120,34 @@ class Scorer:
     def _of_order(
         self, truth: Truth, probabilities: np.ndarray
     ) -> tuple[dict[str, float], np.ndarray]:
-        y, weights, total = truth.y, truth.weights, truth.weights.sum()
-        figures, curves = [], []
+        (y, weights), figures, curves = truth, [], []
         for code in np.unique(y[weights > 0]) if self.positive is None else [self.positive]:
-            # Only the class's own probabilities matter as thresholds, so only they are sorted.
-            own, chance = (y == code) & (weights > 0), np.ascontiguousarray(probabilities[:, code])
+            own, chance = weights * (y == code), probabilities[:, code]
             if not own.any():
                 raise DataError(
                     f"The scored rows of class {self.labels[code]!r} have no weight.",
                     "Remove the rows of weight 0 with `filter`.",
                 )
-            levels, level = np.unique(chance[own], return_inverse=True)
-            high = np.flatnonzero((chance >= levels[0]) & ~own)
-            under, others = np.searchsorted(levels, chance[high], "right") - 1, weights[high]
-            hits, alarms, ties = (
-                np.bincount(at, counted, len(levels))[::-1]
-                for at, counted in [
-                    (level, weights[own]),
-                    (under, others),
-                    (under, others * (levels[under] == chance[high])),
-                ]
-            )
-            found, alarms, size = np.cumsum(hits), np.cumsum(alarms), hits.sum()
-            precision, outranked = found / (found + alarms), hits @ (alarms - ties / 2) / size
-            figures.append((hits @ precision / size, 1 - outranked / max(total - size, 1e-300)))
-            curves.append(precision[np.searchsorted(found / size, RECALLS - 1e-9)])
-        scores = dict(
+            _, (hits, called, load) = from_the_top(chance, own, weights, self.load(weights))
+            recall, precision = hits / hits[-1], hits / np.where(called > 0, called, 1)
+            alarms = (called - hits) / max(called[-1] - hits[-1], 1e-300)
+            figures.append((np.diff(recall) @ precision[1:], trapezoid(recall, alarms)))
+            curves.append(precision[np.searchsorted(recall, RECALLS - 1e-9)])
+        found = dict(
             zip(("average_precision", "roc_auc"), np.mean(figures, 0).tolist(), strict=True)
         )
         if self.budget:
             # Rows that tie at the edge of the budget share what is left of it.
-            rows = np.c_[found + alarms - hits - ties, found + alarms].ravel()
-            caught = np.interp(self.budget * total, rows, np.c_[found - hits, found].ravel())
-            scores["recall_at_budget"] = float(caught / size)
-            scores["precision_at_budget"] = float(caught / (self.budget * total))
-        return scores, np.mean(curves, axis=0)
+            caught, flagged = (float(np.interp(self.share, load, x)) for x in (hits, called))
+            found["recall_at_budget"] = caught / float(hits[-1])
+            found["precision_at_budget"] = caught / (flagged or 1)
+        return found, np.mean(curves, axis=0)
 
     def _calibration(self, truth: Truth, probabilities: np.ndarray) -> np.ndarray:
+        bins, weights = np.zeros((3, _BINS)), truth.weights / truth.weights.mean()
         # The largest class errs the other way, and would cancel the others' error.
-        start, end = (
-            (1, len(self.labels)) if self.positive is None else (self.positive, self.positive + 1)
-        )
-        chances, y = probabilities[:, start:end], truth.y - start
-        weights = truth.weights / truth.weights.mean()
-        # With many classes nearly all lie in the lowest tenth, which takes what is left.
-        rows, columns = np.nonzero(chances >= 1 / _BINS)
-        high = chances[rows, columns]
-        tenth = np.clip(high * _BINS, 1, _BINS - 1).astype(np.int64)
-        counted = (1, high, y[rows] == columns)
-        bins = np.array([np.bincount(tenth, weights[rows] * x, _BINS) for x in counted], float)
-        totals = [
-            chances.size,
-            weights @ chances.sum(axis=1),
-            weights @ ((y >= 0) & (y < end - start)),
-        ]
-        bins[:, 0] = np.round(totals - bins.sum(axis=1), 6).clip(0)
+        for code in range(1, len(self.labels)) if self.positive is None else [self.positive]:
+            chance = probabilities[:, code]
+            tenth = np.minimum(chance * _BINS, _BINS - 1).astype(np.int64)
+            bins += [np.bincount(tenth, weights * x, _BINS) for x in (1, chance, truth.y == code)]
         return bins

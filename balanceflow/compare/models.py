@@ -8,15 +8,14 @@ from typing import Any, cast
 
 import numpy as np
 import pandas as pd
-from scipy.special import softmax
 from sklearn.base import clone
-from sklearn.utils.validation import has_fit_parameter
 
 from balanceflow import threads
 from balanceflow.api.model import Model
 from balanceflow.compare.candidates import as_written, one_line
 from balanceflow.compare.encoding import Encoder
 from balanceflow.errors import BalanceflowError, DataError, RecipeError
+from balanceflow.estimators import wrapped
 from balanceflow.messages import Note
 from balanceflow.recipe.compare_keys import DEFAULT_MODELS
 from balanceflow.recipe.comparison import read_models
@@ -44,24 +43,17 @@ def models_of(
 
 
 def _as_model(name: str, estimator: Any) -> PlannedStep:
-    scores = hasattr(estimator, "predict_proba") or hasattr(estimator, "decision_function")
-    if isinstance(estimator, type) or not (scores and hasattr(estimator, "get_params")):
+    if isinstance(estimator, type) or not (
+        wrapped.gives_scores(estimator) and hasattr(estimator, "get_params")
+    ):
         raise RecipeError(
             f"The model {name!r} is not a classifier with `predict_proba` or `decision_function`.",
             'Pass an instance of one, as in `models={"mine": LogisticRegression()}`.',
         )
     # The folds already share out the cores.
-    template = _with_defaults(clone(estimator), n_jobs=1)
-    picks_columns = any(hasattr(x, "transformers") for x in [*template.get_params().values()])
-    takes: Any = "features" if picks_columns else "matrix"
+    template = wrapped.with_default(clone(estimator), "n_jobs", 1)
+    takes: Any = "features" if wrapped.picks_columns(template) else "matrix"
     return PlannedStep(name, Model(lambda rows: clone(template), name=name, takes=takes), {})
-
-
-def _with_defaults(estimator: Any, **values: Any) -> Any:
-    """Sets these parameters wherever they are None, in nested estimators too."""
-    unset = (key for key, value in estimator.get_params().items() if value is None)
-    own_names = {key: key.rpartition("__")[2] for key in unset}
-    return estimator.set_params(**{k: values[x] for k, x in own_names.items() if x in values})
 
 
 class FittedModel:
@@ -90,40 +82,31 @@ class FittedModel:
         weights, inputs = state.weights_of(state.train), self._encode(frame)
         with self._blamed():
             self.estimator = Context(plan, planned).call(len(y))
-            _with_defaults(self.estimator, random_state=seed)
-        key = _weight_key(self.estimator)
-        if weights is not None and key is None:
+            wrapped.with_default(self.estimator, "random_state", seed)
+        if not (weighting := wrapped.weighting(self.estimator, weights)) and weights is not None:
             means = np.bincount(y, weights) / np.bincount(y)
             self._factors = means + np.finfo(float).tiny
             if not np.allclose(weights, means[y]):
                 note(f"`{self._name}` takes no sample weights, so only each class's mean is used.")
-        # Only now, since the model's import may have loaded another thread pool.
-        with self._blamed(), threads.one_native_thread():
-            self.estimator.fit(inputs, y, **({key: weights} if key and weights is not None else {}))
+        with self._blamed():
+            self.estimator.fit(inputs, y, **weighting)
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         inputs = self._encode(frame)
-        with self._blamed(), threads.one_native_thread():
-            if hasattr(self.estimator, "predict_proba"):
-                known = self.estimator.predict_proba(inputs).astype(np.float64, copy=False)
-            else:
-                scores = self.estimator.decision_function(inputs)
-                known = softmax(np.c_[-scores, scores] / 2 if scores.ndim == 1 else scores, axis=1)
-            if not np.isfinite(known).all():
-                raise ValueError("some of its probabilities are not numbers")
+        with self._blamed():
+            found = wrapped.probabilities_of(self.estimator, inputs, self._seen, self._classes)
+            if not np.isfinite(found).all():
+                raise ValueError("some of its predictions are not numbers")
         if self._factors is not None:
-            known = known * self._factors
-            known /= known.sum(axis=1, keepdims=True)
-        if len(self._seen) == self._classes:
-            return np.asarray(known)
-        probabilities = np.zeros((len(frame), self._classes))
-        probabilities[:, self._seen] = known
-        return probabilities
+            found[:, self._seen] *= self._factors
+            found /= found.sum(axis=1, keepdims=True)
+        return found
 
     @contextmanager
     def _blamed(self) -> Iterator[None]:
         try:
-            with threads.warnings_hidden():
+            # Each time anew, since the model's import may have loaded another thread pool.
+            with threads.warnings_hidden(), threads.one_native_thread():
                 yield
         except (BalanceflowError, MemoryError):
             raise
@@ -132,13 +115,3 @@ class FittedModel:
                 f"The model `{self._name}` raised {type(error).__name__}: {error}",
                 "Check its parameters, or use another model.",
             ) from error
-
-
-def _weight_key(estimator: Any) -> str | None:
-    """The argument of `fit` that takes sample weights. A pipeline passes them to its last step."""
-    if isinstance(steps := getattr(estimator, "steps", None), list) and hasattr(
-        estimator, "named_steps"
-    ):
-        inner = _weight_key(steps[-1][1])
-        return inner and f"{steps[-1][0]}__{inner}"
-    return "sample_weight" if has_fit_parameter(estimator, "sample_weight") else None

@@ -10,19 +10,19 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from balanceflow.apply.fitted import fitted_document
 from balanceflow.apply.new_rows import read_new_rows
+from balanceflow.compare.candidates import state_after
 from balanceflow.compare.comparing import compare_from
-from balanceflow.compare.final_model import FinalModel
-from balanceflow.compare.folds import fork_position
+from balanceflow.compare.folds import fold_steps, fork_position
 from balanceflow.compare.results import OperatingPoint
 from balanceflow.errors import DataError
-from balanceflow.estimators.decisions import Decision, choose_decision
 from balanceflow.io.files import input_files
 from balanceflow.io.formats import format_of
 from balanceflow.io.write.staging import Staging
 from balanceflow.io.write.table import Columns
 from balanceflow.output_guard import guard_files
-from balanceflow.recipe.compare_keys import Comparison, rebalances
+from balanceflow.recipe.compare_keys import rebalances
 from balanceflow.recipe.plan import Plan
 from balanceflow.registry import Registry
 from balanceflow.runner.execution import stages
@@ -36,7 +36,6 @@ class Predicted:
     decisions: dict[str, int]
     """New rows by predicted label."""
     threshold: float | None
-    """As used on the new rows. A `budget` of a count of rows moves it."""
     operating_point: OperatingPoint
     labels: list[str]
     notes: list[str]
@@ -65,30 +64,41 @@ def predict(
             loaded_ids = list(stage.state.roles.carried)
     for path in stage.state.origin.inputs:
         staging.protect(path, "an input")
-    judgement = compare_from(stage.state, plan, registry, only_recipe=True)
-    model, point, notes = judgement.model, judgement.operating_point, [*notes, *judgement.notes]
+    plain = state_after(plan, [x for x in fold_steps(plan.steps) if x.step.apply], stage.state)[0]
+    try:
+        loaded = read_new_rows(new, plan, reading, fitted_document(plain, plan))
+    except DataError as error:
+        error.fix += " For this file alone, give a key as --read KEY=VALUE." * ("`" in error.fix)
+        raise
+    judgement = compare_from(stage.state, plan, registry, batch=len(loaded.frame))
+    model, point, decision = judgement.model, judgement.operating_point, judgement.model.decision
+    notes += [*judgement.notes, *loaded.notes]
     if any(rebalances(each.step) for each in plan.steps):
         point = replace(point, candidate="recipe")
     if not judgement.beats_chance:
         notes.append("In cross-validation, this model did not beat a constant prediction.")
-    try:
-        loaded = read_new_rows(new, plan, reading, model.bags[0].document)
-    except DataError as error:
-        error.fix += " For this file alone, give a key as --read KEY=VALUE." * ("`" in error.fix)
-        raise
-    notes += loaded.notes
-    frame, chances = model.scored(loaded.frame, accept_shift, notes.append, loaded.name_row)
-    decision = _decision(model, chances, plan.compare)
+    frame, chances = model.scored(loaded.frame, accept_shift, notes.extend, loaded.name_row)
     codes = decision.apply(chances)
+    if plan.compare.budget:
+        chance, is_flagged = chances[:, decision.positive], codes == decision.positive
+        point = replace(point, threshold=float(chance[is_flagged].min(initial=1)))
+        if tied := np.count_nonzero(chance[~is_flagged] >= point.threshold):
+            notes.append(
+                f"{tied:,} rows are as likely as the last one flagged, but come later in the "
+                "file, when the budget is used up."
+            )
     own: dict[str, Any] = (
         {"probability": chances[:, decision.positive]}
         if point.positive
         else {f"probability_{label}": chances[:, code] for code, label in enumerate(model.labels)}
     )
-    own["decision"] = model.named(codes)
+    own["decision"] = model.values[codes]
     # As they were read, too, since a step may have dropped them.
     ids = {name: loaded.frame[name] for name in loaded_ids if name in loaded.frame}
-    ids |= {name: frame[name] for name in model.ids if name in frame}
+    carried = (
+        x for x, column in plain.roles.columns.items() if column.role in ("carried", "group")
+    )
+    ids |= {name: frame[name] for name in carried if name in frame}
     table = pd.DataFrame(ids).reset_index(drop=True)
     if table.columns.empty:
         table = pd.DataFrame({"row": np.arange(1, len(frame) + 1)})
@@ -100,16 +110,5 @@ def predict(
     counts = np.bincount(codes, minlength=len(model.labels)).tolist()
     decisions = dict(zip(model.labels, counts, strict=True))
     return Predicted(
-        len(table), names, decisions, decision.threshold, point, list(model.labels), notes
-    )
-
-
-def _decision(model: FinalModel, chances: np.ndarray, settings: Comparison) -> Decision:
-    """A count of rows that can be reviewed applies to this file, however long it is."""
-    fitted = model.tuning.decision
-    if (settings.budget or 0) < 1 or not len(chances):
-        return fitted
-    unknown = np.zeros(len(chances), int)
-    return choose_decision(
-        chances, unknown, fitted.positive, costs=settings.costs, budget=settings.budget
+        len(table), names, decisions, point.threshold, point, list(model.labels), notes
     )

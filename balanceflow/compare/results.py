@@ -14,6 +14,7 @@ from balanceflow.compare.candidates import Candidate
 from balanceflow.compare.giveaways import Giveaway
 from balanceflow.compare.metrics import LOWER_IS_BETTER
 from balanceflow.compare.trial import Score
+from balanceflow.estimators.decisions import class_scores
 from balanceflow.names import listing
 from balanceflow.recipe.compare_keys import Comparison
 
@@ -43,6 +44,7 @@ class CandidateResult:
     failure: str | None = None
     difference: Difference | None = None
     """From `none`, in the ranking metric, as deployed."""
+    raw_difference: Difference | None = None
     confusion: np.ndarray | None = None
     """As deployed, true classes down: the rows of all folds, or their weights."""
 
@@ -60,14 +62,11 @@ class CandidateResult:
         """As `values`, with calibrated probabilities and, but for `none`, a tuned decision."""
         return np.array([score.deployed[metric] for score in self.scores])
 
-    @property
-    def setting(self) -> float | None:
-        """The median of what the folds chose."""
-        chosen = [score.setting for score in self.scores if score.setting is not None]
-        return float(np.median(chosen)) if chosen else None
-
     def as_json(self, labels: list[str]) -> dict[str, Any]:
         names = self.scores[0].metrics if self.scores else {}
+        chosen = [
+            x.setting for x in self.scores if x.setting is not None and self.name == "threshold"
+        ]
         return {
             "candidate": self.name,
             "model": self.model,
@@ -77,9 +76,10 @@ class CandidateResult:
             "metrics": {name: _summary(self.values(name)) for name in names},
             "deployed": {name: _summary(self.deployed(name)) for name in names},
             "per_class": {} if self.confusion is None else per_class(self.confusion, labels),
-            "difference": self.difference and asdict(self.difference),
+            "difference": self.raw_difference and asdict(self.raw_difference),
+            "deployed_difference": self.difference and asdict(self.difference),
             "train_rows": [score.train_rows for score in self.scores],
-            "setting": self.setting if self.name == "threshold" else None,
+            "setting": float(np.median(chosen)) if chosen else None,
         }
 
 
@@ -98,6 +98,7 @@ class OperatingPoint:
     recall: float
     precision: float
     confusion: np.ndarray
+    weighted: bool
 
     @property
     def rule(self) -> str:
@@ -113,13 +114,14 @@ class OperatingPoint:
 
     @property
     def outcome(self) -> str:
+        it = "Counted by weight, it" if self.weighted else "It"
         if self.positive is None:
             return (
-                f"It puts {self.flagged:.1%} of the rows in a smaller class. Over the classes, "
+                f"{it} puts {self.flagged:.1%} of the rows in a smaller class. Over the classes, "
                 f"its mean recall is {self.recall:.0%} and its precision {self.precision:.0%}."
             )
         return (
-            f"It flags {self.flagged:.1%} of the rows, catches {self.recall:.0%} of the "
+            f"{it} flags {self.flagged:.1%} of the rows, catches {self.recall:.0%} of the "
             f"{self.positive!r} (recall), and {self.precision:.0%} of its flags are right "
             "(precision)."
         )
@@ -240,9 +242,8 @@ class Judgement:
 
 
 def per_class(confusion: np.ndarray, labels: list[str]) -> dict[str, dict[str, float]]:
-    hits, rows, called = np.diagonal(confusion), confusion.sum(axis=1), confusion.sum(axis=0)
-    wholes = {"recall": rows, "precision": called, "f1": (rows + called) / 2}
-    figures = {"rows": rows.round(3)} | {k: hits / np.where(x, x, 1) for k, x in wholes.items()}
+    figures = {"rows": confusion.sum(axis=1).round(3), **class_scores(confusion)}
+    del figures["f_beta"]
     return {label: {k: float(x[n]) for k, x in figures.items()} for n, label in enumerate(labels)}
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.special import stdtrit
 
-from balanceflow.compare.metrics import BLIND_TO_THRESHOLD, LOWER_IS_BETTER, STEADIEST
+from balanceflow.compare.metrics import LOWER_IS_BETTER
 from balanceflow.compare.results import CandidateResult, Difference, Verdict, digits
 
 _RISK = 0.05
@@ -30,20 +30,6 @@ class Referee:
     luck: float = 0
     """The standard error of the steadiest metric on noise."""
 
-    @classmethod
-    def among(
-        cls,
-        entries: Sequence[CandidateResult],
-        metric: str,
-        overlap: float,
-        by_chance: np.ndarray,
-        models: int = 1,
-        luck: float = 0,
-    ) -> Referee:
-        same = {"none", "threshold"} if metric in BLIND_TO_THRESHOLD else {"none"}
-        rivals = sum(x.name not in same for x in entries if x.scores)
-        return cls(metric, overlap, max(rivals, 2), by_chance, models, luck)
-
     def merit(self, entry: CandidateResult) -> float:
         return self._sign * float(entry.deployed(self.metric).mean()) if entry.scores else -np.inf
 
@@ -64,12 +50,12 @@ class Referee:
     def ranked(self, entries: Sequence[CandidateResult]) -> list[CandidateResult]:
         """One model's entries with their differences from `none`: best first, failures last."""
         none = next(entry for entry in entries if entry.name == "none")
-        judged = [
-            replace(entry, difference=self._between(entry, none))
-            if entry.scores and entry is not none
-            else entry
-            for entry in entries
-        ]
+        judged = []
+        for entry in entries:
+            if entry.scores and entry is not none:
+                raw = self.difference(entry.values(self.metric), none.values(self.metric))
+                entry = replace(entry, difference=self._between(entry, none), raw_difference=raw)
+            judged.append(entry)
         return sorted(judged, key=lambda entry: (-self.merit(entry), entry.candidate.complexity))
 
     def winner(self, ranked: Sequence[CandidateResult]) -> CandidateResult:
@@ -91,7 +77,7 @@ class Referee:
         The risk is shared among all entries of all models, any one of which may win.
         """
         lead = self.merit(entry) - self._sign * self.by_chance.mean()
-        metric, guess = STEADIEST
+        metric, guess = "roc_auc", 0.5
         strict = replace(self, metric=metric, rivals=(self.rivals + 1) * self.models)
         # Folds of a small table can agree by luck: 3 of 80 tables of noise then had a winner.
         known = strict.difference(entry.deployed(metric), np.array(guess), self.luck)

@@ -7,15 +7,13 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from balanceflow import progress, threads
-from balanceflow.compare.candidates import Candidate
+from balanceflow.compare.candidates import Candidate, state_after
 from balanceflow.compare.folds import Folds
 from balanceflow.compare.metrics import Curves, Scorer, Truth
 from balanceflow.compare.models import FittedModel
 from balanceflow.errors import BalanceflowError
 from balanceflow.recipe.plan import Plan, PlannedStep
-from balanceflow.runner.execution import stages
 from balanceflow.runner.state import State
-from balanceflow.table.engine import Engine
 
 
 @dataclass(frozen=True)
@@ -32,17 +30,16 @@ class Setup:
     _latest: dict[int, tuple[State, list[str]]] = field(default_factory=dict)
 
     def trials(self) -> list[tuple[str, int]]:
-        """Fold by fold, the long bagged trial first. `threshold` shares those of `none`."""
+        """Fold by fold, the long bagged trial first."""
         names = sorted(self.candidates, key=lambda name: -self.candidates[name].bags)
-        return [(x, fold) for fold in range(len(self.folds)) for x in names if x != "threshold"]
+        return [(x, fold) for fold in range(len(self.folds)) for x in names]
 
     def prepared(self, fold: int) -> tuple[State, list[str]]:
         """The fold after the shared steps, and their notes. A worker keeps its latest."""
         if (found := self._latest.get(fold)) is None:
             self._latest.clear()
-            notes: list[str] = []
-            state = self.folds.run(fold, self.shared, self.plan, Engine(), notes.append)
-            found = self._latest[fold] = state, notes
+            start = self.folds.state.holding_out(*self.folds.cut(fold))
+            found = self._latest[fold] = state_after(self.plan, self.shared, start, fold)
         return found
 
 
@@ -55,6 +52,8 @@ class Score:
     deployed: dict[str, float] = field(default_factory=dict)
     """With calibrated probabilities and a tuned decision."""
     setting: float | None = None
+    spent: float = 0
+    """The share flagged, as a budget counts it."""
 
 
 @dataclass(frozen=True)
@@ -93,11 +92,10 @@ def _predict(setup: Setup, trial: Trial) -> None:
     candidate, (start, notes) = setup.candidates[trial.candidate], setup.prepared(fold)
     trial.notes += notes
     means: dict[str, np.ndarray] = {}
-    for steps in candidate.draws():
-        state = start
-        for stage in stages(plan, steps[len(setup.shared) :], start, fold=fold):
-            state = stage.state
-            trial.notes += stage.notes
+    train, held = setup.folds.cut(fold)
+    share = len(train) / len(setup.folds.layout.y)
+    for state, notes in candidate.drawn(plan, start, len(setup.shared), fold, share):
+        trial.notes += notes
         assert state.test is not None
         for name, planned in setup.models.items():
             try:
@@ -107,9 +105,9 @@ def _predict(setup: Setup, trial: Trial) -> None:
                     means[name] = part + means[name] if name in means else part
             except BalanceflowError as error:
                 trial.outcomes[name] = _without_traceback(error)
-    truth = truth_of(state, setup.folds.classes.codes[setup.folds.cut(fold)[1]])
+    truth = truth_of(state, setup.folds.classes.codes[held])
     for name in means.keys() - trial.outcomes.keys():
-        figures = scorer.scores(truth, means[name], means[name].argmax(axis=1))
+        figures = scorer.scores(truth, means[name])
         # Every trial's probabilities are kept to the end.
         kept = means[name].astype(np.float32) if len(scorer.labels) > 2 else means[name]
         trial.outcomes[name] = Prediction(truth, kept, Score(*figures, len(state.train.rows)))

@@ -10,6 +10,8 @@ from scipy.special import log_softmax, softmax
 
 _LEAST_SLOPE = 1e-3
 """Above zero, so that rows keep their order even where the model knows nothing."""
+MOST_CLASSES_TO_SEARCH = 30
+"""At 1,000 classes, searching for slopes and powers took eight times as long as the fits."""
 
 
 @dataclass(frozen=True)
@@ -26,18 +28,24 @@ class Calibration:
     """Added before the logarithm, since trees give exact zeros."""
 
     def apply(self, probabilities: np.ndarray) -> np.ndarray:
-        scores = _terms(probabilities, self.floor) @ self.slopes + self.biases
-        return np.asarray(softmax(scores, axis=1))
+        (on_logs, on_values), kind = self.slopes.tolist(), probabilities.dtype
+        scores = on_logs * np.log(probabilities + self.floor) + on_values * probabilities
+        return np.asarray(softmax(scores + self.biases.astype(kind), axis=1))
 
 
-def fit_calibration(
-    probabilities: np.ndarray, y: np.ndarray, sample_weight: np.ndarray | None = None
-) -> Calibration:
+def fit_calibration(probabilities: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Calibration:
     """From out-of-fold probabilities, a column for each class, and `y` as the columns' numbers."""
-    floor = max(float(probabilities[probabilities > 0].min()) / 2, 1e-15)
-    terms, (rows, classes) = _terms(probabilities, floor), probabilities.shape
-    weights = np.ones(rows) if sample_weight is None else sample_weight
-    weights = weights / weights.sum()
+    floor = max(float(probabilities.min(initial=1, where=probabilities > 0)) / 2, 1e-15)
+    (rows, classes), kind = probabilities.shape, probabilities.dtype
+    weights, factors = weights / weights.sum(), np.ones(classes)
+    shares = np.bincount(y, weights, classes)
+    for _ in range(10):  # iterative proportional fitting, with a row's worth of smoothing
+        inverse = (weights / (probabilities @ factors.astype(kind))).astype(kind)
+        factors = (shares + 1 / rows) / (inverse @ probabilities + 1 / rows / factors)
+    start = np.append([1, 0], np.log(factors))
+    if classes > MOST_CLASSES_TO_SEARCH:
+        return Calibration(start[:2], start[2:], floor)
+    terms = np.stack([np.log(probabilities + floor), probabilities], axis=-1, dtype=np.float64)
 
     def loss(values: np.ndarray) -> tuple[float, np.ndarray]:
         logs = log_softmax(terms @ values[:2] + values[2:], axis=1)
@@ -50,13 +58,6 @@ def fit_calibration(
         total = change @ change / (2 * rows) - weights @ logs[np.arange(rows), y]
         return total, np.append(by_slope, errors.sum(axis=0))
 
-    shares = np.bincount(y, weights, classes)
-    start = np.append([1, 0], np.log((shares + floor) / (weights @ probabilities + floor)))
     bounds = [(_LEAST_SLOPE, None), (0, None), *[(None, None)] * classes]
     found = minimize(loss, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-10).x
     return Calibration(found[:2], found[2:], floor)
-
-
-def _terms(probabilities: np.ndarray, floor: float) -> np.ndarray:
-    values = np.asarray(probabilities, np.float64)
-    return np.stack([np.log(values + floor), values], axis=-1)

@@ -4,30 +4,31 @@ from __future__ import annotations
 
 import os
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from numbers import Integral, Real
 from typing import Any, Self
 
 import numpy as np
+import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
 from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
 from sklearn.utils import _safe_indexing, check_consistent_length, check_random_state, get_tags
+from sklearn.utils import validation as checks
 from sklearn.utils.multiclass import check_classification_targets
-from sklearn.utils.validation import (
-    _check_sample_weight,
-    check_array,
-    check_is_fitted,
-    column_or_1d,
-    validate_data,
-)
+from sklearn.utils.parallel import Parallel, delayed
 
 from balanceflow import threads
 from balanceflow.errors import DataError, ParameterError
-from balanceflow.estimators.bagging import Bagging, mean_probabilities, model_columns
-from balanceflow.estimators.calibration import fit_calibration
-from balanceflow.estimators.decisions import DECISION_METRICS, choose_decision
+from balanceflow.estimators import wrapped
+from balanceflow.estimators.decisions import DECISION_METRICS, Aim
+from balanceflow.estimators.notes import warn_once
 from balanceflow.estimators.resampler import Resampler
+from balanceflow.estimators.resampling import Prepared
+from balanceflow.estimators.settings import checked_settings
+from balanceflow.messages import Message
 from balanceflow.names import listing
+from balanceflow.table.related import find_related
 
 _STEADY_BAGS = 10
 """Bags are shared out among the folds, down to this many each: fewer would calibrate timidly."""
@@ -37,7 +38,7 @@ class RebalancedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
     """Fits `estimator` to `bags` draws of `steps`, which are a `Resampler` or its steps.
 
     Each fold of `cv` has its models, in `estimators_`. Their probabilities are calibrated on the
-    real rows that they did not see, and averaged.
+    real rows that they did not see, and averaged. With a `budget`, one set is fitted to all rows.
 
     `predict` flags `pos_label`, by default the rarer of two classes, from `threshold_` up. That is
     chosen for `costs`, as in `{"miss": 5, "false_alarm": 1}`, and within `budget`, a share or a
@@ -53,7 +54,7 @@ class RebalancedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         costs: Mapping[str, float] | None = None,
         budget: float | None = None,
         metric: str = "balanced_accuracy",
-        beta: float = 1.0,
+        beta: float = 2.0,
         pos_label: Any = None,
         cv: Any = 5,
         plugins: Sequence[str | os.PathLike[str]] = (),
@@ -74,72 +75,107 @@ class RebalancedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.random_state = random_state
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """Rows of one of `groups` are held out together."""
+        """Rows of one of `groups` are held out together; without it, those of one id and copies."""
         self._check_parameters()
-        y = column_or_1d(validate_data(self, y=y), warn=True)
-        X = self._checked(X, reset=True)
+        y = y.to_numpy() if isinstance(y, pd.Series) else y  # nullable labels would become floats
+        y = checks.column_or_1d(checks.validate_data(self, y=y), warn=True)
+        is_text, X = _is_text(X), self._checked(X, reset=True)
         check_classification_targets(y)
         check_consistent_length(X, y, groups)
-        weights = None
-        if sample_weight is not None:
-            weights = _check_sample_weight(sample_weight, y, ensure_non_negative=True)
+        weights = checks._check_sample_weight(
+            sample_weight, np.ones(len(y)), ensure_non_negative=True
+        )
         self.classes_, codes = np.unique(y, return_inverse=True)
         _require_two_classes(codes, weights, "the rows")
-        positive = self._positive(np.bincount(codes))
+        settings = {x: getattr(self, x) for x in ("costs", "budget", "metric", "beta")}
+        aim = Aim(positive=self._positive(np.bincount(codes)), rows=len(y), **settings)
         sampler = clone(self.steps) if isinstance(self.steps, Resampler) else Resampler(self.steps)
         sampler.plugins = self.plugins or sampler.plugins
         seeds = (self.random_state, sampler.random_state, sampler.seed)
         rng = check_random_state(next(seed for seed in seeds if seed is not None))
-        self._columns = model_columns(X, sampler, self.estimator)
-        bagging = Bagging(self.estimator, sampler, X, y, weights, self._columns, self.n_jobs, rng)
+        table = Prepared(keys := checked_settings(**sampler.get_params(deep=False)), X, y, None)
+        cells, roles, is_frame = table.state.train.cells, table.state.roles, is_into_dataframe(X)
+        self._columns: Any = 0 if is_text else None
+        carried = roles.carried if is_frame else keys.carry
+        if carried and not is_text and not wrapped.picks_columns(self.estimator):
+            names = cells.columns[: X.shape[1]] if is_frame else map(str, range(X.shape[1]))
+            self._columns = [at for at, name in enumerate(names) if name not in carried]
+            warn_once(table.notes)
+        if groups is None and isinstance(self.cv, Integral):
+            groups = find_related(cells, roles, codes, asks=False).units
+
+        def fitted(rows: np.ndarray, bags: int) -> list[Any]:
+            own = clone(sampler)
+            for key, counts in wrapped.parameters_named(sampler, "counts").items():
+                own.set_params(
+                    **{key: counts and wrapped.scaled_counts(counts, len(rows) / len(y))}
+                )
+            rows, seeds = _with_every_class(rows, y, weights), rng.randint(2**31 - 1, size=bags)
+            given = None if sample_weight is None else weights[rows]
+            draws = zip(
+                own.draws(_safe_indexing(X, rows), y[rows], seeds, given), seeds, strict=True
+            )
+            fits = (delayed(self._fit_one)(*x[:2], own.sample_weight_, seed) for x, seed in draws)
+            return list(Parallel(self.n_jobs, prefer="threads")(fits))
 
         folds = self._folds(X, codes, groups, rng)
         held = np.concatenate([rows for _, rows in folds])
-        held_weights = None if weights is None else weights[held]
-        _require_two_classes(codes[held], held_weights, "the rows that `cv` holds out")
+        _require_two_classes(codes[held], weights[held], "the rows that `cv` holds out")
         self.estimators_, unseen = [], []
         for fold, (train, test) in enumerate(folds):
-            share = len(range(fold, self.bags, len(folds)))
-            self.estimators_.append(bagging.fit(train, max(share, min(self.bags, _STEADY_BAGS))))
+            share = self.bags if self.budget else len(range(fold, self.bags, len(folds)))
+            self.estimators_.append(fitted(train, max(share, min(self.bags, _STEADY_BAGS))))
             unseen.append(self._raw(self.estimators_[-1], _safe_indexing(X, test)))
-
-        raw = np.vstack(unseen)
-        self._calibration = fit_calibration(raw, codes[held], held_weights)
-        budget = self.budget
-        self._decision = choose_decision(
-            self._calibration.apply(raw),
-            codes[held],
-            positive,
-            held_weights,
-            costs=self.costs,
-            budget=budget if budget is None or budget < 1 else budget * len(held) / len(y),
-            metric=self.metric,
-            beta=self.beta,
-        )
-        self.threshold_ = self._decision.threshold
-        self.pos_label_ = None if positive is None else self.classes_[positive]
+        self._decision = rule = aim.fit(raw := np.vstack(unseen), codes[held], weights[held])
+        if self.budget:
+            # A mean over the folds has another spread than the scores that set the threshold.
+            self.estimators_ = [fitted(np.arange(len(y)), self.bags)]
+            spent = aim.spent(rule.apply(rule.calibration.apply(raw)), weights[held])
+            warn_once(aim.budget_notes(spent, "the held-out rows"))
+        self.threshold_ = rule.threshold
+        self.pos_label_ = None if aim.positive is None else self.classes_[aim.positive]
         return self
 
     def predict_proba(self, X: Any) -> np.ndarray:
-        check_is_fitted(self, "threshold_")
-        X = self._checked(X, reset=False)
-        by_fold = (self._calibration.apply(self._raw(models, X)) for models in self.estimators_)
+        checks.check_is_fitted(self, "threshold_")
+        X, calibration = self._checked(X, reset=False), self._decision.calibration
+        by_fold = (calibration.apply(self._raw(models, X)) for models in self.estimators_)
         return np.asarray(sum(by_fold)) / len(self.estimators_)
 
     def predict(self, X: Any) -> np.ndarray:
-        probabilities = self.predict_proba(X)
-        return np.asarray(self.classes_[self._decision.apply(probabilities)])
+        chances, decision = (
+            self.predict_proba(X),
+            replace(self._decision, threshold=self.threshold_),
+        )
+        return np.asarray(self.classes_[decision.apply(chances)])
+
+    def _fit_one(self, X: Any, y: Any, weights: np.ndarray | None, seed: int) -> Any:
+        model = wrapped.with_coded_classes(clone(self.estimator), self.classes_)
+        wrapped.with_default(model, "random_state", int(seed), always=self.bags > 1)
+        if not (weighting := wrapped.weighting(model, weights)) and weights is not None:
+            warn_once([f"{type(model).__name__} takes no `sample_weight`, so it gets none."])
+        return model.fit(self._inputs(X), np.searchsorted(self.classes_, y), **weighting)
 
     def _raw(self, models: list[Any], X: Any) -> np.ndarray:
-        return mean_probabilities(models, X, self._columns, self.classes_)
+        X, classes = self._inputs(X), len(self.classes_)
+        each = (wrapped.probabilities_of(model, X, model.classes_, classes) for model in models)
+        return np.asarray(sum(each)) / len(models)
+
+    def _inputs(self, X: Any) -> Any:
+        return X if self._columns is None else _safe_indexing(X, self._columns, axis=1)
 
     def _checked(self, X: Any, reset: bool) -> Any:
         """Frames stay as they are, and what a cell may hold is for the estimator to say."""
+        if _is_text(X):
+            X = pd.DataFrame({"text": list(X)})
         if not is_into_dataframe(X):
-            X = check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
-        return validate_data(self, X, reset=reset, skip_check_array=True)
+            X = checks.check_array(X, accept_sparse="csr", dtype=None, ensure_all_finite=False)
+        return checks.validate_data(self, X, reset=reset, skip_check_array=True)
 
     def _folds(self, X: Any, y: np.ndarray, groups: Any, rng: Any) -> list[tuple[Any, Any]]:
+        if groups is not None and pd.isna(groups := np.asarray(groups)).any():
+            codes = pd.factorize(groups)[0]  # a row without a group is on its own
+            groups = np.where(codes < 0, len(y) + np.arange(len(y)), codes)
         if not isinstance(self.cv, Integral):
             return list(check_cv(self.cv).split(X, y, groups))
         most = min(np.bincount(y).max(), len(y if groups is None else np.unique(groups)))
@@ -155,8 +191,9 @@ class RebalancedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _positive(self, sizes: np.ndarray) -> int | None:
         labels = self.classes_.tolist()
-        if self.pos_label in labels:
-            return int(labels.index(self.pos_label))
+        for known in labels, list(map(str, labels)):  # a recipe's labels are text
+            if self.pos_label in known:
+                return int(known.index(self.pos_label))
         if self.pos_label is not None or (len(labels) > 2 and self.budget is not None):
             raise ParameterError(
                 f"`pos_label` must name the class to flag, and it is {self.pos_label!r}.",
@@ -168,18 +205,14 @@ class RebalancedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         costs, budget = self.costs, self.budget
         are_costs = isinstance(costs, Mapping) and set(costs) == {"miss", "false_alarm"}
         rules = {
-            "estimator": (
-                any(hasattr(self.estimator, x) for x in ("predict_proba", "decision_function")),
-                "a classifier that has `predict_proba` or `decision_function`",
-            ),
+            "estimator": (wrapped.gives_scores(self.estimator), "a classifier that gives scores"),
             "bags": (isinstance(self.bags, Integral) and self.bags > 0, "a whole number from 1"),
             "costs": (
                 costs is None or (are_costs and all(map(_is_positive, costs.values()))),
                 "two numbers above 0, as in {'miss': 5, 'false_alarm': 1}",
             ),
             "budget": (
-                budget is None
-                or (_is_positive(budget) and (budget < 1 or isinstance(budget, Integral))),
+                budget is None or (_is_positive(budget) and (budget < 1 or budget % 1 == 0)),
                 "a share between 0 and 1, or a whole count of rows",
             ),
             "metric": (self.metric in DECISION_METRICS, f"one of {listing(DECISION_METRICS)}"),
@@ -210,12 +243,26 @@ class RebalancedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return tags
 
 
-def _require_two_classes(y: np.ndarray, weights: np.ndarray | None, rows: str) -> None:
+def _require_two_classes(y: np.ndarray, weights: np.ndarray, rows: str) -> None:
     if np.count_nonzero(np.bincount(y, weights)) < 2:
-        counted = "" if weights is None else " with a weight above zero"
-        raise DataError(
-            f"There is at most one class{counted} among {rows}.", "At least two are needed."
-        )
+        counted = "" if weights.all() else " with a weight above zero"
+        raise DataError(f"There is at most one class{counted} among {rows}.", "Give at least two.")
+
+
+def _with_every_class(rows: np.ndarray, y: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    (labels, codes), rows = np.unique(y, return_inverse=True), rows[weights[rows] > 0]
+    if len(lacking := np.flatnonzero((weights > 0) & ~np.isin(codes, codes[rows]))):
+        note = "A fold holds out every row of {label}, so its probabilities are only rough."
+        warn_once([Message(note, label=repr(labels.tolist()[codes[lacking[0]]]))])
+    rows = np.append(rows, lacking)
+    # A lone row goes in twice, so that a sampler which blends two rows can copy it.
+    return np.sort(np.append(rows, rows[np.bincount(codes[rows])[codes[rows]] == 1]))
+
+
+def _is_text(X: Any) -> bool:
+    """Documents, as a vectoriser takes them."""
+    is_flat = isinstance(X, list | tuple) or getattr(X, "ndim", None) == 1
+    return is_flat and pd.api.types.infer_dtype(X) == "string"
 
 
 def _is_positive(value: Any) -> bool:

@@ -1,4 +1,4 @@
-"""Turns calibrated probabilities into classes, for costs, a budget or a metric.
+"""Turns a model's probabilities into true ones, and those into classes, for the user's aim.
 
 Classes go by the numbers of their columns.
 """
@@ -10,117 +10,157 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from balanceflow.estimators.calibration import Calibration, fit_calibration
+
 DECISION_METRICS = ("balanced_accuracy", "f1", "f_beta", "g_mean", "mcc")
 """Recall and precision are not among them: each alone is best at a useless extreme."""
 _POWERS = np.arange(31) / 20
+_MOST_ROWS_OF_A_CLASS = 20_000
+_ROUNDING = 1 + 1e-9
+_FAR_FROM_BUDGET = 1.5
 
 
 @dataclass(frozen=True)
 class Decision:
-    """`positive` where its probability reaches `threshold`; else the largest weighted one."""
+    """`positive` from a calibrated probability of `threshold`; else the largest weighted one."""
 
-    class_weights: np.ndarray
+    calibration: Calibration
+    class_weights: np.ndarray | float = 1
+    setting: float | None = None
+    """The threshold on uncalibrated probabilities, or the power of the classes' sizes."""
     positive: int | None = None
     threshold: float | None = None
+    most: float | None = None
+    """Flags no more than this share of the rows that it is given: of equal ones, the first."""
 
-    def apply(self, probabilities: np.ndarray) -> np.ndarray:
-        scores = probabilities * self.class_weights
+    def apply(self, calibrated: np.ndarray) -> np.ndarray:
+        scores = calibrated * self.class_weights
         if self.positive is not None:
-            is_flagged = probabilities[:, self.positive] >= self.threshold
-            scores[:, self.positive] = np.where(is_flagged, np.inf, -np.inf)
+            chance = calibrated[:, self.positive]
+            scores[:, self.positive] = np.where(chance >= self.threshold, np.inf, -np.inf)
+            if self.most is not None:
+                places = int(self.most * len(chance) * _ROUNDING)
+                scores[np.argsort(-chance, kind="stable")[places:], self.positive] = -np.inf
         return np.asarray(scores.argmax(axis=1))
 
 
-def choose_decision(
-    probabilities: np.ndarray,
-    y: np.ndarray,
-    positive: int | None,
-    sample_weight: np.ndarray | None = None,
-    *,
-    costs: Mapping[str, float] | None = None,
-    budget: float | None = None,
-    metric: str = "balanced_accuracy",
-    beta: float = 1.0,
-) -> Decision:
-    """From calibrated out-of-fold probabilities. `metric` counts only without the other two aims.
+@dataclass(frozen=True, kw_only=True)
+class Aim:
+    """Without `positive`, an error on the largest class is a false alarm, and any other a miss."""
 
-    A `budget` is a share of the rows or, from 1, a count of these rows; it needs `positive`.
-    Without `positive`, an error on the largest class is a false alarm, and any other a miss.
-    Costs and balanced accuracy have a known best rule, which is steadier than a search.
-    """
-    classes = probabilities.shape[1]
-    weights = np.ones(len(y)) if sample_weight is None else sample_weight
-    shares = np.bincount(y, weights, classes) / weights.sum()
-    if positive is None:
-        if budget is not None:
-            raise ValueError("a budget needs a positive class")
-        if costs:
+    positive: int | None
+    costs: Mapping[str, float] | None = None
+    budget: float | None = None
+    """A share of the weight or, from 1, a count out of `rows` rows. It needs `positive`."""
+    rows: int = 1
+    in_batches: bool = False
+    """Whether the budget is met on each batch of rows, rather than by a fixed threshold."""
+    metric: str = "balanced_accuracy"
+    """Counts only without costs and a budget."""
+    beta: float = 2.0
+
+    @property
+    def share(self) -> float:
+        budget = self.budget or self.rows
+        return budget if budget < 1 else min(budget / self.rows, 1)
+
+    def load(self, weights: np.ndarray) -> np.ndarray:
+        """The share of all reviews that each row takes."""
+        load = np.ones(len(weights)) if self.in_batches or (self.budget or 0) >= 1 else weights
+        return np.asarray(load / load.sum())
+
+    def spent(self, predicted: np.ndarray, weights: np.ndarray) -> float:
+        return float(self.load(weights) @ (predicted == self.positive))
+
+    def budget_notes(self, spent: float, rows: str) -> list[str]:
+        least = 0 if self.costs else self.share / _FAR_FROM_BUDGET
+        if not self.budget or least <= spent <= self.share * _FAR_FROM_BUDGET:
+            return []
+        return [
+            f"The threshold flags {spent:.1%} of {rows}, for a budget of {self.share:.1%}: many "
+            "rows share a probability, or the rows change over time. To meet the budget, take the "
+            "likeliest rows of each batch, as `balanceflow predict` does."
+        ]
+
+    def fit(self, probabilities: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Decision:
+        """From out-of-fold probabilities.
+
+        Costs and balanced accuracy have a known best rule, which is steadier than a search.
+        """
+        step, classes = -(-np.bincount(y) // _MOST_ROWS_OF_A_CLASS)[y], probabilities.shape[1]
+        few = np.random.default_rng(0).random(len(y)) * step < 1
+        sample, few_y, few_weights = probabilities[few], y[few], (weights * step)[few]
+        calibration = fit_calibration(sample, few_y, few_weights)
+        shares = np.bincount(y, weights, classes) / weights.sum()
+        if self.positive is not None:
+            chance = calibration.apply(probabilities)[:, self.positive]
+            threshold = self._threshold(chance, y == self.positive, weights)
+            raw = float(probabilities[chance >= threshold, self.positive].min(initial=1))
+            most = self.share if self.in_batches and self.budget else None
+            return Decision(calibration, 1, raw, self.positive, threshold, most)
+        if costs := self.costs:
             is_largest = np.arange(classes) == shares.argmax()
-            return Decision(np.where(is_largest, costs["false_alarm"], costs["miss"]))
+            return Decision(calibration, np.where(is_largest, costs["false_alarm"], costs["miss"]))
         rarity = _share(np.ones(classes), shares)
-        if metric == "balanced_accuracy":
-            return Decision(rarity)
-        rules = [Decision(rarity**power) for power in _POWERS]
-        counts = np.array([confusion(y, x.apply(probabilities), classes, weights) for x in rules])
-        return rules[decision_scores(counts, True, beta)[metric].argmax()]
-    chance, limits = probabilities[:, positive], []
-    if costs:
-        limits.append(costs["false_alarm"] / (costs["false_alarm"] + costs["miss"]))
-    if budget is not None:
-        limits.append(budget_threshold(chance, budget, weights))
-    if not limits and metric == "balanced_accuracy":
-        limits.append(shares[positive])
-    if not limits:
-        thresholds, counts = _every_threshold(y == positive, chance, weights)
-        limits.append(thresholds[decision_scores(counts, False, beta)[metric].argmax()])
-    return Decision(np.ones(classes), positive, float(max(limits)))
+        if self.metric == "balanced_accuracy":
+            return Decision(calibration, rarity, 1.0)
+        rules = [Decision(calibration, rarity**power, power) for power in _POWERS]
+        sample = calibration.apply(sample)
+        counts = np.array([confusion(few_y, x.apply(sample), classes, few_weights) for x in rules])
+        return rules[decision_scores(counts, True, self.beta)[self.metric].argmax()]
+
+    def _threshold(self, chance: np.ndarray, truth: np.ndarray, weights: np.ndarray) -> float:
+        costs = self.costs
+        least = costs["false_alarm"] / (costs["false_alarm"] + costs["miss"]) if costs else 0.0
+        if not (costs or self.budget) and self.metric == "balanced_accuracy":
+            return float(np.average(truth, weights=weights))
+        levels, (hits, alarms, load) = from_the_top(
+            chance, truth * weights, ~truth * weights, self.load(weights)
+        )
+        midway = np.r_[np.nextafter(levels[0], 2), (levels + np.r_[levels[1:], 0]) / 2]
+        if self.budget and not self.in_batches:
+            return max(least, float(midway[load <= self.share * _ROUNDING][-1]))
+        if costs or self.budget:
+            return least
+        counts = np.c_[alarms[-1] - alarms, alarms, hits[-1] - hits, hits].reshape(-1, 2, 2)
+        return float(midway[decision_scores(counts, False, self.beta)[self.metric].argmax()])
 
 
-def budget_threshold(chance: np.ndarray, budget: float, weights: np.ndarray) -> float:
-    """The lowest threshold that flags no more than the budget. Tied rows go together."""
-    thresholds, counts = _every_threshold(np.zeros(len(chance), bool), chance, weights)
-    share = budget if budget < 1 else budget / len(chance)
-    within = thresholds[counts[:, 0, 1] <= share * weights.sum() * (1 + 1e-9)]
-    return float(within[-1] if len(within) else np.nextafter(chance.max(), 2))
+def from_the_top(chance: np.ndarray, *amounts: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:
+    """The distinct probabilities from the highest down, and each amount's running total from 0."""
+    negated, level = np.unique(-chance, return_inverse=True)
+    return -negated, [np.r_[0, np.cumsum(np.bincount(level, each))] for each in amounts]
 
 
-def confusion(
-    y: np.ndarray, predicted: np.ndarray, classes: int, sample_weight: np.ndarray | None = None
-) -> np.ndarray:
-    cells = y.astype(np.int64) * classes + predicted
-    return np.bincount(cells, sample_weight, classes**2).reshape(classes, classes)
+def confusion(y: np.ndarray, called: np.ndarray, classes: int, weights: np.ndarray) -> np.ndarray:
+    """scikit-learn's checks its input for longer than a search over thresholds may take."""
+    cells = y.astype(np.int64) * classes + called
+    return np.bincount(cells, weights, classes**2).reshape(classes, classes)
 
 
-def decision_scores(counts: np.ndarray, macro: bool, beta: float = 1.0) -> dict[str, np.ndarray]:
-    """From a stack of confusion matrices, true classes down. Unless `macro`, the last is scored."""
-    counts = counts.astype(np.float64)
-    hits = np.diagonal(counts, axis1=-2, axis2=-1)
-    actual, called, rows = counts.sum(-1), counts.sum(-2), counts.sum((-2, -1))
-    recall = _share(hits, actual)
-    by_class = {
-        "recall": recall,
+def class_scores(counts: np.ndarray, beta: float = 1.0) -> dict[str, np.ndarray]:
+    """For each class, from a stack of confusion matrices with the true classes down."""
+    hits, actual, called = np.diagonal(counts, 0, -2, -1), counts.sum(-1), counts.sum(-2)
+    return {
+        "recall": _share(hits, actual),
         "precision": _share(hits, called),
         "f1": _share(2 * hits, actual + called),
         "f_beta": _share((1 + beta**2) * hits, beta**2 * actual + called),
     }
+
+
+def decision_scores(counts: np.ndarray, macro: bool, beta: float) -> dict[str, np.ndarray]:
+    """Unless `macro`, the last class is scored."""
+    by_class, hits = class_scores(counts, beta), np.trace(counts, 0, -2, -1)
+    actual, called, rows = counts.sum(-1), counts.sum(-2), counts.sum((-2, -1))
     # With fractional weights, rounding can take a spread of zero below it.
     spread = np.maximum((rows**2 - (actual**2).sum(-1)) * (rows**2 - (called**2).sum(-1)), 0)
     return {
-        **{name: each.mean(-1) if macro else each[..., -1] for name, each in by_class.items()},
-        "balanced_accuracy": recall.mean(-1),
-        "g_mean": np.prod(recall ** (1 / recall.shape[-1]), axis=-1),
-        "mcc": _share(hits.sum(-1) * rows - (actual * called).sum(-1), np.sqrt(spread)),
+        **{x: v.mean(-1) if macro else v[..., -1] for x, v in by_class.items()},
+        "balanced_accuracy": by_class["recall"].mean(-1),
+        "g_mean": np.prod(by_class["recall"] ** (1 / counts.shape[-1]), axis=-1),
+        "mcc": _share(hits * rows - (actual * called).sum(-1), np.sqrt(spread)),
     }
-
-
-def _every_threshold(
-    truth: np.ndarray, chance: np.ndarray, weights: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """From the highest down, midway between the probabilities, with their confusion matrices."""
-    negated, level = np.unique(-chance, return_inverse=True)
-    hits, alarms = (np.cumsum(np.bincount(level, side * weights)) for side in (truth, ~truth))
-    counts = np.stack([alarms[-1] - alarms, alarms, hits[-1] - hits, hits], axis=1)
-    return -(negated + np.append(negated[1:], 0)) / 2, counts.reshape(-1, 2, 2)
 
 
 def _share(part: np.ndarray, whole: np.ndarray) -> np.ndarray:

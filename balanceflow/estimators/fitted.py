@@ -7,6 +7,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self
 
+import cloudpickle
+
 from balanceflow.apply.fitted import read_fitted
 from balanceflow.apply.treatment import treat
 from balanceflow.estimators.frames import as_table
@@ -16,7 +18,17 @@ from balanceflow.recipe.plan import Plan, PlannedStep
 from balanceflow.registry import Registry
 
 
-class Fitted:
+class HoldsSteps:
+    """Pickles steps by value where it must: they may hold a lambda, or come from a plugin file."""
+
+    def __getstate__(self) -> bytes:
+        return bytes(cloudpickle.dumps(vars(self)))
+
+    def __setstate__(self, state: bytes) -> None:
+        vars(self).update(cloudpickle.loads(state))
+
+
+class Fitted(HoldsSteps):
     """A fitted file, read once. It needs neither the recipe nor the training rows."""
 
     def __init__(

@@ -55,7 +55,7 @@ def draws(
 ) -> Iterator[Outcome]:
     """A run for each seed. All that comes before the first random choice is done once."""
     with _for_python(settings):
-        table = _Prepared(settings, X, y, sample_weight)
+        table = Prepared(settings, X, y, sample_weight)
     for seed in seeds:
         with _for_python(settings):
             outcome = table.draw(seed)
@@ -72,7 +72,7 @@ def _for_python(settings: Settings) -> Iterator[None]:
         raise
 
 
-class _Prepared:
+class Prepared:
     def __init__(self, settings: Settings, X: Any, y: Any, sample_weight: Any) -> None:
         X, self._restore_X = with_foreign_frames(X)
         self._y, self._restore_y = with_foreign_frames(y)
@@ -102,25 +102,25 @@ class _Prepared:
             target, steps, 0, carry, settings.distance, weight, settings.values, settings.rare
         )
         [stage] = stages(self._plan, steps[:1])
-        self._state = stage.state
+        self.state = stage.state
         # A note on carried columns is news only where the user did not list them all.
         notes = stage.report.notes
-        self._notes = [x for x in notes if not (x.kind == CARRIED and x.fields["expected"])]
+        self.notes = [x for x in notes if not (x.kind == CARRIED and x.fields["expected"])]
         if settings.steps and settings.steps[0].step.is_sampler:
             with (context := Context(self._plan, settings.steps[0])).blamed():
-                self._state = settled(self._state, context)
+                self.state = settled(self.state, context)
 
     def draw(self, seed: int) -> Outcome:
-        plan, state = replace(self._plan, seed=seed), self._state
+        plan, state = replace(self._plan, seed=seed), self.state
         notes: list[Message] = []
         for stage in stages(plan, plan.steps[1:], state):
             state, notes = stage.state, notes + stage.notes
         # What the columns hold is no concern of steps that only pick rows.
         if state.real_rows and state.real_rows.is_measured:
-            notes = self._notes + notes
+            notes = self.notes + notes
         cells, rows = state.train.cells, state.train.rows
         sources = state.ledger.ancestors()[rows] if state.ledger.made else rows.astype(np.int64)
-        if cells is self._state.train.cells:
+        if cells is self.state.train.cells:
             cells = cells.take(np.arange(len(cells)))  # the caller's own may not be handed back
         return Outcome(
             self._restore_X(self._container.restore(cells, sources, rows >= state.ledger.loaded)),

@@ -9,6 +9,7 @@ import pytest
 from sklearn import metrics as sk
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
+from sklearn.model_selection import GridSearchCV
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from support import mixed_table
@@ -105,8 +106,14 @@ def test_predict_writes_ids_true_probabilities_and_decisions(project, capsys):
     assert (found.decision == (found.probability >= said["threshold"])).all()
     assert said["operating_point"]["candidate"] == "recipe"
 
-    assert main([*command, str(out), "--set", "compare.budget=17"]) == 0
-    assert pd.read_csv(out).decision.sum() == 17
+    for budget, model in (("17", "logistic"), ("0.034", "logistic"), ("17", "tree")):
+        assert (
+            main([*command, str(out), "--set", f"compare.budget={budget}", "--model", model]) == 0
+        )
+        said = json.loads(capsys.readouterr().out)
+        assert pd.read_csv(out).decision.sum() == 17
+        assert said["operating_point"]["flagged"] == pytest.approx(17 / 500, abs=0.002)
+        assert any("as likely as the last" in x for x in said["notes"]) == (model == "tree")
     assert main([*command, str(file)]) == 2 and "x" in pd.read_csv(file)
 
 
@@ -120,8 +127,47 @@ def test_a_bagged_winner_averages_different_draws_each_with_its_own_steps():
         test=True,
     )
     assert judgement.recommendation.candidate == "bagged_under"
-    assert "bags=10" in judgement.recommendation.advice
-    assert len({json.dumps(bag.document["steps"]) for bag in judgement.model.bags}) == 10
+    assert "bags=10, metric='f1')" in judgement.recommendation.advice
+    assert len({json.dumps(each["steps"]) for each in judgement.model.documents}) == 10
     held = bf.run({"version": 1, "target": "y", "steps": ["split"]}, data=table).test
     expected = sk.roc_auc_score(held.y, judgement.model.predict_proba(held)[:, 1])
     assert judgement.test.metrics["roc_auc"].value == pytest.approx(expected)
+
+
+def test_a_model_with_any_step_that_edits_columns_is_pickled_and_scored(tmp_path):
+    (plugin := tmp_path / "mine.py").write_text(
+        "import balanceflow as bf\n"
+        "double = bf.step('columns', name='double', apply=lambda f, _: f.assign(x=2 * f.x))"
+        "(lambda table: {})\n"
+        "balanceflow_steps = bf.hookimpl(lambda: [double])\n"
+    )
+    table = loans(400, 0)[0]
+    steps = [{"select": ["x", "kind"]}, {"rename": {"kind": "sort"}}, "mine.double", "split"]
+    fitted = judged(table, steps, plugins=[plugin]).model
+    model = pickle.loads(pickle.dumps(fitted))
+    expected = sk.roc_auc_score(table.y, fitted.predict_proba(table)[:, 1])
+    assert sk.get_scorer("roc_auc")(model, table, table.y) == expected
+    model.threshold_ = 0
+    assert model.predict(table).all()
+
+
+def test_counts_are_scaled_to_a_fold_so_that_the_refit_is_calibrated(project):
+    steps = [{"random_under": {"counts": {"0": 300}}}]
+    recipe = project.write(loans(3000, 0)[0], steps, compare=QUICK | {"folds": 2})
+    (new, chance), out = loans(2000, 1), project.folder / "out.csv"
+    new.to_csv(file := project.folder / "new.csv", index=False)
+    assert main(["predict", str(recipe), str(file), "--jobs", "1", "-o", str(out)]) == 0
+    assert pd.read_csv(out).probability.mean() == pytest.approx(chance.mean(), rel=0.15)
+
+
+def test_a_count_of_reviews_counts_rows_and_a_missed_budget_is_noted():
+    table = loans(2000, 0)[0].assign(w=lambda rows: np.where(rows.x > 0.5, 1, 5))
+    recipe = {"version": 1, "target": "y", "weight": "w", "steps": ["impute"]}
+    recipe["compare"] = QUICK | {"budget": 200}
+    search = GridSearchCV(LogisticRegression(), {"C": [1]}, cv=2)
+    judgement = bf.judge(recipe, data=table, jobs=1, models={"search": search})
+    assert judgement.model.predict(table).sum() == pytest.approx(200, abs=20)
+    assert judgement.operating_point.outcome.startswith("Counted by weight")
+    assert not any("weights" in note or "budget" in note for note in judgement.notes)
+    tied = judged(loans(1000, 0)[0], ["split"], {"models": ["tree"], "budget": 0.02}, test=True)
+    assert sum("flags 0.0%" in note for note in tied.notes) == 2

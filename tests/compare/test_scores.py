@@ -18,7 +18,6 @@ from support import mixed_table
 
 import balanceflow as bf
 from balanceflow.compare.metrics import Scorer, Truth
-from balanceflow.compare.tuning import tune
 from balanceflow.recipe.compare_keys import METRICS
 
 MODELS = ["logistic", "boosting", "forest", "tree", "knn"]
@@ -85,7 +84,7 @@ def test_every_metric_agrees_with_scikit_learn(classes, averaged, seed):
     predicted = rng.integers(rng.integers(1, classes + 1), size=len(y))
     positive = None if averaged else int(rng.integers(classes))
     expected = oracle(y, chances, predicted, positive, weights)
-    scorer = Scorer(tuple("abcd"[:classes]), positive)
+    scorer = Scorer(tuple("abcd"[:classes]), positive=positive)
     found = scorer.scores(Truth(y, weights), chances, predicted)[0]
     assert found == pytest.approx(expected, abs=1e-9)
     assert set(expected) == set(METRICS)
@@ -95,7 +94,9 @@ def test_every_metric_agrees_with_scikit_learn(classes, averaged, seed):
 def test_cost_and_budget_agree_with_counting(budget, seed):
     rng = np.random.default_rng(seed)
     y, chance = np.r_[0, 1, rng.integers(2, size=18)], rng.integers(6, size=20) / 5
-    scorer = Scorer(("no", "yes"), 1, {"miss": 5, "false_alarm": 2}, budget / 20)
+    scorer = Scorer(
+        ("no", "yes"), positive=1, costs={"miss": 5, "false_alarm": 2}, budget=budget, rows=20
+    )
     found = scorer.scores(Truth(y, np.ones(20)), np.c_[1 - chance, chance], chance > 0.5)[0]
     # Tied rows are reviewed in any order, so each counts as their mean.
     caught = sum(y[chance == each].mean() for each in np.sort(chance)[::-1][:budget])
@@ -205,9 +206,7 @@ def test_with_many_classes_the_correction_undoes_balancing():
     y = (true.cumsum(axis=1) < rng.random((8000, 1))).sum(axis=1)
     balanced = true / true.mean(axis=0)
     balanced /= balanced.sum(axis=1, keepdims=True)
-    tuning = tune(
-        Scorer(tuple(map(str, range(40))), None), "brier", Truth(y, np.ones(8000)), balanced
-    )
+    tuning = Scorer(tuple(map(str, range(40))), positive=None).fit(balanced, y, np.ones(8000))
     assert (
         np.abs(tuning.calibration.apply(balanced) - true).mean()
         < np.abs(balanced - true).mean() / 4

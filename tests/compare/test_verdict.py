@@ -6,7 +6,7 @@ from support import mixed_table
 
 import balanceflow as bf
 from balanceflow.compare.advice import recommend
-from balanceflow.compare.candidates import candidates_of
+from balanceflow.compare.candidates import Candidate, candidates_of
 from balanceflow.compare.results import CandidateResult
 from balanceflow.compare.significance import Referee
 from balanceflow.compare.trial import Score
@@ -29,18 +29,21 @@ def judge(project, steps, **compare):
 def candidates(project):
     registry = Registry()
     plan = load_recipe(project.write(None, ["generate", "adasyn"]), registry)
-    return {each.name: each for each in candidates_of(plan, registry)}
+    found = [Candidate("threshold", ()), *candidates_of(plan, registry)]
+    return {each.name: each for each in found}
 
 
 def refereed(candidates, metric, by_chance, gains):
     def scores(values):
-        return tuple(Score({"recall": 0}, None, 0, {"roc_auc": 0.8, metric: x}) for x in values)
+        return tuple(
+            Score({"recall": 0, metric: x}, None, 0, {"roc_auc": 0.8, metric: x}) for x in values
+        )
 
     entries = [
         CandidateResult(candidates[name], "tree", scores(FOLDS + gain))
         for name, gain in {"none": 0, **gains}.items()
     ]
-    referee = Referee.among(entries, metric, 0.25, np.full(5, by_chance))
+    referee = Referee(metric, 0.25, max(len(gains), 2), np.full(5, by_chance))
     return referee, referee.ranked(entries)
 
 
@@ -52,11 +55,12 @@ def winner(candidates, metric="f1", by_chance=0.1, **gains):
 def test_the_interval_is_the_corrected_t_interval_shared_among_the_candidates(project):
     results = judge(project, ["smote"], metric="f1", repeats=2, candidates={}).as_json()["results"]
     by_name = {each["candidate"]: each for each in results}
-    gaps = np.subtract(*(by_name[name]["deployed"]["f1"]["folds"] for name in ("recipe", "none")))
-    error = gaps.std(ddof=1) * np.sqrt(1 / 10 + 1 / 4)
-    expected = stats.t.interval(1 - 2 * 0.05 / 3, 9, gaps.mean(), error)
-    found = by_name["recipe"]["difference"]
-    assert (found["low"], found["high"]) == pytest.approx(expected)
+    for scores, key in ("deployed", "deployed_difference"), ("metrics", "difference"):
+        gaps = np.subtract(*(by_name[name][scores]["f1"]["folds"] for name in ("recipe", "none")))
+        error = gaps.std(ddof=1) * np.sqrt(1 / 10 + 1 / 4)
+        expected = stats.t.interval(1 - 2 * 0.05 / 3, 9, gaps.mean(), error)
+        found = by_name["recipe"][key]
+        assert (found["low"], found["high"]) == pytest.approx(expected)
 
 
 def test_the_simplest_wins_a_tie_and_a_clear_lead_wins_outright(candidates):
@@ -168,8 +172,10 @@ def test_an_unknown_positive_label_and_a_table_without_features_are_refused(proj
 
 
 def test_wide_intervals_cannot_tell_and_narrow_ones_can(project, candidates):
-    def verdict(wobble):
-        referee, ranked = refereed(candidates, "f1", 0.1, {"smote": wobble * WOBBLE})
+    def verdict(wobble, others=("smote",)):
+        referee, ranked = refereed(
+            candidates, "f1", 0.1, dict.fromkeys(others, wobble * WOBBLE + 1e-6)
+        )
         plan = load_recipe(project.recipe, Registry())
         return recommend(referee.winner(ranked), {}, ranked, referee, plan, True)
 
@@ -177,6 +183,8 @@ def test_wide_intervals_cannot_tell_and_narrow_ones_can(project, candidates):
     assert (wide.headline, wide.conclusive) == ("Cannot tell whether resampling helps.", False)
     assert "`--set compare.repeats=5`" in wide.advice
     assert (narrow.headline, narrow.conclusive) == ("Do not resample.", True)
+    assert "`balanceflow predict`" in narrow.advice
+    assert verdict(40, ["threshold", "smote"]).conclusive  # the doubt is not about resampling
 
 
 def test_the_verdict_is_that_of_the_model_with_the_best_score(project):
@@ -194,3 +202,14 @@ def test_a_threshold_is_tuned_though_the_first_period_is_a_single_moment(project
     compare = {"models": ["logistic"], "folds": 3, "candidates": {}}
     recipe = project.write(table, [{"split": {"time": "year"}}], compare=compare)
     assert [each.failure for each in bf.judge(recipe, jobs=1).entries] == [None] * 3
+
+
+def test_the_deployed_model_is_the_best_of_the_models_winners(project, monkeypatch):
+    """Here each model's worst entry wins, so the best entry of all must not pick the model."""
+    monkeypatch.setattr(Referee, "winner", lambda self, ranked: ranked[-1])
+    starved = {"starved": [{"random_under": {"counts": {"no": 6, "yes": 6}}}]}
+    models = [{"forest": {"n_estimators": 20, "min_samples_leaf": 5}}, {"tree": {"max_depth": 1}}]
+    judgement = judge(project, [], models=models, metric="roc_auc", candidates=starved, folds=3)
+    worst = {x: judgement.of_model(x)[-1].mean("roc_auc") for x in judgement.models}
+    assert (judgement.of_model("forest")[0].mean("roc_auc") > 0.8) and worst["forest"] == 0.5
+    assert judgement.operating_point.model == "tree"

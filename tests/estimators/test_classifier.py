@@ -6,6 +6,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import HistGradientBoostingClassifier
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import TimeSeriesSplit
@@ -58,10 +59,27 @@ def test_probabilities_and_decisions_are_near_the_true_ones(estimator, steps, cv
     assert (flags == (TRUTH >= 0.1)).mean() > 0.92
 
 
-@pytest.mark.parametrize("budget", [0.1, 300])
-def test_a_budget_holds_on_new_rows(budget):
-    model = bf.RebalancedClassifier(GaussianNB(), ["random_under"], budget=budget).fit(X, Y)
-    assert (model.predict(NEW) == "fraud").mean() == pytest.approx(0.1, abs=0.02)
+@pytest.mark.parametrize(
+    ("budget", "step"),
+    [(0.05, "random_under"), (150, {"random_under": {"counts": {"legit": 300}}})],
+)
+def test_a_budget_holds_on_new_rows_though_draws_differ(budget, step):
+    noisy = HistGradientBoostingClassifier(max_iter=15, learning_rate=0.5, min_samples_leaf=5)
+    model = bf.RebalancedClassifier(noisy, [step], budget=budget).fit(X, Y)
+    assert (model.predict(NEW) == "fraud").mean() == pytest.approx(0.05, abs=0.015)
+    model.threshold_ = 0
+    assert (model.predict(NEW) == "fraud").all()
+
+
+def test_nullable_labels_class_weights_by_label_and_documents():
+    y = pd.Series(Y == "fraud", dtype="boolean")
+    assert bf.RebalancedClassifier(GaussianNB(), [], cv=2).fit(X, y).predict(X).dtype == bool
+    model = bf.RebalancedClassifier(LogisticRegression(class_weight={"fraud": 3}), [], cv=2)
+    assert model.fit(X, Y).estimators_[0][0].class_weight == {0: 3}
+    texts = [f"note {n} on a {label} case" for n, label in enumerate(Y[:200])]
+    reader = make_pipeline(TfidfVectorizer(), LogisticRegression())
+    model = bf.RebalancedClassifier(reader, ["random_over"], cv=2).fit(texts, Y[:200])
+    assert (model.predict(texts) == Y[:200]).all()
 
 
 def test_bags_rank_better_stay_calibrated_and_share_the_folds():
@@ -91,7 +109,10 @@ def test_groups_keep_a_memorising_model_from_certainty():
     groups = np.repeat(np.arange(100), 4)
     noise, y = rng.normal(size=(100, 3))[groups], groups < 20
     model = bf.RebalancedClassifier(KNeighborsClassifier(1), ["random_over"])
+    assert model.fit(noise, y).predict_proba(noise)[y, 1].mean() < 0.4  # copies are found
+    noise += rng.normal(0, 1e-3, noise.shape)
     assert model.fit(noise, y).predict_proba(noise)[y, 1].mean() > 0.9
+    groups = [None, *map(str, groups[1:])]
     assert model.fit(noise, y, groups=groups).predict_proba(noise)[y, 1].mean() < 0.4
 
 

@@ -7,7 +7,7 @@ import pytest
 from sklearn import metrics
 
 from balanceflow.estimators.calibration import fit_calibration
-from balanceflow.estimators.decisions import choose_decision
+from balanceflow.estimators.decisions import Aim
 
 
 def drawn(shares, rows):
@@ -21,7 +21,7 @@ def test_calibration_recovers_the_true_probabilities(shares):
     truth, y, weights = drawn(shares, 8000)
     bent = truth**2 / shares
     bent /= bent.sum(axis=1, keepdims=True)
-    assert abs(fit_calibration(bent, y).apply(bent) - truth).mean() < 0.01
+    assert abs(fit_calibration(bent, y, np.ones(8000)).apply(bent) - truth).mean() < 0.01
     weights = weights * (1 + y)
     means = weights @ fit_calibration(bent, y, weights).apply(bent)
     np.testing.assert_allclose(means, np.bincount(y, weights), rtol=1e-3)
@@ -33,7 +33,8 @@ def test_calibration_recovers_the_true_probabilities(shares):
 )
 def test_no_threshold_beats_the_chosen_one(metric, oracle):
     truth, y, weights = drawn((2, 1), 40)
-    chosen = choose_decision(truth, y, 1, weights, metric=metric, beta=2).apply(truth)
+    decision = Aim(positive=1, metric=metric, beta=2).fit(truth, y, weights)
+    chosen = decision.apply(decision.calibration.apply(truth))
     best = max(oracle(y, truth[:, 1] >= cut, sample_weight=weights) for cut in truth[:, 1])
     assert oracle(y, chosen, sample_weight=weights) == pytest.approx(best)
 
@@ -41,4 +42,5 @@ def test_no_threshold_beats_the_chosen_one(metric, oracle):
 @pytest.mark.parametrize(("budget", "flagged"), [(0.1, 20), (7, 7), (500, 200), (0.001, 0)])
 def test_a_budget_is_a_share_or_a_count(budget, flagged):
     truth, y, _ = drawn((2, 1), 200)
-    assert choose_decision(truth, y, 1, budget=budget).apply(truth).sum() == flagged
+    decision = Aim(positive=1, budget=budget, rows=200).fit(truth, y, np.ones(200))
+    assert decision.apply(decision.calibration.apply(truth)).sum() == flagged
