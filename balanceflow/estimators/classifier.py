@@ -28,7 +28,7 @@ from balanceflow.estimators.resampling import Prepared
 from balanceflow.estimators.settings import checked_settings
 from balanceflow.messages import Message
 from balanceflow.names import listing
-from balanceflow.table.related import find_related
+from balanceflow.table.copies import copy_codes
 
 _STEADY_BAGS = 10
 """Bags are shared out among the folds, down to this many each: fewer would calibrate timidly."""
@@ -102,7 +102,8 @@ class RebalancedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             self._columns = [at for at, name in enumerate(names) if name not in carried]
             warn_once(table.notes)
         if groups is None and isinstance(self.cv, Integral):
-            groups = find_related(cells, roles, codes, asks=False).units
+            copies = copy_codes(cells, roles.features, codes)
+            groups = None if copies is None else np.where(copies < 0, np.nan, copies)
 
         def fitted(rows: np.ndarray, bags: int) -> list[Any]:
             own = clone(sampler)
