@@ -46,12 +46,7 @@ class Split:
 
 
 class Table:
-    def __init__(
-        self,
-        state: State,
-        rng: np.random.Generator,
-        note: Note,
-    ) -> None:
+    def __init__(self, state: State, rng: np.random.Generator, note: Note) -> None:
         self._state, self._cells = state, state.train.cells
         classes, roles = state.classes, state.roles
         self.target = roles.target
@@ -168,7 +163,8 @@ class Table:
         Without `group`, the ids that repeat stand for it, and a doubtful column is an error.
         """
         names = None if group is None else self.find_all(group)
-        return find_related(self._cells, self._state.roles, self.y, names)
+        found = find_related(self._cells, self._state.roles, self.y, {}, names)
+        return found.settled(self._state.roles, self.note, names is not None)
 
     def groups(
         self, names: Sequence[str], rows: np.ndarray | None = None, *, loosely: bool = False

@@ -48,10 +48,8 @@ def command(
         output.print_json({"recipe": str(recipe), **asdict(profile)})
     else:
         _show(profile)
-    for note in profile.notes:
+    for note in (*profile.notes, *profile.remarks):
         output.note(note)
-    for finding in profile.giveaways.values():
-        output.note(f"{finding}. If it is known only after the outcome, list it under `carry`.")
     output.say(f"Wrote {recipe}. Next: balanceflow run {recipe}")
 
 

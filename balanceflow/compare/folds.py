@@ -133,7 +133,9 @@ def _with_units(state: State, classes: Classes, note: Note) -> State:
     split = state.split or Split(np.empty(0, bool))
     if split.group is not None or split.time:
         return state
-    related = find_related(state.train.cells, state.roles, classes.codes)
+    related = find_related(state.train.cells, state.roles, classes.codes, {}).settled(
+        state.roles, note
+    )
     units = None
     if related.units is not None:
         note(f"Each fold keeps together {related}.")

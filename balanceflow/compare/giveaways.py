@@ -15,6 +15,7 @@ _MOST_ROWS = 200_000
 _CHANCE = 1e-3
 """That any unrelated feature of the table has a run which counts."""
 _NEARLY_ALL = 0.9
+_ALL_BUT_SLIPS = 0.99
 
 
 @dataclass(frozen=True)
@@ -29,10 +30,11 @@ class Giveaway:
         return f"{self.column!r} alone singles out {self.share:.0%} of class {self.label!r}"
 
 
-def giveaways(state: State) -> list[Giveaway]:
+def giveaways(state: State, whole: bool = False) -> list[Giveaway]:
     """The features by which nearly all training rows of a smaller class stand apart, worst first.
 
     Sorted by such a feature, the class's rows come in unbroken runs too long to be chance.
+    With `whole`, only the features by which every class does: they give the whole label away.
     """
     roles, labelled = state.roles, np.flatnonzero(state.classes.codes != MISSING)
     # Shuffled, since the order of a file often follows the label and would break the ties.
@@ -55,6 +57,8 @@ def giveaways(state: State) -> list[Giveaway]:
     )
     found = []
     for name, share in shares.items():
+        if whole and share.min() < _ALL_BUT_SLIPS:
+            continue
         if share[code := 1 + int(np.argmax(share[1:]))] >= _NEARLY_ALL:
             found.append(Giveaway(name, classes.labels[code], float(share[code])))
     return sorted(found, key=lambda each: -each.share)

@@ -5,12 +5,14 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import combinations
 
 import numpy as np
 import pandas as pd
 
 from balanceflow.api.source import Source
 from balanceflow.api.step import Step
+from balanceflow.api.table import Split
 from balanceflow.errors import DataError
 from balanceflow.names import find_column, listing, match_column
 from balanceflow.recipe.plan import Plan
@@ -19,15 +21,14 @@ from balanceflow.runner.state import Part, State
 from balanceflow.table.classes import Classes
 from balanceflow.table.columns import MISSING, is_text
 from balanceflow.table.engine import Origin
-from balanceflow.table.identifiers import id_kind, with_identifiers_carried
+from balanceflow.table.identifiers import names_an_id, with_identifiers_carried
 from balanceflow.table.ledger import Ledger
-from balanceflow.table.related import Related, find_related
+from balanceflow.table.related import find_related
 from balanceflow.table.roles import LISTED, Roles, assign_roles
 from balanceflow.table.storage import Cells, LocalCells
 from balanceflow.table.target import ClassTarget, Target
 
 CARRIED = "Carried, and not used as features: {columns}."
-GROUP = "the split's group"
 _SHARED = (
     "{rows:,} held-out rows {what} a training row. "
     "Scores on them are too high for a model that is meant for new cases."
@@ -70,6 +71,8 @@ def first_state(context: Context) -> State:
     )
     if match_column(target, cells.columns) or not may_be_made:
         target = find_column(target, cells.columns, "target")
+    else:
+        _refuse_late_target(plan)
     weight = plan.weight and name_when_loaded(plan.weight, plan, cells.columns)
     roles = assign_roles(cells, target, carry, weight, origin.declared)
     if origin.may_hold_ids:
@@ -88,33 +91,44 @@ def first_state(context: Context) -> State:
         return state
     ends = len(rows) - np.cumsum([origin.held_out.get(x, 0) for x in ("test", "validation")])
     train, validation, test = np.split(rows, ends[::-1])
-    related = find_related(cells, roles, classes.codes, asks=False)
-    mention_shared(related, train, context)
-    return with_related(state, related, context).holding_out(train, test, validation)
+    state = with_given_parts(state, Split(test), train, np.r_[validation, test], context)
+    return state.holding_out(train, test, validation)
 
 
-def with_related(state: State, related: Related, context: Context) -> State:
-    """Later steps and folds keep these rows together."""
-    names = [x for x in related.columns if x in state.roles.features]
-    # Blending a group would invent rows for groups that belong to the test part.
-    roles = state.roles.given({*names} - state.roles.declared, "group", GROUP)
-    mention_carried(roles, state.roles, context)
-    if related.units is None:
-        return replace(state, roles=roles)
-    units = np.arange(state.ledger.loaded) + len(related.units)
-    units[state.train.rows] = related.units
-    return replace(state, roles=roles, units=units)
+def _refuse_late_target(plan: Plan) -> None:
+    for early, late in combinations(plan.steps, 2):
+        if late.step.makes_target and (early.step.kind == "split" or early.step.is_sampler):
+            raise DataError(
+                f"`{early.name}` needs the target {plan.target!r}, which `{late.name}` makes later.",
+                f"Move `{late.name}` above `{early.name}`.",
+            )
 
 
-def mention_shared(
-    related: Related, train: np.ndarray, context: Context, held: np.ndarray | None = None
-) -> None:
-    """Where the parts were not drawn here, say what they share. `held` is by default the rest."""
-    for name, codes in related.keys.items():
-        others = np.delete(codes, train) if held is None else codes[held]
-        if shared := int((np.isin(others, codes[train]) & (others != MISSING)).sum()):
+def with_given_parts(
+    state: State, split: Split, train: np.ndarray, held: np.ndarray, context: Context
+) -> State:
+    """Later steps and folds keep related rows together. Says what parts share, if not drawn so."""
+    group, units = [split.group] if isinstance(split.group, str) else split.group, split.units
+    if group is None or (group and units is None):
+        related = find_related(
+            state.train.cells, state.roles, state.classes.codes, {}, group, False
+        )
+        for name, rows in related.shared(held, train):
             what = "are copies of" if name is None else f"share their {name!r} with"
-            context.note(_SHARED, rows=shared, what=what)
+            if rows:
+                context.note(_SHARED, rows=rows, what=what)
+        if split.time and not group:
+            return state  # A split by time alone asks about the future of the same people.
+        units = None if related.ties_most and related.columns and not group else related.units
+        group = related.columns
+    # Blending a group would invent rows for groups that belong to the test part.
+    names = {*group} & {*state.roles.features} - state.roles.declared
+    state = with_carried(state, state.roles.given(names, "group", "the split's group"), context)
+    if units is None:
+        return state
+    loaded = np.arange(state.ledger.loaded) + len(units)
+    loaded[state.train.rows] = units
+    return replace(state, units=loaded)
 
 
 def with_classes(cells: Cells, target: str, kind: Target) -> tuple[Cells, Classes]:
@@ -149,20 +163,17 @@ def recheck_identifiers(state: State, context: Context) -> State:
     """An id that came twice in repeated rows shows itself once they are dropped."""
     if not state.origin.may_hold_ids:
         return state
-    roles = with_identifiers_carried(state.roles, state.train.cells)
+    return with_carried(state, with_identifiers_carried(state.roles, state.train.cells), context)
+
+
+def with_carried(state: State, roles: Roles, context: Context) -> State:
     mention_carried(roles, state.roles, context)
     return replace(state, roles=roles)
 
 
 def _mention_repeated_ids(roles: Roles, context: Context) -> None:
-    suspects = [
-        name
-        for name in roles.features
-        if roles.types[name] == "integer"
-        and name not in roles.declared
-        and id_kind(name) in ("person", "id")
-    ]
-    if suspects:
+    whole = [x for x in roles.features if roles.types[x] == "integer" and x not in roles.declared]
+    if suspects := [name for name in whole if names_an_id(name)]:
         context.note(
             f"Used as numbers, though named like ids, since values repeat: {listing(suspects)}. "
             "List an id under `carry`."

@@ -10,11 +10,10 @@ from balanceflow.api.table import Split
 from balanceflow.errors import DataError
 from balanceflow.runner.context import Context
 from balanceflow.runner.contract import checked_selection
-from balanceflow.runner.source_step import mention_carried, mention_shared, with_related
+from balanceflow.runner.source_step import with_carried, with_given_parts
 from balanceflow.runner.state import State
 from balanceflow.runner.table_steps import refuse_lost_classes, table_of, with_target_checked
 from balanceflow.table.classes import describe_counts
-from balanceflow.table.related import Related, find_related
 
 
 def split_rows(state: State, context: Context) -> State:
@@ -41,9 +40,8 @@ def split_rows(state: State, context: Context) -> State:
         )
     if split.column in state.roles.features:
         roles = state.roles.given([split.column], "part", "names the split's parts")
-        mention_carried(roles, state.roles, context)
-        state = replace(state, roles=roles)
-    state = _with_units(state, split, train, np.r_[test, validation], context)
+        state = with_carried(state, roles, context)
+    state = with_given_parts(state, split, train, np.r_[test, validation], context)
     ledger = state.ledger
     if len(left_out):
         ledger = ledger.with_removed(context.planned.name, state.train.rows[left_out])
@@ -56,15 +54,3 @@ def split_rows(state: State, context: Context) -> State:
         if held and (absent := {k: n for k, n in state.classes.counts().items() if k not in held}):
             context.note(f"The {part} part has no row of class {describe_counts(absent)}.")
     return replace(after, split=split, ledger=ledger)
-
-
-def _with_units(
-    state: State, split: Split, train: np.ndarray, held: np.ndarray, context: Context
-) -> State:
-    group = [split.group] if isinstance(split.group, str) else split.group
-    if group is not None and (split.units is not None or not group):
-        return with_related(state, Related(tuple(group), split.units), context)
-    related = find_related(state.train.cells, state.roles, state.classes.codes, group, asks=False)
-    mention_shared(related, train, context, held)
-    # A split by time alone asks about the future of the same people.
-    return state if split.time and not group else with_related(state, related, context)

@@ -108,8 +108,17 @@ def label(
     if classes is not None:
         pairs = [(code, name) for name, codes in sorted(classes.items()) for code in codes]
         match = table.matching(source, [code for code, _ in pairs])
+        found = table.summarise({source: match})[source]
+        if absent := [repr(code) for at, (code, _) in enumerate(pairs) if at not in found]:
+            rest = f" If it is misspelt, its rows have gone to {other!r}." * (other is not None)
+            table.note(f"No row has {toolkit.listing(absent)} in {source!r}.{rest}")
         labels = [*(name for _, name in pairs), other]
         return rule | {"type": match.type, "codes": match.written, "names": labels}
+    if table.types[source] == "date":
+        raise bf.DataError(
+            f"The column {source!r} holds dates, and a limit is a number.",
+            "Take the year or month from it with `date_parts`, and list those under `classes`.",
+        )
     if table.types[source] not in ("number", "integer"):
         raise bf.DataError(
             f"The column {source!r} does not hold numbers, so no limit can cut it.",

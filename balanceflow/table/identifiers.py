@@ -33,10 +33,11 @@ _PERSON = (
 _THING = f"{_PERSON}|order|row|record|item|case|trans[a-z]*|policy|loan|claim|visit|session|device"
 _NUMBER = "number|num|nbr|no|nr|key|code"
 _PERSON_NAME = re.compile(
-    rf"(.* )?(({_PERSON}) ?(id|{_NUMBER}|name|编?号)|mrn|ssn)|id|patient|subject|participant"
+    rf"(.* )?(({_PERSON}) ?(id|{_NUMBER}|name|编?号)|mrn|ssn|usubjid|pat ?(id|no))"
+    "|id|patient|subject|participant"
 )
 _ID_NAME = re.compile(
-    rf"id .*|(.* )?(id|uid|uuid|guid|identifier|\w*[编編][号號]|({_THING})(id| ?({_NUMBER})))"
+    rf"id .*|(.* )?([pru]?id|uuid|guid|identifier|\w*[编編][号號]|({_THING})(id| ?({_NUMBER})))"
     f"|{_PERSON}"
 )
 _LABEL_NAME = re.compile(
@@ -70,17 +71,18 @@ def words_of(name: str) -> list[str]:
     return [word.lower() for word in _WORDS.findall(unicodedata.normalize("NFKC", name))]
 
 
-def id_kind(name: str) -> IdKind | None:
-    """What a name suggests: a `person`'s id, any `id`, or a `label` such as a code or an index."""
-    return _kind_of(" ".join(words_of(name)))
-
-
 def named_like_id(name: str) -> bool:
     return id_kind(name) is not None
 
 
+def names_an_id(name: str) -> bool:
+    return id_kind(name) in ("person", "id")
+
+
 @lru_cache(maxsize=1024)
-def _kind_of(words: str) -> IdKind | None:
+def id_kind(name: str) -> IdKind | None:
+    """What a name suggests: a `person`'s id, any `id`, or a `label` such as a code or an index."""
+    words = " ".join(words_of(name))
     if _PERSON_NAME.fullmatch(words):
         return "person"
     if _ID_NAME.fullmatch(words):

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -10,42 +10,44 @@ import numpy as np
 import pandas as pd
 
 from balanceflow.errors import DataError
-from balanceflow.messages import Message
+from balanceflow.messages import Note, declaring
 from balanceflow.names import listing
-from balanceflow.table.columns import MISSING, floats, level_codes
+from balanceflow.table.columns import MISSING, float_matrix, level_codes
 from balanceflow.table.copies import copy_codes
-from balanceflow.table.identifiers import IDENTIFIER, id_kind
+from balanceflow.table.identifiers import IDENTIFIER, id_kind, names_an_id
+from balanceflow.table.likeness import as_numbers, id_likeness
 from balanceflow.table.roles import LISTED, Roles
 from balanceflow.table.storage import Cells
 
 _FEWEST_PEOPLE = 5
-_MANY_GROUPS = 20
-_SMALL_GROUP = 0.1
-"""As a share of the rows."""
-_MOST_GROUPS = 0.8
-_BEYOND_CHANCE = 3.5
-"""In roots of the expected count, each of which is at least 1.4 standard deviations."""
 _MOST_ROWS_TO_JUDGE = 50_000
-_CELLS_AT_A_TIME = 1_000_000
-
-IS_IT_A_GROUP = (
-    "The column {column!r} behaves like an id: it has many small groups of rows, whose labels "
-    "agree far beyond chance. With a group on both sides, scores would be too high."
-)
+_FIRST_ROWS = 200
+_COLUMNS_AT_EACH_END = 24
+_LIKE_AN_ID = "behaves like an id: the rows that share a value are alike far beyond chance"
+_LIKE_A_STAMP = "behaves like a time of loading: it only rises, and many rows differ in it alone"
 
 
-@dataclass(frozen=True)
+@dataclass
 class Related:
-    columns: tuple[str, ...] = ()
+    keys: dict[str | None, np.ndarray] = field(default_factory=dict)
+    """Each row's code in each id, and under None its set of copies; or `MISSING`."""
     units: np.ndarray | None = None
     """A number for each row, equal where rows stay together; None if each is on its own."""
-    keys: Mapping[str | None, np.ndarray] = field(default_factory=dict)
-    """Each row's code in each of `columns`, and under None its set of copies; or `MISSING`."""
+    doubts: dict[str, str] = field(default_factory=dict)
+    """The features that may be none, each with the reason."""
+
+    @property
+    def columns(self) -> list[str]:
+        return [name for name in self.keys if name is not None]
 
     @property
     def group(self) -> str | list[str]:
         """As a recipe would write it."""
-        return self.columns[0] if len(self.columns) == 1 else list(self.columns)
+        return self.columns[0] if len(self.columns) == 1 else self.columns
+
+    @property
+    def ties_most(self) -> bool:
+        return self.units is not None and 2 * np.bincount(self.units).max() > len(self.units)
 
     def __str__(self) -> str:
         parts = []
@@ -58,170 +60,141 @@ class Related:
                 parts.append(f"the rows of each {name!r}{alone}")
         return " and ".join(parts)
 
+    def join(self, name: str | None, codes: np.ndarray) -> None:
+        """Rows are one unit if any chain of shared codes links them. Numbered as they appear."""
+        self.keys[name] = codes
+        own = pd.factorize(np.where(codes == MISSING, -1 - np.arange(len(codes)), codes))[0]
+        if self.units is not None:
+            from scipy.sparse import coo_array, csgraph
+
+            ends = own, self.units + len(own)
+            links = coo_array((np.ones(len(own), bool), ends), shape=(2 * len(own),) * 2)
+            own = pd.factorize(csgraph.connected_components(links, directed=False)[1][own])[0]
+        self.units = own
+
+    def shared(self, rows: np.ndarray, others: np.ndarray) -> Iterator[tuple[str | None, int]]:
+        """For each key, how many of `rows` have a code that one of `others` has."""
+        for name, codes in self.keys.items():
+            yield name, int((np.isin(codes[rows], codes[others]) & (codes[rows] != MISSING)).sum())
+
+    def settled(self, roles: Roles, note: Note, is_chosen: bool = False) -> Related:
+        """Asks what only the user can know. `is_chosen` says that they named the groups."""
+        for name, reason in self.doubts.items():
+            cause = f"The column {name!r} {reason}. As a feature, it may make scores too high."
+            if name in roles.declared:
+                note(f"{cause} It stays one, as its type is declared. List an id under `carry`.")
+                continue
+            types = declaring(name, roles.types[name])
+            answer = f"write `- split: {{group: {name}}}` or " * (name in self.keys)
+            raise DataError(
+                cause,
+                f"If it is a feature, declare {types} in `load`, or with `data` pass "
+                f"{types.python}. If not, {answer}list it under `carry`.",
+            )
+        if self.columns and self.ties_most and not is_chosen:
+            assert self.units is not None
+            raise DataError(
+                f"Rows that share a value of {listing(map(repr, self.columns))} must stay on one "
+                f"side, and that ties {np.bincount(self.units).max():,} of the "
+                f"{len(self.units):,} rows together.",
+                "Name the one that the model will meet anew, as in `- split: {group: "
+                f"{self.columns[0]}}}` above any `drop` of it, or write `group: none`. In `load`, "
+                "list a value that means no id under `missing`.",
+            )
+        return self
+
 
 def find_related(
     cells: Cells,
     roles: Roles,
     y: np.ndarray,
+    dropped: Mapping[str, np.ndarray],
     group: Sequence[str] | None = None,
-    *,
-    asks: bool = True,
+    doubting: bool = True,
 ) -> Related:
-    """By the columns of `group`, or else by every id that repeats. `asks` makes doubt an error."""
-    keys = _codes(cells, roles, group) if group is not None else _repeating_ids(cells, roles)
-    features = [x for x in roles.features if x not in keys and id_kind(x) not in ("person", "id")]
-    if (copies := copy_codes(cells, features, y)) is not None:
-        keys[None] = copies
-    units = _joined(list(keys.values()))
-    if group is None:
-        open_names = [
+    """By the columns of `group`, or else by every id that repeats, `dropped` or not."""
+    found = Related()
+    suspects = [] if group is not None else possible_ids(cells, roles, list(roles.columns))
+    dropped = {x: dropped[x] for x in dropped if group is None and x not in roles.columns}
+
+    def codes_of(name: str) -> np.ndarray:
+        if name in dropped:
+            return np.asarray(pd.factorize(dropped[name])[0])
+        return cells.summarise({name: partial(level_codes, loosely=name not in roles.declared)})[
             name
-            for name, column in roles.columns.items()
-            if column.type in ("integer", "category")
-            and name not in keys
-            and (
-                column.reason == LISTED
-                or (asks and column.role == "feature" and not column.declared)
-            )
         ]
-        # One at a time, since whatever is fixed for a person behaves like the person's id.
-        while name := _most_like_an_id(cells, roles, open_names, y, units):
-            if name not in roles.carried:
-                raise DataError(
-                    Message(IS_IT_A_GROUP, column=name),
-                    f"If it names a person or thing, write `- split: {{group: {name}}}` or list it "
-                    f"under `carry`. If it is a feature, declare `types: {{{name}: "
-                    f"{roles.types[name]}}}` in `load`.",
-                )
-            open_names.remove(name)
-            keys |= _codes(cells, roles, [name])
-            units = _joined(list(keys.values()))
-    columns = tuple(name for name in keys if name is not None)
-    most = 0 if units is None else int(np.bincount(units).max())
-    if group is not None or not columns or 2 * most <= len(y):
-        return Related(columns, units, keys)
-    if not asks:
-        return Related(columns, None, keys)
-    raise DataError(
-        f"Rows that share a value of {listing(map(repr, columns))} must stay on one side, "
-        f"and that ties {most:,} of the {len(y):,} rows together.",
-        f"Name the one that the model will meet anew, as in `- split: {{group: {columns[0]}}}`, "
-        "or write `group: none`. In `load`, declare the type of one that is a feature, and list a "
-        "value that means no id under `missing`.",
-    )
 
-
-def _codes(cells: Cells, roles: Roles, names: Sequence[str]) -> dict[str | None, np.ndarray]:
-    coders = {x: partial(level_codes, loosely=x not in roles.declared) for x in names}
-    return dict(cells.summarise(coders).items())
-
-
-def _repeating_ids(cells: Cells, roles: Roles) -> dict[str | None, np.ndarray]:
-    fewest = {}
-    for name, column in roles.columns.items():
-        if column.role not in ("feature", "carried", "group") or column.type in ("date", "other"):
-            continue
-        kind = id_kind(name)
-        if kind == "person" or column.role == "group" or column.reason == IDENTIFIER:
-            fewest[name] = _FEWEST_PEOPLE
-        elif kind == "id" and (column.reason or not column.declared):
-            fewest[name] = _MANY_GROUPS
-    judges = {
-        name: partial(_repeats, fewest=n, is_number=roles.types[name] == "number")
-        for name, n in fewest.items()
-    }
-    return _codes(cells, roles, [name for name, found in cells.summarise(judges).items() if found])
-
-
-def _repeats(column: pd.Series, fewest: int, is_number: bool) -> bool:
-    values = column.dropna()
-    if is_number and (floats(values) % 1 != 0).any():
-        return False
-    return bool(fewest <= values.nunique() < len(values))
-
-
-def _joined(keys: Sequence[np.ndarray]) -> np.ndarray | None:
-    """Rows are one unit if any chain of shared codes links them. Numbered as they appear."""
-    if not keys:
-        return None
-    rows = np.arange(len(keys[0]))
-    leaders = []
-    for codes in keys:
-        leader = np.empty(codes.max() + 2, np.int64)
-        leader[codes] = rows
-        leaders.append(np.where(codes == MISSING, rows, leader[codes]))
-    units = leaders[0]
-    if len(keys) > 1:
-        from scipy.sparse import coo_array, csgraph
-
-        ends = np.tile(rows, len(keys)), np.concatenate(leaders)
-        links = coo_array((np.ones(len(ends[0]), bool), ends), shape=(len(rows), len(rows)))
-        units = csgraph.connected_components(links, directed=False)[1]
-    return np.asarray(pd.factorize(units)[0])
-
-
-def _most_like_an_id(
-    cells: Cells, roles: Roles, names: list[str], y: np.ndarray, units: np.ndarray | None
-) -> str | None:
-    if not names:
-        return None
+    for name in (*(group or ()), *suspects, *dropped):
+        if group or id_kind(name) == "person" or roles.carried.get(name) == IDENTIFIER:
+            codes = codes_of(name)
+            if group or _FEWEST_PEOPLE <= codes.max() + 1 < (codes != MISSING).sum():
+                found.join(name, codes)
+    features = [x for x in roles.features if x not in found.keys and not names_an_id(x)]
+    witnesses = [*features[:_COLUMNS_AT_EACH_END], *features[-_COLUMNS_AT_EACH_END:]]
     # In random order, so that a file sorted by label shows nothing.
     rows = np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS_TO_JUDGE]
-    frame = pd.concat(cells.take(np.sort(rows)).collect(lambda part: part[names]))
-    frame = frame.take(np.argsort(np.argsort(rows)))
-    y, units = y[rows], rows if units is None else units[rows]
-    width, evidence = max(1, _CELLS_AT_A_TIME // len(rows)), []
-    for start in range(0, len(names), width):
-        block = frame.iloc[:, start : start + width]
-        evidence.append(_agreement(_ordered_codes(block, roles), y, units))
-    best = int(np.argmax(strength := np.concatenate(evidence)))
-    return names[best] if strength[best] >= _BEYOND_CHANCE else None
+    suspects = [x for x in suspects if doubting or names_an_id(x) or x in roles.carried]
+    sample = cells.take(np.sort(rows)).summarise(dict.fromkeys([*witnesses, *suspects], as_numbers))
+    _join_copies(found, cells, features, y, {x: sample[x] for x in witnesses})
+
+    order = np.argsort(np.argsort(rows))
+    left = {x: sample[x][order] for x in suspects} | {x: dropped[x][rows] for x in dropped}
+    left = {x: left[x] for x in left if x not in found.keys and not np.nansum(left[x] % 1)}
+    others = {x: _spread(sample[x][order], roles.types[x]) for x in witnesses if left}
+    # One at a time, since whatever is fixed for a person behaves like the person's id.
+    while left:
+        units = pd.factorize(rows if found.units is None else found.units[rows])[0]
+        strength = {}
+        for name, values in left.items():
+            rest = [other for x, other in others.items() if x != name]
+            is_feature = name in roles.columns and name not in roles.carried
+            strength[name] = id_likeness(
+                values, units, y[rows], rest, names_an_id(name), is_feature
+            )
+        left = {x: left[x] for x in left if strength[x]}
+        if best := max(left, key=lambda x: (names_an_id(x), strength[x]), default=None):
+            del left[best]
+            is_declared = best in roles.declared and best in roles.features
+            if is_declared or (best in roles.features and not names_an_id(best)):
+                found.doubts[best] = _LIKE_AN_ID
+            if is_declared:
+                left = {x: left[x] for x in left if not _is_fixed_by(left[x], sample[best][order])}
+            else:
+                found.join(best, codes_of(best))
+    return found
 
 
-def _ordered_codes(block: pd.DataFrame, roles: Roles) -> np.ndarray:
-    """A row for each column: whole numbers as they are, and levels in no meaningful order."""
-    whole = np.array([roles.types[name] == "integer" for name in block.columns])
-    values = np.empty(block.shape[::-1])
-    values[whole] = block.loc[:, whole].to_numpy(np.float64, na_value=np.nan).T
-    too_long = (np.abs(values) >= 2**53).any(axis=1)
-    for at in np.flatnonzero(~whole | too_long):
-        codes = level_codes(block.iloc[:, at])
-        values[at] = np.where(codes == MISSING, np.nan, codes)
-    return values
+def possible_ids(cells: Cells, roles: Roles, names: Sequence[str]) -> list[str]:
+    """Of these columns, the categories and whole numbers that have no other job."""
+    names = [x for x in names if roles.columns[x].role in ("feature", "carried")]
+    names = [x for x in names if roles.carried.get(x, LISTED) in (LISTED, IDENTIFIER)]
+    whole = {x for x in names if roles.types[x] in ("integer", "category")}
+    if numbers := [x for x in names if roles.types[x] == "number"]:
+        first = float_matrix(cells.take(np.arange(min(len(cells), _FIRST_ROWS))).frame(), numbers)
+        whole |= set(np.array(numbers)[~(np.floor(first) < first).any(axis=0)].tolist())
+    return [x for x in names if x in whole]
 
 
-def _agreement(values: np.ndarray, y: np.ndarray, units: np.ndarray) -> np.ndarray:
-    """For each column of many small groups, how far beyond chance labels agree inside them.
+def _is_fixed_by(values: np.ndarray, key: np.ndarray) -> bool:
+    return bool(pd.Series(values).groupby(key).nunique().max() <= 1)
 
-    Chance is the agreement with the next value's rows. So a measurement that foretells the label
-    shows nothing, since its neighbouring values foretell the same.
-    """
-    ordered, size = np.sort(values, axis=1), values.shape[1]
-    groups = (ordered[:, 1:] > ordered[:, :-1]).sum(axis=1) + 1
-    reach = max(1, int(_SMALL_GROUP * size))
-    has_large = (ordered[:, reach:] == ordered[:, :-reach]).any(axis=1)
-    many = (groups >= _MANY_GROUPS) & (2 * groups**2 >= size) & ~has_large
-    order = np.argsort(values[many], axis=1, kind="stable")
-    same = ordered[many, 1:] == ordered[many, :-1]
-    ends = np.where(same, size, np.arange(1, size))
-    next_group = np.minimum.accumulate(ends[:, ::-1], axis=1)[:, ::-1]
-    labels, unit = y[order], units[order]
-    pairs = same & (unit[:, 1:] != unit[:, :-1]) & (next_group < size)
-    inside = (pairs & (labels[:, :-1] != labels[:, 1:])).sum(axis=1)
-    others = np.take_along_axis(labels, next_group % size, axis=1)
-    differs = pairs & (labels[:, :-1] != others)
-    across = differs.sum(axis=1)
-    # A threshold or a band of values changes the label only once or twice.
-    changes = (differs[:, :-1] & ~same[:, 1:]).sum(axis=1)
-    # One odd neighbour counts for a whole group, so the table's own rate is the most expected.
-    shares = np.bincount(y + 1) / size
-    overall = pairs.sum(axis=1) * (1 - shares @ shares)
-    # No measurement gives each value equally often. Ids may, and be numbered class by class.
-    lengths = np.where(same, next_group - np.arange(size - 1), 0)
-    usual = lengths == lengths.max(axis=1, initial=2, keepdims=True)
-    is_planned = usual.sum(axis=1) >= _MOST_GROUPS * groups[many]
-    expected = np.where(is_planned, overall, np.minimum(across, overall))
-    strength = np.zeros(len(values))
-    counts = (2 * inside <= expected) & (is_planned | (changes > 2))
-    strength[many] = counts * (expected - inside) / np.sqrt(expected + 1)
-    return strength
+
+def _spread(values: np.ndarray, type: str) -> np.ndarray:
+    """Levels stay a whole step apart, and numbers become ranks from 0 to 1."""
+    spread = pd.Series(values) if type == "category" else pd.Series(values).rank(pct=True)
+    return np.asarray(spread.fillna(-1))
+
+
+def _join_copies(
+    found: Related, cells: Cells, features: list[str], y: np.ndarray, sample: dict[str, np.ndarray]
+) -> None:
+    """Copies may differ in a few columns that hardly ever repeat, such as an id or a time."""
+    stamps = [x for x, values in sample.items() if len(pd.unique(values)) >= 0.999 * len(values)]
+    copies = None
+    if 0 < 3 * len(stamps) <= len(sample):
+        copies = copy_codes(cells, [x for x in features if x not in stamps], y)
+    if copies is not None and (copies != MISSING).mean() > 0.1:
+        # Copies that were appended are told from other rows by such a column.
+        found.doubts |= {x: _LIKE_A_STAMP for x in stamps if (np.diff(sample[x]) >= 0).all()}
+    if copies is not None or (copies := copy_codes(cells, features, y)) is not None:
+        found.join(None, copies)

@@ -6,6 +6,7 @@ import dataclasses
 import os
 import tempfile
 from collections.abc import Sequence
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from balanceflow.cli.drafting.recipe_text import draft_recipe, flow
@@ -28,7 +29,9 @@ def init(
         raise RecipeError(
             f"{recipe} is already there.", "Name another file with -o, or replace it with --force."
         )
-    plan = _loading_plan(data, target, overrides)
+    # Through a real recipe, so that `--set` is read and checked as everywhere else.
+    load = flow([{"load": str(data.absolute())}])
+    plan = _plan_of(f"version: 1\ntarget: {flow(target)}\nsteps: {load}", overrides)
     with Staging() as staging:
         staging.protect(data, "the table")
         staging.claim(recipe)
@@ -53,12 +56,6 @@ def init(
     return profile
 
 
-def _loading_plan(data: Path, target: str, overrides: Sequence[str]) -> Plan:
-    """Through a real recipe, so that `--set` is read and checked as everywhere else."""
-    recipe = {"version": 1, "target": target, "steps": [{"load": {"path": str(data.absolute())}}]}
-    return _plan_of(flow(recipe), overrides)
-
-
 def _plan_of(text: str, overrides: Sequence[str] = ()) -> Plan:
     """Its paths start from the working folder."""
     with tempfile.TemporaryDirectory() as folder:
@@ -79,12 +76,8 @@ def _fewer_folds(plan: Plan) -> int | None:
         )
     for folds in range(plan.compare.folds, 1, -1):
         fewer = dataclasses.replace(plan, compare=dataclasses.replace(plan.compare, folds=folds))
-        try:
+        with suppress(DataError) if folds > 2 else nullcontext():
             cut_folds(fork.state, [], fewer, Engine(), lambda note: None)
-        except DataError:
-            if folds == 2:
-                raise
-        else:
             break
     return None if folds == plan.compare.folds else folds
 

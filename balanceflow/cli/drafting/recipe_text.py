@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import textwrap
 from collections.abc import Iterator, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,6 @@ import yaml
 from balanceflow.cli.drafting.table_summary import Profile
 from balanceflow.names import listing
 from balanceflow.recipe.plan import RECIPE_VERSION, Plan
-from balanceflow.table.identifiers import IDENTIFIER
 
 _LARGE_TABLE = 50_000
 _ENOUGH_OF_A_CLASS = 2_000
@@ -33,9 +33,10 @@ _TYPE_REASONS = {
 def draft_recipe(
     profile: Profile, plan: Plan, load: Mapping[str, Any], recipe: Path, folds: int | None = None
 ) -> str:
-    carry = dict.fromkeys(plan.carry, "as you asked") | {
-        x.name: x.reason for x in profile.columns if x.reason in (IDENTIFIER, profile.group_reason)
+    carry = {
+        x.name: x.reason for x in profile.columns if x.reason and x.type not in ("date", "other")
     }
+    carry |= dict.fromkeys(plan.carry, "as you asked")
     lines = [
         "# Run this with `balanceflow run`; `balanceflow compare` says whether the sampling helps.",
         f"version: {RECIPE_VERSION}",
@@ -49,8 +50,7 @@ def draft_recipe(
     if carry:
         lines.append("carry:  # these travel with their rows and are not features")
         lines += (f"  - {flow(name)}  # {reason}" for name, reason in carry.items())
-    for finding in profile.giveaways.values():
-        lines.append(f"# {finding}. If it is known only afterwards, list it under `carry`.")
+    lines += (f"# {remark}" for remark in profile.remarks)
     steps = [
         *_loading(profile, load),
         *_cleaning(profile),
@@ -66,25 +66,9 @@ def draft_recipe(
 
 def flow(value: object) -> str:
     """A value as one line of YAML, whatever its text holds."""
-    text = yaml.dump(
-        [value],
-        Dumper=_OneLine,
-        default_flow_style=True,
-        allow_unicode=True,
-        sort_keys=False,
-        width=math.inf,
-    )
-    return text.strip()[1:-1]
-
-
-class _OneLine(yaml.SafeDumper):
-    def represent_str(self, data: str) -> yaml.ScalarNode:
-        return self.represent_scalar(
-            "tag:yaml.org,2002:str", data, None if data.isprintable() else '"'
-        )
-
-
-_OneLine.add_representer(str, _OneLine.represent_str)
+    dump = partial(yaml.safe_dump, default_flow_style=True, allow_unicode=True, width=math.inf)
+    text = dump([value], sort_keys=False).strip()
+    return (text if text.isprintable() else dump([value], default_style='"').strip())[1:-1]
 
 
 def _loading(profile: Profile, load: Mapping[str, Any]) -> Iterator[str]:
@@ -123,12 +107,12 @@ def _splitting(profile: Profile) -> Iterator[str]:
     yield "# No later step adds to the test rows, drops one or is fitted to them."
     if group := profile.group:
         yield "# Rows that share a value of the group stay on the same side."
-        yield f"- split: {flow({'test': 0.2, 'group': group if len(group) > 1 else group[0]})}"
+        yield f"- split: {{test: 0.2, group: {flow(group if len(group) > 1 else group[0])}}}"
     else:
         yield "- split: {test: 0.2}"
     if dates := [column.name for column in profile.columns if column.type == "date"]:
         yield "# To predict the future, hold out the latest rows instead:"
-        yield f"# - split: {flow({'test': 0.2, 'time': dates[0]})}"
+        yield f"# - split: {{test: 0.2, time: {flow(dates[0])}}}"
 
 
 def _sampling(profile: Profile) -> Iterator[str]:

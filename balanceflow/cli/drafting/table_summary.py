@@ -10,16 +10,16 @@ import pandas as pd
 
 from balanceflow.compare.giveaways import giveaways
 from balanceflow.errors import DataError
-from balanceflow.messages import Message
 from balanceflow.recipe.plan import Plan
 from balanceflow.runner.execution import stages
-from balanceflow.runner.state import State
 from balanceflow.runner.table_steps import with_target_checked
 from balanceflow.table.columns import comparable
 from balanceflow.table.hashing import row_hashes
 from balanceflow.table.identifiers import id_kind, words_of
-from balanceflow.table.related import IS_IT_A_GROUP, find_related
+from balanceflow.table.related import Related, find_related
+from balanceflow.table.roles import Roles
 
+_GIVES_AWAY = "gives the whole label away; take it off this list if it is known beforehand"
 _ROWS_TO_A_CODE = 5
 _MOST_CODES = 30
 _CODE_WORD = re.compile(
@@ -52,9 +52,14 @@ class Profile:
     notes: list[str]
     group: list[str]
     """The columns whose rows must stay on one side of a split."""
-    group_reason: str
     giveaways: dict[str, str]
-    """What was found, for each feature that gives the label away."""
+    """What was found, for each feature that singles out a class."""
+
+    @property
+    def remarks(self) -> list[str]:
+        features = {column.name for column in self.columns if column.role == "feature"}
+        advice = "If it is known only after the outcome, list it under `carry`."
+        return [f"{found}. {advice}" for x, found in self.giveaways.items() if x in features]
 
     @property
     def target(self) -> ColumnSummary:
@@ -70,9 +75,16 @@ def profile_table(plan: Plan) -> Profile:
             "Each class has one row, so there is nothing to split or balance.",
             "Give the table more rows, or name another target.",
         )
-    group, group_reason = _group(labelled)
-    roles, cells = state.roles, state.train.cells
-    roles = roles.given({*group} & {*roles.features} - roles.declared, "carried", group_reason)
+    cells, loaded = state.train.cells, state.roles
+    related = find_related(labelled.train.cells, loaded, labelled.classes.codes, {})
+    group = _group(related, loaded)
+    # Where `split` would stop and ask, guess the answer that cannot leak.
+    guesses = dict.fromkeys(group, "an id that repeats") | related.doubts
+    roles = _carrying(loaded, guesses)
+    found = {each.column: each.finding for each in giveaways(replace(labelled, roles=roles))}
+    telling = giveaways(replace(labelled, roles=roles), whole=True) if found else []
+    if len(telling) < len(roles.features):
+        roles = _carrying(roles, {each.column: _GIVES_AWAY for each in telling})
     whole = [x for x in roles.features if roles.types[x] == "integer" and x not in roles.declared]
     codes = cells.summarise(dict.fromkeys(whole, _why_codes))
     tallies = cells.summarise(dict.fromkeys(cells.columns, _tally))
@@ -89,29 +101,25 @@ def profile_table(plan: Plan) -> Profile:
         for name, type in roles.types.items()
     ]
     repeated = len(cells) - len(pd.unique(np.concatenate(cells.collect(row_hashes))))
-    found = {each.column: each.finding for each in giveaways(replace(labelled, roles=roles))}
     counts, notes = state.classes.counts(), list(state.origin.notes)
-    return Profile(len(cells), repeated, columns, counts, notes, group, group_reason, found)
+    return Profile(len(cells), repeated, columns, counts, notes, group, found)
 
 
-def _group(state: State) -> tuple[list[str], str]:
-    """Where `split` would stop and ask, guess the answer that cannot leak."""
-    cells, roles, y = state.train.cells, state.roles, state.classes.codes
-    reason = "an id that repeats"
-    while True:
-        try:
-            return list(find_related(cells, roles, y).columns), reason
-        except DataError as error:
-            if not isinstance(error.cause, Message) or error.cause.kind != IS_IT_A_GROUP:
-                break
-            roles = roles.given([error.cause.fields["column"]], "group", "asked")
-            reason = "behaves like an id: labels agree inside its many small groups"
-    # The ids tie most rows together. A person's is the likeliest to matter, then the finest.
-    keys = find_related(cells, roles, y, asks=False).keys
-    usable = [x for x in keys if x and 2 * np.bincount(keys[x] + 1)[1:].max() <= len(y)]
+def _carrying(roles: Roles, reasons: dict[str, str]) -> Roles:
+    for name in reasons.keys() & {*roles.features} - roles.declared:
+        roles = roles.given([name], "carried", reasons[name])
+    return roles
+
+
+def _group(related: Related, roles: Roles) -> list[str]:
+    """Of ids that tie most rows together, a person's is the likeliest to matter, then the finest."""
+    if not related.columns or not related.ties_most:
+        return related.columns
+    keys = {name: related.keys[name] + 1 for name in related.columns}
+    usable = [x for x, codes in keys.items() if 2 * np.bincount(codes)[1:].max() <= len(codes)]
     if not usable:
-        find_related(cells, roles, y)
-    return [max(usable, key=lambda x: (id_kind(x) == "person", keys[x].max()))], reason
+        related.settled(roles, lambda note: None)
+    return [max(usable, key=lambda x: (id_kind(x) == "person", keys[x].max()))]
 
 
 def _why_codes(column: pd.Series) -> str:
