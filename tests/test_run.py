@@ -63,7 +63,7 @@ AMOUNTS = np.r_[np.zeros(180, int), np.arange(20) * 13 + 5]
         ({"y": "no"}, {}, "only one class", "two or more"),
         ({}, {"target": "amount"}, "looks continuous", "types: {amount: category}"),
         ({}, {"target": "age"}, "looks continuous", "types: {age: category}"),
-        ({"y": AMOUNTS}, {}, "21 different values", "cut this one into classes"),
+        ({"y": AMOUNTS}, {}, "21 different values", "cut it into classes"),
         ({}, {"target": "id"}, "like an identifier", "Name a column of classes"),
         ({"y": ["no", "yes", None, "no"] * 50}, {}, "no label in 50 of 200", "drop_missing: [y]"),
         ({"y": ["no", "yes", "Yes.", "no"] * 50}, {}, "differ only in letter case", "replace"),

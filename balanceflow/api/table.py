@@ -15,7 +15,7 @@ from balanceflow.errors import DataError
 from balanceflow.messages import Note
 from balanceflow.names import find_column, fold_level
 from balanceflow.table.columns import level_codes
-from balanceflow.table.related import Related, find_related
+from balanceflow.table.related import Related
 from balanceflow.table.roles import LISTED
 
 if TYPE_CHECKING:
@@ -163,8 +163,7 @@ class Table:
         Without `group`, the ids that repeat stand for it, and a doubtful column is an error.
         """
         names = None if group is None else self.find_all(group)
-        found = find_related(self._cells, self._state.roles, self.y, {}, names)
-        return found.settled(self._state.roles, self.note, names is not None)
+        return self._state.related(names).settled(self._state.roles, self.note, names is not None)
 
     def groups(
         self, names: Sequence[str], rows: np.ndarray | None = None, *, loosely: bool = False

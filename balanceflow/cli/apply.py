@@ -67,7 +67,7 @@ def command(
 
     registry, out = Registry(plugins), out.absolute()
     with bars.working(), Staging() as staging:
-        plan = load_recipe(recipe, registry, overrides)
+        plan = load_recipe(recipe, registry, overrides, may_lack_source=True)
         from balanceflow.apply.from_file import apply
 
         staging.protect(lock_path(recipe.absolute()), "the lock")

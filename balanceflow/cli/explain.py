@@ -47,7 +47,7 @@ def command(
     from balanceflow.registry import Registry
 
     with bars.working():
-        plan = load_recipe(recipe, Registry(plugins), overrides)
+        plan = load_recipe(recipe, Registry(plugins), overrides, may_lack_source=True)
         found = run_recipe.explain(plan, row, jobs=jobs, dask=dask)
     for warning in found.warnings:
         output.say(f"Warning: {warning}")

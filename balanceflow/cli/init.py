@@ -45,7 +45,10 @@ def command(
     with bars.working():
         profile = init(data, target, recipe, overrides, replace=force)
     if as_json:
-        output.print_json({"recipe": str(recipe), **asdict(profile)})
+        found = asdict(profile)
+        for column in found["columns"]:
+            column["gaps"] = column.pop("missing")
+        output.print_json({"recipe": str(recipe), **found})
     else:
         _show(profile)
     for note in (*profile.notes, *profile.remarks):

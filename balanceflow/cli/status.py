@@ -38,7 +38,8 @@ def command(
     found: dict[str, list[Any]] = {"differences": [], "notes": []}
     for recipe in recipes:
         with output.stdout_kept_clean():
-            status = status_of(load_recipe(recipe, registry), outputs=not skip_outputs)
+            plan = load_recipe(recipe, registry, may_lack_source=True)
+            status = status_of(plan, outputs=not skip_outputs)
         _show(recipe, status)
         found["differences"] += [{"recipe": str(recipe), **asdict(x)} for x in status.differences]
         found["notes"] += [f"{recipe}: {note}" for note in status.notes]

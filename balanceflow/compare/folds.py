@@ -22,7 +22,6 @@ from balanceflow.runner.table_steps import with_target_checked
 from balanceflow.table.classes import Classes, describe_counts
 from balanceflow.table.columns import MISSING
 from balanceflow.table.engine import Engine, Origin
-from balanceflow.table.related import find_related
 from balanceflow.table.roles import Roles
 from balanceflow.table.storage import LocalCells
 
@@ -133,15 +132,10 @@ def _with_units(state: State, classes: Classes, note: Note) -> State:
     split = state.split or Split(np.empty(0, bool))
     if split.group is not None or split.time:
         return state
-    related = find_related(state.train.cells, state.roles, classes.codes, {}).settled(
-        state.roles, note
-    )
-    units = None
+    related = replace(state, classes=classes).related().settled(state.roles, note)
     if related.units is not None:
         note(f"Each fold keeps together {related}.")
-        units = np.zeros(state.ledger.loaded, np.int64)
-        units[state.train.rows] = related.units
-    return replace(state, units=units, split=replace(split, group=related.group))
+    return replace(state.with_units(related.units), split=replace(split, group=related.group))
 
 
 def _layout(state: State, classes: Classes) -> Layout:

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
 
 from balanceflow.compare.folds import Folds
-from balanceflow.table.related import find_related
 
 _WORTH_SAYING = 0.02
 
@@ -16,7 +16,7 @@ _WORTH_SAYING = 0.02
 def leak_notes(folds: Folds) -> Iterator[str]:
     """The ids and copies that the recipe's own `group` or `time` lets into several folds."""
     state, fold_of = folds.state, folds.assignments[0]
-    related = find_related(state.train.cells, state.roles, folds.layout.y, {}, doubting=False)
+    related = replace(state, classes=folds.classes).related(doubting=False)
     counts: Counter[str | None] = Counter()
     for fold in np.unique(fold_of):
         counts.update(dict(related.shared(fold_of == fold, fold_of != fold)))

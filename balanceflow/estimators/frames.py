@@ -18,6 +18,7 @@ from balanceflow.names import find_column, listing
 from balanceflow.runner.source_step import given_source
 from balanceflow.table.columns import TEXT, type_of
 from balanceflow.table.engine import Origin
+from balanceflow.table.likeness import as_numbers
 from balanceflow.table.storage import LocalCells
 
 _TYPES = ("number", "integer", "category", "date")
@@ -84,7 +85,10 @@ def frame_source(
     frame = as_table(frame.reset_index(levels))[0] if levels else frame
     declared = {find_column(x, list(frame)): type for x, type in checked_types(types).items()}
     check_types(frame, declared, ())
-    origin = Origin(LocalCells(frame), declared, name_row="position {}".format)
+    unnamed = [at for at, name in enumerate(frame.index.names) if name is None]
+    held = {f"index {at or ''}".strip(): frame.index.get_level_values(at) for at in unnamed}
+    index = {x: as_numbers(pd.Series(level)) for x, level in held.items() if level.has_duplicates}
+    origin = Origin(LocalCells(frame), declared, name_row="position {}".format, index=index)
     return given_source(origin), restore
 
 

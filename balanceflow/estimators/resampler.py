@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 
+from balanceflow.errors import RecipeError
 from balanceflow.estimators.frames import is_foreign_frame
 from balanceflow.estimators.notes import warn_once
 from balanceflow.estimators.resampling import Outcome, draws, resample
@@ -65,6 +66,12 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator):
         Given `sample_weight`, the rows' weights come third.
         """
         outcome = resample(checked_settings(**self.get_params(deep=False)), X, y, sample_weight)
+        if sample_weight is None and outcome.sample_weight is not None:
+            raise RecipeError(
+                "The steps set weights, which `X` and `y` alone cannot hand to a model.",
+                "Pass `sample_weight`, ones if you have none, and they come back third. In place "
+                "of a pipeline, use `RebalancedClassifier`.",
+            )
         warn_once(_warnings(outcome))
         return self._remembering(outcome, X, sample_weight is not None)
 

@@ -39,10 +39,13 @@ def load_recipe(
     registry: Registry,
     overrides: Sequence[str] = (),
     source: Step | None = None,
+    *,
+    may_lack_source: bool = False,
 ) -> Plan:
     """Read and check a recipe. One RecipeError reports everything that is wrong with it.
 
-    With `source`, the recipe has none of its own.
+    With `source`, the recipe has none of its own. One that `may_lack_source` stands for a run with
+    `data`, if it has none.
     """
     overrides = [overrides] if isinstance(overrides, str) else overrides
     path, text, problems = None, "", Problems(for_python=isinstance(written, Mapping))
@@ -63,6 +66,8 @@ def load_recipe(
     entries: list[WrittenStep | None] = [None]
     if (steps := recipe.get("steps")) is not None:
         entries = override_steps(read_entries(steps, registry, problems), settings, problems)
+        if may_lack_source and all(x and x.step.kind != "source" for x in entries):
+            source = Step(_no_rows, "source", "data")
         entries = _after_source(source, entries) if source else entries
     planned = plan_entries(entries, problems)
     if steps is not None:
@@ -123,6 +128,13 @@ def _python_entry(item: Any, registry: Registry, problems: Problems) -> WrittenS
     return WrittenStep(name, step, arguments_of(name, step, from_python(argument), problems))
 
 
+def _no_rows(source: object) -> None:
+    raise RecipeError(
+        "The recipe takes its rows from `data` in Python, and they are not here.",
+        "Read `provenance` from the result of `balanceflow.run`, or export it.",
+    )
+
+
 def _after_source(source: Step, entries: list[WrittenStep | None]) -> list[WrittenStep | None]:
     for entry in entries:
         if entry and entry.step.kind == "source":
@@ -133,6 +145,8 @@ def _after_source(source: Step, entries: list[WrittenStep | None]) -> list[Writt
 
 def _as_recipe(node: Node) -> Pairs:
     if isinstance(node, Pairs):
+        if node.get("checksum") and node.get("features"):
+            raise refusal(None, "This is a fitted file.", "Name the recipe that exported it.")
         return node
     fix = f"A recipe has the keys `version: {RECIPE_VERSION}`, `target` and `steps`."
     if isinstance(node, Items):

@@ -41,7 +41,7 @@ def _check_source(
         problems.add(
             entries[0].name.mark if entries and entries[0] else mark,
             "The recipe has no source of rows.",
-            "Start the steps with `- load: FILE` or `- generate`, or run it from Python with `data`.",
+            "Start the steps with `- load: FILE` or `- generate`, or give `data` in Python.",
         )
     if sources and sources[0] is not entries[0] and entries[0]:
         name = sources[0].name

@@ -23,7 +23,7 @@ from balanceflow.table.columns import MISSING, is_text
 from balanceflow.table.engine import Origin
 from balanceflow.table.identifiers import names_an_id, with_identifiers_carried
 from balanceflow.table.ledger import Ledger
-from balanceflow.table.related import find_related
+from balanceflow.table.related import GROUP
 from balanceflow.table.roles import LISTED, Roles, assign_roles
 from balanceflow.table.storage import Cells, LocalCells
 from balanceflow.table.target import ClassTarget, Target
@@ -87,6 +87,7 @@ def first_state(context: Context) -> State:
         # Only a fitted file describes the loaded cells. Otherwise they can be freed.
         origin = origin.without_rows()
     state = State(Part(cells, rows), classes, roles, Ledger(len(cells)), origin, kind)
+    state = replace(state, dropped=origin.index)
     if not origin.held_out:
         return state
     ends = len(rows) - np.cumsum([origin.held_out.get(x, 0) for x in ("test", "validation")])
@@ -99,7 +100,7 @@ def _refuse_late_target(plan: Plan) -> None:
     for early, late in combinations(plan.steps, 2):
         if late.step.makes_target and (early.step.kind == "split" or early.step.is_sampler):
             raise DataError(
-                f"`{early.name}` needs the target {plan.target!r}, which `{late.name}` makes later.",
+                f"`{early.name}` needs the target, which `{late.name}` makes later.",
                 f"Move `{late.name}` above `{early.name}`.",
             )
 
@@ -110,9 +111,7 @@ def with_given_parts(
     """Later steps and folds keep related rows together. Says what parts share, if not drawn so."""
     group, units = [split.group] if isinstance(split.group, str) else split.group, split.units
     if group is None or (group and units is None):
-        related = find_related(
-            state.train.cells, state.roles, state.classes.codes, {}, group, False
-        )
+        related = state.related(group, doubting=False)
         for name, rows in related.shared(held, train):
             what = "are copies of" if name is None else f"share their {name!r} with"
             if rows:
@@ -123,12 +122,8 @@ def with_given_parts(
         group = related.columns
     # Blending a group would invent rows for groups that belong to the test part.
     names = {*group} & {*state.roles.features} - state.roles.declared
-    state = with_carried(state, state.roles.given(names, "group", "the split's group"), context)
-    if units is None:
-        return state
-    loaded = np.arange(state.ledger.loaded) + len(units)
-    loaded[state.train.rows] = units
-    return replace(state, units=loaded)
+    state = with_carried(state, state.roles.given(names, "group", GROUP), context)
+    return state.with_units(units)
 
 
 def with_classes(cells: Cells, target: str, kind: Target) -> tuple[Cells, Classes]:

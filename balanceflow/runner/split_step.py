@@ -13,6 +13,7 @@ from balanceflow.runner.contract import checked_selection
 from balanceflow.runner.source_step import with_carried, with_given_parts
 from balanceflow.runner.state import State
 from balanceflow.runner.table_steps import refuse_lost_classes, table_of, with_target_checked
+from balanceflow.runner.weights import refuse_weight_among
 from balanceflow.table.classes import describe_counts
 
 
@@ -38,6 +39,8 @@ def split_rows(state: State, context: Context) -> State:
             f"The split would put all {len(table) - len(left_out):,} rows on one side.",
             "Change `test`, or check the column that it splits by.",
         )
+    group = [split.group] if isinstance(split.group, str) else split.group or ()
+    refuse_weight_among([*group, split.time, split.column], state.roles, "what the split goes by")
     if split.column in state.roles.features:
         roles = state.roles.given([split.column], "part", "names the split's parts")
         state = with_carried(state, roles, context)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -16,6 +16,7 @@ from balanceflow.table.engine import Origin
 from balanceflow.table.ledger import Ledger, Lines
 from balanceflow.table.past import Past
 from balanceflow.table.rare import RareTarget
+from balanceflow.table.related import Related, find_related
 from balanceflow.table.roles import Roles
 from balanceflow.table.space import RealRows
 from balanceflow.table.storage import Cells
@@ -66,6 +67,8 @@ class State:
     split: Split | None = None
     units: np.ndarray | None = None
     """For each loaded row, a number that it shares with the rows that must stay beside it."""
+    dropped: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """For each loaded row, its values in the dropped columns that may be ids."""
     edits: tuple[FittedStep, ...] = ()
     revision: int = 0
     """How often cells have been edited."""
@@ -102,6 +105,20 @@ class State:
         column = self.train.cells.column(self.roles.target)
         target = self.rare.fitted(column)
         return replace(self, target=target, classes=target.classes(column))
+
+    def related(self, group: Sequence[str] | None = None, doubting: bool = True) -> Related:
+        """Of the training rows. `doubting` also looks for ids among features not named as such."""
+        dropped = {x: values[self.train.rows] for x, values in self.dropped.items()}
+        y = self.classes.codes
+        return find_related(self.train.cells, self.roles, y, dropped, group, doubting)
+
+    def with_units(self, units: np.ndarray | None) -> State:
+        """From a number for each training row. Other rows are each on their own."""
+        if units is None:
+            return replace(self, units=None)
+        loaded = np.arange(self.ledger.loaded) + len(units)
+        loaded[self.train.rows] = units
+        return replace(self, units=loaded)
 
     def lines(self) -> Lines:
         return self.ledger.lines({name: part.rows for name, part in self.parts.items()})

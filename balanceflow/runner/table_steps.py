@@ -18,13 +18,18 @@ from balanceflow.runner.context import Context
 from balanceflow.runner.contract import checked_selection
 from balanceflow.runner.source_step import mention_carried, recheck_identifiers, with_classes
 from balanceflow.runner.state import Balance, FittedStep, Part, State
-from balanceflow.runner.weights import check_weights, reweighted
+from balanceflow.runner.weights import check_weights, refuse_weight_among, reweighted
 from balanceflow.table.classes import Classes, describe_counts
 from balanceflow.table.columns import MISSING
+from balanceflow.table.identifiers import IDENTIFIER
+from balanceflow.table.likeness import as_numbers
 from balanceflow.table.past import Past
-from balanceflow.table.roles import after_edit
+from balanceflow.table.related import possible_ids
+from balanceflow.table.roles import UNUSABLE, Roles, after_edit
 from balanceflow.table.storage import lent
 from balanceflow.table.target import check_held_out_labels, check_labels, check_several
+
+_SOURCE = "the label's source"
 
 
 def with_target_checked(state: State) -> State:
@@ -99,12 +104,7 @@ def edit_columns(state: State, context: Context) -> State:
         raise DataError(
             f"The step removes the weight {state.roles.weight!r}.", "Keep it, or unset `weight`."
         )
-    # What a label was made from would give it away.
-    sources = dict.fromkeys(changes.writes.get(roles.target, ()), "the label's source")
-    for name, reason in (sources | table.carry).items():
-        if name in roles.features:
-            mention_carried(carrying := roles.given([name], "carried", reason), roles, context)
-            roles = carrying
+    roles = _carrying(roles, state.roles, changes, table.carry, context)
     cells, classes = with_classes(cells, roles.target, state.target)
     after = replace(
         after,
@@ -113,8 +113,44 @@ def edit_columns(state: State, context: Context) -> State:
         edits=(*state.edits, FittedStep(context.planned, learned, table.renamed)),
         real_rows=state.real_rows and state.real_rows.edited(edit, roles, past),
         past=past,
+        dropped=state.dropped if state.split else _dropped(state, {*cells.columns, *table.renamed}),
     )
+    if after.target_checked:
+        check_weights(after)
     return _relabelled(after, classes)
+
+
+def _carrying(
+    roles: Roles, before: Roles, changes: Changes, asked: dict[str, str], context: Context
+) -> Roles:
+    """What a label was made from gives it away, and so does whatever is made from that."""
+    aside = {x for x, why in before.carried.items() if why not in (IDENTIFIER, *UNUSABLE.values())}
+    made = {
+        name: f"made from {source}"
+        for name, sources in changes.writes.items()
+        for source in sorted(aside.intersection(sources))
+    }
+    sources = changes.writes.get(roles.target, ())
+    refuse_weight_among(sources, roles, _SOURCE)
+    reasons, features = made | dict.fromkeys(sources, _SOURCE) | asked, {*roles.features}
+    carried = {
+        x: replace(roles.columns[x], role="carried", reason=reasons[x])
+        for x in reasons
+        if x in features
+    }
+    mention_carried(after := replace(roles, columns={**roles.columns, **carried}), roles, context)
+    return after
+
+
+def _dropped(state: State, kept: set[str]) -> dict[str, np.ndarray]:
+    """An id binds its rows together even when it is gone."""
+    dropped, part = dict(state.dropped), state.train
+    gone = [x for x in state.roles.columns if x not in kept and state.balance is None]
+    ids = dict.fromkeys(possible_ids(part.cells, state.roles, gone), as_numbers)
+    for name, values in part.cells.summarise(ids).items():
+        dropped[name] = np.full(state.ledger.loaded, np.nan)
+        dropped[name][part.rows] = values
+    return dropped
 
 
 def _past(state: State, changes: Changes, context: Context) -> Past:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
 from dataclasses import replace
 
 import numpy as np
@@ -26,8 +27,17 @@ def check_weights(state: State) -> None:
             raise DataError(
                 f"The weight {name!r} is missing, negative or infinite in {len(bad):,} of the "
                 f"rows. At {state.origin.name_row(int(part.rows[bad[0]]))} it is {first}.",
-                "Correct the weights, or remove those rows first with `filter` or `drop_missing`.",
+                "Correct the weights or the step that changed them, or remove those rows first "
+                "with `filter` or `drop_missing`.",
             )
+
+
+def refuse_weight_among(names: Iterable[str | None], roles: Roles, job: str) -> None:
+    if roles.weight and roles.weight in names:
+        raise DataError(
+            f"{roles.weight!r} is the weight, so it cannot also be {job}.",
+            "Name another column for one of the two.",
+        )
 
 
 def reweighted(state: State, factors: np.ndarray) -> State:

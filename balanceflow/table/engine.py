@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 import pandas as pd
 
 from balanceflow import memory
@@ -32,6 +33,8 @@ class Origin:
     """How a file's columns were typed, so that new rows can be read the same way."""
     held_out: Mapping[str, int] = field(default_factory=dict)
     """How many of the last rows are validation rows and then test rows."""
+    index: Mapping[str, np.ndarray] = field(default_factory=dict)
+    """A frame's unnamed index, as `as_numbers` gives it. It is no column, but may hold ids."""
     may_hold_ids: bool = True
     """False for a matrix, whose columns are all measurements."""
     check_features: Callable[[], None] | None = None

@@ -18,9 +18,17 @@ def as_numbers(column: pd.Series) -> np.ndarray:
     """Numbers as they are, and other values a whole step apart in no meaningful order."""
     if type_of(column) in ("integer", "number") and not (abs(x := floats(column)) >= 2**53).any():
         return x
-    codes = level_codes(column, loosely=True)
+    codes = level_codes(column)
     places = np.random.default_rng(0).permutation(codes.max() + 2)
     return np.where(codes == MISSING, np.nan, places[codes])
+
+
+def scaled(values: np.ndarray, type: str) -> np.ndarray:
+    """Most numbers lie within 1 of each other. Levels and missing values lie further apart."""
+    known, span = np.isfinite(values), 0.0
+    if type != "category" and known.any():
+        span = np.ptp(np.quantile(values[known] / 2, [0.05, 0.95]))
+    return np.where(known, values / 2 / (span or 0.5), -1e9)
 
 
 def id_likeness(
@@ -34,8 +42,8 @@ def id_likeness(
     """Above 0 where `values` behave like an id. Rows come in random order.
 
     Each row is set beside one of its own group, one of the next value's group and one from
-    anywhere. A measurement shows nothing, since its next value foretells the same. In `others`,
-    the other features, a difference of 1 or more counts in full.
+    anywhere. A measurement shows nothing, since its next value foretells the same. `others` are
+    the other features, `scaled`.
     """
     # One row speaks for a unit, or else whatever is fixed for a known person would be an id too.
     rows = np.lexsort((units, values))[: np.count_nonzero(~np.isnan(values))]

@@ -15,10 +15,11 @@ from balanceflow.names import listing
 from balanceflow.table.columns import MISSING, float_matrix, level_codes
 from balanceflow.table.copies import copy_codes
 from balanceflow.table.identifiers import IDENTIFIER, id_kind, names_an_id
-from balanceflow.table.likeness import as_numbers, id_likeness
+from balanceflow.table.likeness import as_numbers, id_likeness, scaled
 from balanceflow.table.roles import LISTED, Roles
 from balanceflow.table.storage import Cells
 
+GROUP = "the split's group"
 _FEWEST_PEOPLE = 5
 _MOST_ROWS_TO_JUDGE = 50_000
 _FIRST_ROWS = 200
@@ -109,8 +110,8 @@ def find_related(
     roles: Roles,
     y: np.ndarray,
     dropped: Mapping[str, np.ndarray],
-    group: Sequence[str] | None = None,
-    doubting: bool = True,
+    group: Sequence[str] | None,
+    doubting: bool,
 ) -> Related:
     """By the columns of `group`, or else by every id that repeats, `dropped` or not."""
     found = Related()
@@ -125,7 +126,7 @@ def find_related(
         ]
 
     for name in (*(group or ()), *suspects, *dropped):
-        if group or id_kind(name) == "person" or roles.carried.get(name) == IDENTIFIER:
+        if group or id_kind(name) == "person" or roles.carried.get(name) in (IDENTIFIER, GROUP):
             codes = codes_of(name)
             if group or _FEWEST_PEOPLE <= codes.max() + 1 < (codes != MISSING).sum():
                 found.join(name, codes)
@@ -140,7 +141,7 @@ def find_related(
     order = np.argsort(np.argsort(rows))
     left = {x: sample[x][order] for x in suspects} | {x: dropped[x][rows] for x in dropped}
     left = {x: left[x] for x in left if x not in found.keys and not np.nansum(left[x] % 1)}
-    others = {x: _spread(sample[x][order], roles.types[x]) for x in witnesses if left}
+    others = {x: scaled(sample[x][order], roles.types[x]) for x in witnesses if left}
     # One at a time, since whatever is fixed for a person behaves like the person's id.
     while left:
         units = pd.factorize(rows if found.units is None else found.units[rows])[0]
@@ -166,8 +167,8 @@ def find_related(
 
 def possible_ids(cells: Cells, roles: Roles, names: Sequence[str]) -> list[str]:
     """Of these columns, the categories and whole numbers that have no other job."""
-    names = [x for x in names if roles.columns[x].role in ("feature", "carried")]
-    names = [x for x in names if roles.carried.get(x, LISTED) in (LISTED, IDENTIFIER)]
+    names = [x for x in names if x != roles.target and x != roles.weight]
+    names = [x for x in names if roles.carried.get(x, LISTED) in (LISTED, IDENTIFIER, GROUP)]
     whole = {x for x in names if roles.types[x] in ("integer", "category")}
     if numbers := [x for x in names if roles.types[x] == "number"]:
         first = float_matrix(cells.take(np.arange(min(len(cells), _FIRST_ROWS))).frame(), numbers)
@@ -177,12 +178,6 @@ def possible_ids(cells: Cells, roles: Roles, names: Sequence[str]) -> list[str]:
 
 def _is_fixed_by(values: np.ndarray, key: np.ndarray) -> bool:
     return bool(pd.Series(values).groupby(key).nunique().max() <= 1)
-
-
-def _spread(values: np.ndarray, type: str) -> np.ndarray:
-    """Levels stay a whole step apart, and numbers become ranks from 0 to 1."""
-    spread = pd.Series(values) if type == "category" else pd.Series(values).rank(pct=True)
-    return np.asarray(spread.fillna(-1))
 
 
 def _join_copies(

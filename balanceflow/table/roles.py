@@ -19,7 +19,7 @@ from balanceflow.table.storage import Cells
 Role = Literal["target", "feature", "weight", "group", "time", "part", "carried"]
 
 LISTED = "listed in carry"
-_NEVER_FEATURES = {"date": "a date", "other": "holds lists or records"}
+UNUSABLE = {"date": "a date", "other": "holds lists or records"}
 
 
 @dataclass(frozen=True)
@@ -118,8 +118,8 @@ def after_edit(
 
 
 def _usable(column: Column) -> Column:
-    if column.role == "feature" and column.type in _NEVER_FEATURES:
-        return replace(column, role="carried", reason=_NEVER_FEATURES[column.type])
+    if column.role == "feature" and column.type in UNUSABLE:
+        return replace(column, role="carried", reason=UNUSABLE[column.type])
     return column
 
 

@@ -77,7 +77,7 @@ def test_init_groups_by_the_person_wherever_the_columns_stand():
     assert not set(result.train["patient_id"]) & set(result.test["patient_id"])
 
 
-def test_init_writes_its_guesses_with_their_reasons(project, capsys):
+def test_init_writes_its_guesses_with_their_reasons(project):
     rng = np.random.default_rng(0)
     who = rng.integers(300, size=2000)
     y = rng.random(300)[who] < 0.2
@@ -87,7 +87,7 @@ def test_init_writes_its_guesses_with_their_reasons(project, capsys):
     text = project.recipe.read_text()
     assert "- n  # looks like an identifier" in text and "- who  # behaves like an id" in text
     assert "source: category  # a guess" in text and "visits: category" not in text
-    assert "'refund' alone singles out" in text and "'refund' alone" in capsys.readouterr().err
+    assert "- refund  # gives the whole label away" in text
     assert not set(result.train["who"]) & set(result.test["who"])
 
 
@@ -148,3 +148,26 @@ def test_check_data_finds_wrong_columns_and_labels(project, capsys, steps, keys,
     project.write(mixed_table(), steps, **keys)
     assert main(["check", "recipe.yaml", "--data"]) != 0
     assert wrong in capsys.readouterr().err
+
+
+def test_init_carries_only_what_gives_the_whole_label_away(project, capsys):
+    table = mixed_table([("a", 400), ("b", 100), ("c", 60)])
+    result = started(table.assign(status=table.y + "!", telling=table.y == "c"))
+    assert "status" not in result.features and "telling" in result.features
+    text = project.recipe.read_text()
+    assert "- status  # gives the whole label away" in text and "# 'telling' alone" in text
+    assert "'telling' alone" in capsys.readouterr().err
+
+
+def test_commands_take_a_recipe_that_was_run_with_data(project, capsys):
+    steps = ["split", "scale", {"export": {"fitted": "fitted.json", "test": "test.csv"}}]
+    table = mixed_table().drop(columns="seen")
+    table.to_csv("new.csv", index=False)
+    result = bf.run(project.write(None, steps), data=table)
+    assert main(["apply", "recipe.yaml", "new.csv", "-o", "out.csv"]) == 0
+    assert np.allclose(pd.read_csv("out.csv").amount, result.apply(table).amount)
+    assert main(["status", "recipe.yaml"]) == 0
+    assert main(["explain", "recipe.yaml", "0"]) == 2
+    assert main(["apply", "fitted.json", "new.csv", "-o", "out.csv"]) == 2
+    said = capsys.readouterr().err
+    assert "takes its rows from `data`" in said and "This is a fitted file" in said

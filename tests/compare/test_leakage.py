@@ -33,7 +33,7 @@ def test_on_pure_noise_every_candidate_scores_a_half(project):
     compare = {"candidates": None, "models": ["knn", "tree"], "folds": 5}
     judgement = judge(project, noise(1050, 50), ["scale", "smote", "tomek"], **compare)
     assert len(judgement.entries) == 18
-    assert aucs(judgement) == pytest.approx([0.5] * 16, abs=0.1)
+    assert aucs(judgement) == pytest.approx([0.5] * 18, abs=0.1)
     assert judgement.recommendation.candidate == "none"
 
 

@@ -77,3 +77,25 @@ def test_a_long_tail_is_folded_by_the_training_rows():
     result = run({"merge_rare_classes": {"min_rows": 10, "into": "rare"}}, data=data)
     assert result.steps[-1].classes == {"a": 120, "b": 60, "rare": 20}
     assert result.apply(data[:2].assign(y=["b", "new"]))["y"].tolist() == ["b", "rare"]
+
+
+def test_what_is_made_from_a_carried_column_stays_carried():
+    step = {"label": {"from": "code", "classes": {"1": ["A"]}, "other": "0"}}
+    assert run(step, "split", {"encode": {"columns": ["code"]}}).features == ["x", "days"]
+    listed = run({"encode": {"columns": ["code"]}}, data=TABLE.assign(y=DAYS > 90), carry=["code"])
+    assert listed.features == ["x", "days"] and "code_A" in listed.train
+
+
+def test_a_code_that_no_row_has_is_named():
+    step = {"label": {"from": "code", "classes": {"bad": ["B", "zz"]}, "other": "ok"}}
+    assert "No row has 'zz'" in run(step).steps[-1].notes[0]
+
+
+def test_misplaced_labels_get_advice_that_fits():
+    step = {"label": {"from": "days", "above": 90}}
+    with pytest.raises(bf.DataError, match="Move `label` above `split`"):
+        run("split", step)
+    with pytest.raises(bf.DataError, match="holds dates"):
+        run(step, data=TABLE.assign(days=pd.Timestamp("2024-01-01")))
+    with pytest.raises(bf.DataError, match="cannot also be the label's source"):
+        run(step, weight="days")

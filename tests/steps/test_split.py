@@ -146,7 +146,7 @@ def test_several_ids_count_jointly(project, split):
 
 
 def test_ids_that_tie_the_whole_table_together_are_a_question(project):
-    table = visits(user_id=lambda who: who, item_id=lambda who: np.arange(480) % 31)
+    table = visits(user_id=lambda who: who, account_id=lambda who: np.arange(480) % 31)
     with pytest.raises(bf.DataError, match="ties 480 of the 480 rows"):
         project.run(table, ["split"])
 

@@ -100,3 +100,14 @@ def test_exports_can_flag_new_rows_and_leave_carried_columns_out(project):
     assert train["made"].tolist() == (rows["made_by"] == "smote").tolist()
     assert list(train) == list(test) == [*result.features, "y", "w", "made"]
     assert not test["made"].any()
+
+
+def test_no_step_spoils_or_loses_the_weights():
+    with pytest.raises(bf.DataError, match="negative"):
+        run("split", {"scale": {"columns": ["w"]}}, "smote", weight="w")
+    with pytest.raises(bf.DataError, match="cannot also be what the split goes by"):
+        run({"split": {"group": "w"}}, weight="w")
+    sampler, X = bf.Resampler(["random_over", {"reweight": "original"}]), TABLE[["age"]]
+    with pytest.raises(bf.RecipeError, match="Pass `sample_weight`"):
+        sampler.fit_resample(X, TABLE.y)
+    assert sampler.fit_resample(X, TABLE.y, np.ones(200))[2].sum() == pytest.approx(200)

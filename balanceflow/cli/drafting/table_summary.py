@@ -16,7 +16,7 @@ from balanceflow.runner.table_steps import with_target_checked
 from balanceflow.table.columns import comparable
 from balanceflow.table.hashing import row_hashes
 from balanceflow.table.identifiers import id_kind, words_of
-from balanceflow.table.related import Related, find_related
+from balanceflow.table.related import Related
 from balanceflow.table.roles import Roles
 
 _GIVES_AWAY = "gives the whole label away; take it off this list if it is known beforehand"
@@ -76,7 +76,7 @@ def profile_table(plan: Plan) -> Profile:
             "Give the table more rows, or name another target.",
         )
     cells, loaded = state.train.cells, state.roles
-    related = find_related(labelled.train.cells, loaded, labelled.classes.codes, {})
+    related = labelled.related()
     group = _group(related, loaded)
     # Where `split` would stop and ask, guess the answer that cannot leak.
     guesses = dict.fromkeys(group, "an id that repeats") | related.doubts
@@ -112,7 +112,7 @@ def _carrying(roles: Roles, reasons: dict[str, str]) -> Roles:
 
 
 def _group(related: Related, roles: Roles) -> list[str]:
-    """Of ids that tie most rows together, a person's is the likeliest to matter, then the finest."""
+    """Of ids that tie most rows together, a person's matters most, and then the finest."""
     if not related.columns or not related.ties_most:
         return related.columns
     keys = {name: related.keys[name] + 1 for name in related.columns}

@@ -1,0 +1,115 @@
+"""What `split` keeps together or asks about, when nothing tells it."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from support import TARGETS, notes_of, real_table
+
+import balanceflow as bf
+
+
+def run(data, *steps, types=None, **keys):
+    recipe = {"version": 1, "target": "y", "steps": list(steps or ["split"]), **keys}
+    return bf.run(recipe, data=data, types=types)
+
+
+def people(count=80, visits=6, name="ref", noise=0.05):
+    """Each has features of their own, and a label that they do not foretell."""
+    rng, who = np.random.default_rng(0), np.repeat(np.arange(count), visits)
+    table = pd.DataFrame(rng.normal(size=(count, 5))[who] + rng.normal(0, noise, (len(who), 5)))
+    ids, y = rng.permutation(9000)[who] + 1000, (rng.permutation(count) < 0.3 * count)[who]
+    return table.round(3).add_prefix("x").assign(**{name: ids, "y": y})
+
+
+def is_apart(result, ids):
+    rows = result.provenance.groupby("part")["row"]
+    train, test = ({*np.asarray(ids)[rows.get_group(part)]} for part in ("train", "test"))
+    return not train & test
+
+
+FLIPS = np.random.default_rng(1).random(480) < 0.15
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        people().astype({"ref": float}),
+        people().assign(ref=lambda t: t.ref.where(t.index > 0)),
+        people().assign(ref=lambda t: t.ref.where(t.index > 150, 0)),
+        people().assign(y=lambda t: t.y ^ FLIPS),
+        people(noise=9).assign(y=lambda t: t.y ^ FLIPS),
+        people()
+        .assign(ref=np.arange(480) // 6, y=np.arange(480) < 120)
+        .sample(300, random_state=0),
+        people(19, 6),
+        people(30, 100),
+        people(30, 100, noise=9),
+        people(100, 300),
+    ],
+)
+def test_an_unnamed_id_is_a_question(table):
+    with pytest.raises(bf.DataError, match=r"(?s)'ref' behaves like an id.*types=\{'ref'"):
+        run(table)
+
+
+@pytest.mark.parametrize(
+    ("name", "count"), [("device_id", 15), ("patient_id", 4), ("USUBJID", 80), ("RID", 80)]
+)
+def test_a_named_id_needs_no_question(name, count):
+    table = people(count, 20, name)
+    assert is_apart(run(table), table[name])
+
+
+@pytest.mark.parametrize("name", ["patient_id", "ref"])
+@pytest.mark.parametrize("step", ["drop", "select"])
+def test_an_id_that_is_dropped_first_still_binds_its_rows(name, step):
+    table = people(name=name)
+    gone = {step: [name] if step == "drop" else ["x0", "x1", "x2"]}
+    result = run(table, "shuffle", gone, {"filter": {"column": "x0", "min": -1}}, "split")
+    assert is_apart(result, table[name]) and name not in result.train
+    compare = {"models": ["knn"], "candidates": {}, "folds": 3, "repeats": 1}
+    recipe = {"version": 1, "target": "y", "steps": [gone], "compare": compare}
+    assert bf.judge(recipe, data=table, jobs=1).entries[0].mean("roc_auc") < 0.7
+
+
+def test_an_unnamed_index_binds_rows_only_where_it_is_an_id():
+    table = people()
+    assert is_apart(run(table.set_index("ref").rename_axis(None)), table.ref)
+    stacked = people(480, 1).drop(columns="ref").set_axis([*range(240)] * 2)
+    assert "Kept on one side" not in notes_of(run(stacked))
+
+
+def test_an_id_that_is_declared_stays_a_feature_with_a_note():
+    result = run(people().assign(age=lambda t: t.ref % 50), types={"ref": "category"})
+    assert "ref" in result.features and "'ref' behaves like an id" in notes_of(result)
+
+
+def test_copies_are_found_behind_a_long_id_or_a_time_of_loading():
+    real = people(600, 1).drop(columns="ref")
+    table = pd.concat([real, real[real.y].sample(300, replace=True, random_state=0)])
+    table = table.reset_index(drop=True)
+    ids = np.random.default_rng(0).choice(10**9, 900, replace=False)
+    assert is_apart(run(table.assign(appl=ids)), table.x0 + 9 * table.x1)
+    with pytest.raises(bf.DataError, match="'at' behaves like a time of loading"):
+        run(table.assign(at=1.6e9 + np.arange(900) / 2))
+
+
+@pytest.mark.parametrize("rows", [600, 5000])
+def test_codes_and_counts_that_are_named_like_ids_stay_features(rows):
+    rng = np.random.default_rng(0)
+    state, code = rng.integers(50, size=rows), rng.integers(26, size=rows)
+    table = people(rows, 1).drop(columns="ref")
+    table = table.assign(
+        state_id=state,
+        disposition_id=code * (rng.random(rows) < 0.4),
+        visit_number=rng.geometric(0.1, rows),
+        y=rng.random(rows) < rng.uniform(0.1, 0.4, 50)[state],
+    )
+    result = run(table)
+    assert result.features == list(table.drop(columns="y")) and len(result.test) == rows // 5
+
+
+@pytest.mark.parametrize("name", ["shuttle", "online_shoppers", "sick", "arrhythmia"])
+def test_real_features_raise_no_question(project, name):
+    result = project.run({"path": str(real_table(name))}, ["split"], target=TARGETS[name])
+    assert "the rows of each" not in notes_of(result)
