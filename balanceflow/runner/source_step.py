@@ -154,13 +154,6 @@ def mention_carried(roles: Roles, before: Roles | None, context: Context) -> Non
         context.note(CARRIED, columns=listing(named, 50), expected={*fresh.values()} == {LISTED})
 
 
-def recheck_identifiers(state: State, context: Context) -> State:
-    """An id that came twice in repeated rows shows itself once they are dropped."""
-    if not state.origin.may_hold_ids:
-        return state
-    return with_carried(state, with_identifiers_carried(state.roles, state.train.cells), context)
-
-
 def with_carried(state: State, roles: Roles, context: Context) -> State:
     mention_carried(roles, state.roles, context)
     return replace(state, roles=roles)

@@ -16,12 +16,12 @@ from balanceflow.errors import DataError
 from balanceflow.names import find_column
 from balanceflow.runner.context import Context
 from balanceflow.runner.contract import checked_selection
-from balanceflow.runner.source_step import mention_carried, recheck_identifiers, with_classes
+from balanceflow.runner.source_step import mention_carried, with_carried, with_classes
 from balanceflow.runner.state import Balance, FittedStep, Part, State
 from balanceflow.runner.weights import check_weights, refuse_weight_among, reweighted
 from balanceflow.table.classes import Classes, describe_counts
 from balanceflow.table.columns import MISSING
-from balanceflow.table.identifiers import IDENTIFIER
+from balanceflow.table.identifiers import IDENTIFIER, with_identifiers_carried
 from balanceflow.table.likeness import as_numbers
 from balanceflow.table.past import Past
 from balanceflow.table.related import possible_ids
@@ -61,8 +61,11 @@ def select_rows(state: State, context: Context) -> State:
         )
     if not table.may_lose_classes:
         refuse_lost_classes(state, after.classes, "Loosen the step, or name fewer `columns`.")
-    if len(kept) < len(table) and len(state.parts) == 1 and state.balance is None:
-        after = recheck_identifiers(after, context)
+    is_early = len(state.parts) == 1 and state.balance is None
+    if len(kept) < len(table) and is_early and state.origin.may_hold_ids:
+        # An id that came twice in repeated rows shows itself once they are dropped.
+        roles = with_identifiers_carried(after.roles, after.train.cells)
+        after = with_carried(after, roles, context)
     return after
 
 
@@ -132,13 +135,8 @@ def _carrying(
     }
     sources = changes.writes.get(roles.target, ())
     refuse_weight_among(sources, roles, _SOURCE)
-    reasons, features = made | dict.fromkeys(sources, _SOURCE) | asked, {*roles.features}
-    carried = {
-        x: replace(roles.columns[x], role="carried", reason=reasons[x])
-        for x in reasons
-        if x in features
-    }
-    mention_carried(after := replace(roles, columns={**roles.columns, **carried}), roles, context)
+    after = roles.carrying(made | dict.fromkeys(sources, _SOURCE) | asked)
+    mention_carried(after, roles, context)
     return after
 
 

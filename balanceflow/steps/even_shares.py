@@ -45,12 +45,30 @@ def draw_groups(
     rng: np.random.Generator,
 ) -> np.ndarray:
     """A random draw stands unless a search finds one that is clearly more even."""
+    from scipy.sparse import coo_array
+
     y, group = (np.unique(codes, return_inverse=True)[1] for codes in (y, group))
     drawn = _greedy(y, group, share, rng)
-    search = _Search(y, strata, group, share)
-    if search.errors(drawn).max() > _CLOSE_ENOUGH:
-        best = search.improved(drawn, rng)
-        if (search.errors(drawn) - search.errors(best)).max() > 0.9 * _CLOSE_ENOUGH:
+    classes, tallies = int(y.max()) + 1, [y]
+    if strata is not None:
+        tallies.append(classes + np.unique(strata * classes + y, return_inverse=True)[1])
+    places = np.tile(group, len(tallies)), np.concatenate(tallies)
+    # For each group, its rows in each class, and then in each stratum of a class.
+    counts: Any = coo_array((np.ones(len(places[0])), places)).tocsr()
+    totals, divisible = counts.sum(axis=0), (counts > 0).sum(axis=0)[:classes] > 1
+
+    def errors(taken: np.ndarray) -> np.ndarray:
+        """For each choice: how far off the worst class is, the strata, and the whole table."""
+        rows, sizes = taken[..., :classes], totals[:classes]
+        off = np.abs(rows / sizes - share)
+        worst = off.max(-1) + (2 * (rows == sizes) + ((rows == 0) & divisible)).sum(-1)
+        uneven = np.abs(taken - share * totals)[..., classes:].sum(-1) / len(y)
+        whole = np.abs(rows.sum(-1) / len(y) - share)
+        return np.stack([worst, 4 * uneven, whole, off.mean(-1)], -1)
+
+    if errors(drawn @ counts).max() > _CLOSE_ENOUGH:
+        best = _searched(drawn.copy(), counts, errors, rng)
+        if (errors(drawn @ counts) - errors(best @ counts)).max() > 0.9 * _CLOSE_ENOUGH:
             drawn = best
     return np.asarray(drawn[group])
 
@@ -78,49 +96,17 @@ def _greedy(y: np.ndarray, group: np.ndarray, share: float, rng: np.random.Gener
     return held
 
 
-class _Search:
+def _searched(held: np.ndarray, counts: Any, errors: Any, rng: np.random.Generator) -> np.ndarray:
     """Frees a few groups at a time and tries every choice of them. With few groups, that is all."""
-
-    def __init__(
-        self, y: np.ndarray, strata: np.ndarray | None, group: np.ndarray, share: float
-    ) -> None:
-        from scipy.sparse import coo_array
-
-        self.share, self.classes = share, int(y.max()) + 1
-        tallies = [y]
-        if strata is not None:
-            cells = np.unique(strata * self.classes + y, return_inverse=True)[1]
-            tallies.append(cells + self.classes)
-        places = np.tile(group, len(tallies)), np.concatenate(tallies)
-        self.counts: Any = coo_array((np.ones(len(places[0])), places)).tocsr()
-        """For each group, its rows in each class, and then in each stratum of a class."""
-        self.totals = self.counts.sum(axis=0)
-        self.divisible = (self.counts > 0).sum(axis=0)[: self.classes] > 1
-
-    def errors(self, held: np.ndarray) -> np.ndarray:
-        return self.errors_of((held @ self.counts)[None])[0]
-
-    def errors_of(self, taken: np.ndarray) -> np.ndarray:
-        """For each choice: how far off the worst class is, the strata, and the whole table."""
-        classes, sizes = taken[:, : self.classes], self.totals[: self.classes]
-        off = np.abs(classes / sizes - self.share)
-        one_sided = 2 * (classes == sizes) + ((classes == 0) & self.divisible)
-        strata = np.abs(taken - self.share * self.totals)[:, self.classes :].sum(axis=1)
-        whole = np.abs(classes.sum(axis=1) / sizes.sum() - self.share)
-        worst = off.max(axis=1) + one_sided.sum(axis=1)
-        return np.column_stack([worst, 4 * strata / sizes.sum(), whole, off.mean(axis=1)])
-
-    def improved(self, held: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        held = held.copy()
-        most = int(np.clip(np.log2(_SEARCH_CELLS / len(self.totals)), 2, _FREE_GROUPS))
-        free_count = len(held) if len(held) <= most else max(2, most - 4)
-        choices = np.arange(2**free_count)[:, None] >> np.arange(free_count) & 1
-        rows = self.counts.sum(axis=1)
-        for _ in range(1 if free_count == len(held) else _ROUNDS):
-            # As many from each side, and the large ones more often, since they matter most.
-            odds = rows / np.where(held, rows[held].sum(), rows[~held].sum())
-            free = rng.choice(len(held), free_count, replace=False, p=odds / odds.sum())
-            held[free] = False
-            errors = self.errors_of(held @ self.counts + choices @ self.counts[free].toarray())
-            held[free] = choices[np.argmin(errors @ [1, 1, 0.1, 0.1])]
-        return held
+    most = int(np.clip(np.log2(_SEARCH_CELLS / counts.shape[1]), 2, _FREE_GROUPS))
+    free_count = len(held) if len(held) <= most else max(2, most - 4)
+    choices = np.arange(2**free_count)[:, None] >> np.arange(free_count) & 1
+    rows = counts.sum(axis=1)
+    for _ in range(1 if free_count == len(held) else _ROUNDS):
+        # As many from each side, and the large ones more often, since they matter most.
+        odds = rows / np.where(held, rows[held].sum(), rows[~held].sum())
+        free = rng.choice(len(held), free_count, replace=False, p=odds / odds.sum())
+        held[free] = False
+        found = errors(held @ counts + choices @ counts[free].toarray())
+        held[free] = choices[np.argmin(found @ [1, 1, 0.1, 0.1])]
+    return held

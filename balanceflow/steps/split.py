@@ -29,12 +29,7 @@ _SECONDS |= {"month": 31 * _DAY, "year": 366 * _DAY}
 _FAR_OFF = 0.05
 
 _NEEDS = {"gap": "time", "values": "column"}
-_CLASHES = [
-    ("column", "test"),
-    ("column", "cutoff"),
-    ("column", "gap"),
-    ("stratify", "time"),
-]
+_CLASHES = [("column", "test"), ("column", "cutoff"), ("column", "gap"), ("stratify", "time")]
 
 
 def _check(given: Mapping[str, Any], after_split: bool) -> None:

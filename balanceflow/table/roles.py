@@ -70,6 +70,12 @@ class Roles:
         changed = {name: replace(self.columns[name], role=role, reason=reason) for name in names}
         return replace(self, columns={**self.columns, **changed})
 
+    def carrying(self, reasons: Mapping[str, str]) -> Roles:
+        """Those of these columns that are features are carried, each for its reason."""
+        names = reasons.keys() & self.features
+        changed = {x: replace(self.columns[x], role="carried", reason=reasons[x]) for x in names}
+        return replace(self, columns={**self.columns, **changed}) if changed else self
+
 
 def assign_roles(
     cells: Cells, target: str, carry: Sequence[str], weight: str | None, declared: Mapping[str, str]

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import dataclasses
 import os
-import tempfile
 from collections.abc import Sequence
 from contextlib import nullcontext, suppress
 from pathlib import Path
 
-from balanceflow.cli.drafting.recipe_text import draft_recipe, flow
+import yaml
+
+from balanceflow.cli.drafting.recipe_text import draft_recipe
 from balanceflow.cli.drafting.table_summary import Profile, profile_table
 from balanceflow.compare.folds import cut_folds, fork_position
 from balanceflow.errors import DataError, RecipeError
@@ -30,8 +31,8 @@ def init(
             f"{recipe} is already there.", "Name another file with -o, or replace it with --force."
         )
     # Through a real recipe, so that `--set` is read and checked as everywhere else.
-    load = flow([{"load": str(data.absolute())}])
-    plan = _plan_of(f"version: 1\ntarget: {flow(target)}\nsteps: {load}", overrides)
+    loading = {"version": 1, "target": target, "steps": [{"load": str(data.absolute())}]}
+    plan = load_recipe(loading, Registry(), overrides)
     with Staging() as staging:
         staging.protect(data, "the table")
         staging.claim(recipe)
@@ -45,7 +46,8 @@ def init(
         source = plan.steps[0]
         defaults = {each.name: each.default for each in source.step.parameters()}
         given = {key: value for key, value in source.parameters.items() if value != defaults[key]}
-        folds = _fewer_folds(_plan_of(draft_recipe(profile, plan, given, recipe)))
+        draft = yaml.safe_load(draft_recipe(profile, plan, given, recipe))
+        folds = _fewer_folds(load_recipe(draft, Registry()))
         given["path"] = _seen_from(recipe, data)
         for key in source.held_out:
             given[key] = _seen_from(recipe, Path(given[key]))
@@ -54,16 +56,6 @@ def init(
             staging.file(recipe).write_bytes(text.encode())
         staging.commit()
     return profile
-
-
-def _plan_of(text: str, overrides: Sequence[str] = ()) -> Plan:
-    """Its paths start from the working folder."""
-    with tempfile.TemporaryDirectory() as folder:
-        file = Path(folder, "recipe.yaml")
-        file.write_text(text, encoding="utf-8")
-        plan = load_recipe(file, Registry(), overrides)
-    steps = tuple(dataclasses.replace(step, place="") for step in plan.steps)
-    return dataclasses.replace(plan, steps=steps, path=None)
 
 
 def _fewer_folds(plan: Plan) -> int | None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 import textwrap
 from collections.abc import Iterator, Mapping
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -66,9 +65,12 @@ def draft_recipe(
 
 def flow(value: object) -> str:
     """A value as one line of YAML, whatever its text holds."""
-    dump = partial(yaml.safe_dump, default_flow_style=True, allow_unicode=True, width=math.inf)
-    text = dump([value], sort_keys=False).strip()
-    return (text if text.isprintable() else dump([value], default_style='"').strip())[1:-1]
+    style: Any = {"default_flow_style": True, "allow_unicode": True, "sort_keys": False}
+    for quotes in None, '"':
+        text = yaml.safe_dump([value], default_style=quotes, width=math.inf, **style).strip()
+        if text.isprintable():
+            break
+    return str(text[1:-1])
 
 
 def _loading(profile: Profile, load: Mapping[str, Any]) -> Iterator[str]:

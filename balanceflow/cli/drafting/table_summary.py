@@ -80,11 +80,11 @@ def profile_table(plan: Plan) -> Profile:
     group = _group(related, loaded)
     # Where `split` would stop and ask, guess the answer that cannot leak.
     guesses = dict.fromkeys(group, "an id that repeats") | related.doubts
-    roles = _carrying(loaded, guesses)
+    roles = loaded.carrying({x: why for x, why in guesses.items() if x not in loaded.declared})
     found = {each.column: each.finding for each in giveaways(replace(labelled, roles=roles))}
     telling = giveaways(replace(labelled, roles=roles), whole=True) if found else []
     if len(telling) < len(roles.features):
-        roles = _carrying(roles, {each.column: _GIVES_AWAY for each in telling})
+        roles = roles.carrying({each.column: _GIVES_AWAY for each in telling})
     whole = [x for x in roles.features if roles.types[x] == "integer" and x not in roles.declared]
     codes = cells.summarise(dict.fromkeys(whole, _why_codes))
     tallies = cells.summarise(dict.fromkeys(cells.columns, _tally))
@@ -103,12 +103,6 @@ def profile_table(plan: Plan) -> Profile:
     repeated = len(cells) - len(pd.unique(np.concatenate(cells.collect(row_hashes))))
     counts, notes = state.classes.counts(), list(state.origin.notes)
     return Profile(len(cells), repeated, columns, counts, notes, group, found)
-
-
-def _carrying(roles: Roles, reasons: dict[str, str]) -> Roles:
-    for name in reasons.keys() & {*roles.features} - roles.declared:
-        roles = roles.given([name], "carried", reasons[name])
-    return roles
 
 
 def _group(related: Related, roles: Roles) -> list[str]:
