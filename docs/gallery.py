@@ -7,12 +7,11 @@ import tempfile
 from pathlib import Path
 
 from matplotlib.figure import Figure
-from matplotlib.lines import Line2D
 
 from balanceflow.recipe import load_recipe
 from balanceflow.registry import Registry
-from balanceflow.report.drawing import draw_regions, draw_rows, png, styled
-from balanceflow.report.palette import INK, class_colours
+from balanceflow.report.drawing import draw_regions, draw_rows, png, rows_legend, styled
+from balanceflow.report.palette import class_colours
 from balanceflow.report.regions import Window, class_chances
 from balanceflow.report.sample import Change, RowSample
 from balanceflow.report.watching import Observations
@@ -33,34 +32,33 @@ def change_by(sampler: str) -> Change:
         seen = Observations(load_recipe(recipe, Registry()))
         for stage in stages(seen.plan):
             seen(stage)
-    return seen.stretches[0].samplers[0].change
+    return seen.stretches[0].changes[0]
 
 
 def picture(sampler: str, change: Change) -> bytes:
     window, colours = Window.around(change.before), class_colours(change.before.labels)
-    figure = Figure(figsize=(8.4, 3.9), layout="constrained")
-    sides = {"before": change.before, f"after {sampler}": change.after}
-    for axes, (title, points) in zip(figure.subplots(1, 2), sides.items(), strict=True):
-        draw_regions(axes, class_chances(points, window), window, list(colours.values()))
+    after = change.after.where(~change.after.is_removed)
+    sides = {"before": change.before, "removed": change.after, f"after {sampler}": after}
+    if not change.removed.any():
+        del sides["removed"]
+    figure = Figure(figsize=(8.4, 3.9) if len(sides) == 2 else (10.8, 3.5), layout="constrained")
+    keys = {}
+    for axes, (title, points) in zip(figure.subplots(1, len(sides)), sides.items(), strict=True):
+        keys |= {key.get_label(): key for key in rows_legend(points, colours)}
+        if title != "removed":
+            draw_regions(axes, class_chances(points, window), window, list(colours.values()))
         draw_rows(axes, points, window, colours)
         axes.set_title(title, loc="left", fontweight="bold", fontsize=10)
         axes.set_title(counts(points), loc="right", fontsize=10)
         axes.set(xticks=[], yticks=[])
         axes.spines[:].set_visible(False)
-    keys = [mark(label, "o", colour) for label, colour in colours.items()]
-    keys += [mark("new", "o", INK, fillstyle="none")] * bool(change.added)
-    keys += [mark("removed", "x", INK)] * bool(change.removed)
-    figure.legend(handles=keys, loc="outside lower center", ncols=5, frameon=False, handletextpad=0)
+    figure.legend(handles=[*keys.values()], loc="outside lower center", ncols=5, frameon=False)
     return png(figure, dpi=110)
 
 
 def counts(points: RowSample) -> str:
-    kept = points.y[~points.is_removed]
-    return " : ".join(str((kept == code).sum()) for code in range(len(points.labels)))
-
-
-def mark(label: str, marker: str, colour: str, **style: str) -> Line2D:
-    return Line2D([], [], label=label, marker=marker, color=colour, linestyle="", ms=5, **style)
+    shown = points.y[points.is_removed] if points.is_removed.any() else points.y
+    return " : ".join(str((shown == code).sum()) for code in range(len(points.labels)))
 
 
 if __name__ == "__main__":

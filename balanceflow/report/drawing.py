@@ -1,19 +1,21 @@
-"""The plots. They hold no user's text: names and legends are set in the page, by the browser."""
+"""The plots. The page sets their names and legends itself; an SVG to save has its own."""
 
 from __future__ import annotations
 
-import base64
 import io
+import re
 import threading
+from base64 import b64encode
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from typing import Any, NamedTuple
 
 import matplotlib.style
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.colors import to_rgb
 from matplotlib.figure import Figure
+from matplotlib.lines import Line2D
 from PIL import Image
 
 from balanceflow.report.palette import GRID, INK, OTHER
@@ -28,6 +30,9 @@ _STYLE = {
     "axes.axisbelow": True,
     "axes.formatter.limits": (-3, 5),
     "grid.color": GRID,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "balanceflow",
+    "text.parse_math": False,
     "text.color": INK,
     "xtick.color": "#616e7c",
     "ytick.color": "#616e7c",
@@ -36,10 +41,29 @@ _STYLE = {
 # The style is process-wide, so overlapping threads would leave ours in place of the user's.
 _style_lock = threading.RLock()
 
-_THIN, _BOLD = {"linewidths": 0.55, "alpha": 0.65}, {"linewidths": 1.1}
+# Control characters, and those that would reorder the text around them.
+_UNSHOWABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+_MOST_VECTOR_POINTS = 1000
 
-Line = tuple[np.ndarray, np.ndarray, str]
-"""x, y and a colour."""
+Line = tuple[np.ndarray, np.ndarray]
+
+
+class Picture(NamedTuple):
+    png: str
+    svg: str
+    """Both in Base64."""
+    names: Sequence[str]
+    """Of the axes."""
+
+
+def showable(text: str) -> bytes:
+    return _UNSHOWABLE.sub(lambda match: repr(match[0])[1:-1], text).encode(
+        errors="backslashreplace"
+    )
+
+
+def as_file(svg: str) -> str:
+    return b64encode(showable(svg)).decode()
 
 
 @contextmanager
@@ -50,43 +74,47 @@ def styled() -> Iterator[None]:
 
 
 def draw_rows(axes: Axes, points: RowSample, window: Window, colours: Mapping[str, str]) -> None:
-    """Real rows are dots, new rows rings, and removed rows crosses."""
+    """Real rows are filled, new rows hollow. Removed rows are crosses, and turn the others grey."""
     rgb = np.array([to_rgb(colours.get(label, OTHER)) for label in points.labels])
     size = float(np.clip(400 / np.sqrt((~points.is_new).sum() + 1), 8, 24))
-    kept = ~points.is_removed
-    few_removed = points.is_removed.sum() < min(400, len(points.y) / 3)
+    lacks = points.is_incomplete
+    xy = np.where(np.isnan(points.xy), window.low + (window.high - window.low) / 60, points.xy)
 
-    def scatter(mask: np.ndarray, order: float, size: float, fill: bool, **style: Any) -> None:
-        rows = np.flatnonzero(mask)
-        rows = rows[np.argsort(points.y[rows], kind="stable")]  # rarer classes on top
-        colour = rgb[points.y[rows]] * style.pop("shade", 1)
-        paint = {"c": colour} if fill else {"facecolors": "none", "edgecolors": colour}
-        if len(rows):
-            x, y = points.xy[rows].T
-            axes.scatter(x, y, s=size, zorder=order, **(style | paint))
+    def scatter(mask: np.ndarray, size: float, paint: str = "c", **style: Any) -> None:
+        for marker, area, among in (("o", size, ~lacks), ("^", size * 1.6, lacks)):
+            rows = np.flatnonzero(mask & among)
+            rows = rows[np.argsort(points.y[rows], kind="stable")]  # rarer classes on top
+            usual = {paint: rgb[points.y[rows]], "marker": marker, "linewidths": 0, "zorder": 2}
+            axes.scatter(
+                *xy[rows].T, area, rasterized=len(xy) > _MOST_VECTOR_POINTS, **usual | style
+            )
 
-    real = kept & ~points.is_new
-    largest = (points.y == 0) & few_removed
-    scatter(real & largest, 2, size, True, linewidths=0, alpha=0.6)
-    # A copy's ring goes round the real row that would hide it.
-    spots = points.xy @ np.array([1, 1j])
-    copies = kept & points.is_new & np.isin(spots, spots[real])
-    scatter(copies, 3, size * 3.6, False, **_THIN)
-    scatter(
-        kept & points.is_new & ~copies,
-        3,
-        size,
-        False,
-        **(_THIN if points.is_new.sum() > 200 else _BOLD),
-    )
-    scatter(real & ~largest, 4, size * 1.3, True, linewidths=0.3, edgecolors="white", shade=0.88)
-    # A few crosses must stand out; many must not bury the rows that stay.
-    if few_removed:
-        scatter(~kept, 5, size * 1.5, True, marker="x", linewidths=1, shade=0.55)
+    real, spots = ~points.is_new, xy @ np.array([1, 1j])
+    if points.is_removed.any():
+        scatter(~points.is_removed, size, c="#d5dae0")
+        few = points.is_removed.sum() < 400
+        scatter(points.is_removed, size * (3.2 if few else 1.4), marker="x", linewidths=1 + few / 2)
     else:
-        scatter(~kept, 1.5, size * 0.7, True, marker="x", linewidths=0.5, alpha=0.42)
+        scatter(real & (points.y == 0), size, alpha=0.6)
+        # A copy's ring goes round the real row that would hide it.
+        copies, width = ~real & np.isin(spots, spots[real]), 0.55 if (~real).sum() > 200 else 1.1
+        for mask, area in ((copies, size * 3.6), (~real & ~copies, size)):
+            scatter(mask, area, "edgecolors", facecolors="none", linewidths=width, alpha=0.65)
+        scatter(real & (points.y > 0), size * 1.4, linewidths=0.3, edgecolors="white")
     axes.set(xlim=(window.low[0], window.high[0]), ylim=(window.low[1], window.high[1]))
     axes.locator_params(nbins=5)
+
+
+def rows_legend(points: RowSample, colours: Mapping[str, str]) -> list[Line2D]:
+    own = [x for x in points.labels if colours.get(x, OTHER) != OTHER]
+    keys = [(label[:30], "o", colours[label], "full") for label in own]
+    keys += [("other classes", "o", OTHER, "full")] * (len(own) < len(points.labels))
+    if points.is_removed.any():
+        keys += [("removed", "x", INK, "full")]
+    elif points.is_new.any():
+        keys += [("new", "o", INK, "none")]
+    keys += [("missing value", "^", INK, "full")] * bool(points.is_incomplete.any())
+    return [Line2D([], [], label=x, marker=m, c=c, fillstyle=f, ls="", ms=5) for x, m, c, f in keys]
 
 
 def draw_regions(axes: Axes, chances: np.ndarray, window: Window, colours: Sequence[str]) -> None:
@@ -100,34 +128,50 @@ def draw_regions(axes: Axes, chances: np.ndarray, window: Window, colours: Seque
 
 
 def rows_picture(
-    points: RowSample, window: Window, colours: Mapping[str, str], chances: np.ndarray | None = None
-) -> str:
+    points: RowSample,
+    window: Window,
+    colours: Mapping[str, str],
+    names: Sequence[str],
+    chances: np.ndarray | None = None,
+) -> Picture:
     with styled():
         axes = _axes()
         if chances is not None:
             draw_regions(axes, chances, window, [colours.get(x, OTHER) for x in points.labels])
         draw_rows(axes, points, window, colours)
-        return _address(axes)
+        return _picture(axes, names, rows_legend(points, colours))
 
 
-def lines_picture(lines: Sequence[Line], guide: Line, marked: bool) -> str:
+def lines_picture(
+    lines: Mapping[str, Line],
+    guide: Line,
+    colours: Mapping[str, str],
+    *names: str,
+    marker: str = "",
+) -> Picture:
     """The first line is drawn boldest, and `guide` dashed."""
     with styled():
-        axes = _axes()
-        axes.plot(guide[0], guide[1], color=guide[2], linestyle="--", linewidth=0.9)
-        for number, (x, y, colour) in enumerate(lines):
-            axes.plot(
-                x,
-                y,
-                color=colour,
-                linewidth=1.1 if number else 1.9,
-                zorder=2 if number else 3,
-                marker="o" if marked else None,
-                markersize=2.8,
+        axes, drawn = _axes(), []
+        axes.plot(*guide, color=OTHER, linestyle="--", linewidth=0.9)
+        for name, line in lines.items():
+            drawn += axes.plot(
+                *line, c=colours[name], lw=1.1, marker=marker, ms=2.8, label=name[:30]
             )
+        drawn[0].set(linewidth=1.9, zorder=3)
         axes.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.02))
         axes.grid()
-        return _address(axes)
+        return _picture(axes, names, drawn)
+
+
+def intervals_picture(intervals: Mapping[str, tuple[float, float, float]], name: str) -> Picture:
+    """Each is a mean and its two ends."""
+    with styled():
+        axes, (mean, low, high) = _axes(), np.array(list(intervals.values())).T
+        axes.axvline(0, color=OTHER, linewidth=0.9)
+        axes.errorbar(mean, range(len(mean)), xerr=[mean - low, high - mean], fmt="o", c=INK, ms=4)
+        axes.set_yticks(range(len(mean)), [each[:30] for each in intervals])
+        axes.invert_yaxis()
+        return _picture(axes, [name, ""], [])
 
 
 def png(figure: Figure, dpi: int) -> bytes:
@@ -143,6 +187,12 @@ def _axes() -> Axes:
     return Figure(figsize=(4.4, 3.6), layout="constrained").add_subplot()
 
 
-def _address(axes: Axes) -> str:
-    assert isinstance(axes.figure, Figure)
-    return f"data:image/png;base64,{base64.b64encode(png(axes.figure, 200)).decode()}"
+def _picture(axes: Axes, names: Sequence[str], keys: list[Line2D]) -> Picture:
+    figure, svg = axes.figure, io.StringIO()
+    assert isinstance(figure, Figure)
+    bare = png(figure, 200)
+    figure.set_layout_engine("none")
+    axes.set(xlabel=names[0][:60], ylabel=names[1][:60])
+    axes.legend(handles=keys, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
+    figure.savefig(svg, format="svg", dpi=200, bbox_inches="tight", metadata={"Date": None})
+    return Picture(b64encode(bare).decode(), as_file(svg.getvalue()), names)

@@ -1,4 +1,4 @@
-"""How like the real rows of their class a sampler's new rows are."""
+"""How like the real rows of their class the new rows are that a run ends with."""
 
 from __future__ import annotations
 
@@ -9,13 +9,15 @@ import numpy as np
 import pandas as pd
 
 from balanceflow.runner.state import State
+from balanceflow.runner.table_steps import edited
+from balanceflow.runner.weights import DEFAULT_NAME
 from balanceflow.table.columns import floats, texts
 from balanceflow.table.hashing import row_hashes
 from balanceflow.table.storage import Cells
 
-MOST_CHARTS = 600
-_MOST_ROWS = 2000
-_MOST_CLASSES = 8
+_CLOSE = 0.1
+_MOST_SPREADS = 5000
+_MOST_CELLS_MEASURED = 10_000_000
 _MOST_CELLS_CHECKED = 30_000_000
 _BINS = 20
 _LEVELS = 5
@@ -32,58 +34,94 @@ class Spread:
     """The largest difference in share, between any level or up to any value."""
     levels: list[str] | None = None
     ends: tuple[str, str] = ("", "")
-    gaps: tuple[float, float] = (0, 0)
+    missing: tuple[float, float] = (0, 0)
+
+    def outline(self, shares: np.ndarray) -> str:
+        """A histogram as an SVG path in a box 40 high and one wide for each bin."""
+        heights = 40 - 38 * shares / max(self.real.max(), self.new.max())
+        return "M0 40" + "".join(f"V{height:.1f}h1" for height in heights) + "V40"
 
 
 @dataclass(frozen=True)
 class Likeness:
     label: str
     real: int
+    """Before sampling."""
+    kept: int
     new: int
     copies: int
     """New rows with all the features of a real row of the class."""
     estimated: bool
     spreads: list[Spread]
     """The most shifted first."""
-    features: int
+
+    @property
+    def shift(self) -> float:
+        return self.spreads[0].shift if self.spreads else 0
+
+    @property
+    def is_close(self) -> bool:
+        return self.shift < _CLOSE
+
+    @property
+    def differs(self) -> bool:
+        """By more than 95% of draws of real rows would, by the Dvoretzky-Kiefer-Wolfowitz bound."""
+        return not self.is_close and 2 * self.new * self.shift**2 > np.log(40 * len(self.spreads))
 
 
 def likenesses(before: State, after: State) -> list[Likeness]:
-    """For each class that gained rows. Only those that gained most get their features' spreads."""
-    labels, features = after.classes.labels, after.roles.features
-    real_y = before.classes.ordered(labels).codes
-    real_y = np.where(before.train.rows < before.ledger.loaded, real_y, -1)
-    fresh = np.flatnonzero(after.train.rows >= before.ledger.total)
-    gained = np.bincount(after.classes.codes[fresh], minlength=len(labels))
-    real = np.flatnonzero((real_y >= 0) & (gained[real_y] > 0))
-    if not len(real) or not features:
-        return []
-    checked = _some(fresh, _MOST_CELLS_CHECKED // len(features))
-    names = [*features, after.roles.target]
-    is_copy = np.isin(
-        _hashes(after.train.cells, checked, names), _hashes(before.train.cells, real, names)
+    """For each class, the worst first. Its real rows include those that were removed."""
+    labels, features, y = after.classes.labels, after.roles.features, after.classes.codes
+    is_new, gone = (
+        after.train.rows >= after.ledger.loaded,
+        ~np.isin(before.train.rows, after.train.rows),
     )
-    checked_y = after.classes.codes[checked]
-    tried, copies = (np.bincount(checked_y, x, len(labels)) for x in (None, is_copy))
+    real_y, names = _later_codes(before, after), [*features, after.roles.target]
+    real, kept, gained = (
+        np.bincount(x + 1, minlength=len(labels) + 1)[1:] for x in (real_y, y[~is_new], y[is_new])
+    )
+    measured = np.argsort(-gained, kind="stable")[: _MOST_SPREADS // max(len(features), 1) or 1]
+    grown = max(1, int(np.count_nonzero(gained)))
+    most = _MOST_CELLS_MEASURED // len(names) // min(grown, len(measured))
+
+    def real_cells(at: np.ndarray) -> list[Cells]:
+        stay = np.flatnonzero(np.isin(after.train.rows, before.train.rows[at]))
+        found = [after.train.cells.take(stay)] if len(stay) else []
+        return found + ([_as_edited(before, after, at[gone[at]])] if gone[at].any() else [])
+
     found = []
-    shown = [code for code in np.argsort(-gained, kind="stable") if gained[code]]
-    for number, code in enumerate(shown):
-        own, spreads = real[real_y[real] == code], []
-        if number < _MOST_CLASSES and len(own):
-            made = fresh[after.classes.codes[fresh] == code]
-            spreads = _spreads(_frame(before, own), _frame(after, made), after)
-        found.append(
-            Likeness(
-                labels[code],
-                len(own),
-                int(gained[code]),
-                round(gained[code] * copies[code] / max(tried[code], 1)),
-                len(checked) < len(fresh),
-                spreads[: MOST_CHARTS // min(len(shown), _MOST_CLASSES)],
-                len(features),
-            )
-        )
-    return found
+    for code, label in enumerate(labels):
+        spreads, copies, checked = [], 0, np.empty(0)
+        if gained[code] and features:
+            own, made = np.flatnonzero(real_y == code), np.flatnonzero(is_new & (y == code))
+            checked = _some(made, _MOST_CELLS_CHECKED // len(names) // grown)
+            sides = [after.train.cells.take(checked)], real_cells(own)
+            copies = round(len(made) * np.isin(*(_hashes(x, names) for x in sides)).mean())
+            if code in measured:
+                old = pd.concat([each.frame() for each in real_cells(_some(own, most))])
+                spreads = _spreads(old, after.train.cells.take(_some(made, most)).frame(), after)
+        counts = int(real[code]), int(kept[code]), int(gained[code]), copies
+        found.append(Likeness(label, *counts, 0 < len(checked) < gained[code], spreads))
+    return sorted(found, key=lambda each: (each.differs, each.shift), reverse=True)
+
+
+def _later_codes(before: State, after: State) -> np.ndarray:
+    """The class that each row of `before` has in the end, since a later step may rename it."""
+    was, becomes = np.zeros(after.ledger.loaded, int), np.full(len(before.classes.labels), -1)
+    was[before.train.rows] = before.classes.codes
+    becomes[was[after.ledger.ancestors()[after.train.rows]]] = after.classes.codes
+    return np.asarray(becomes[before.classes.codes])
+
+
+def _as_edited(before: State, after: State, positions: np.ndarray) -> Cells:
+    """Removed rows, in the columns that they would have ended with."""
+    cells = before.train.cells.take(positions)
+    if after.roles.weight and not before.roles.weight:
+        cells = cells.assign(DEFAULT_NAME, np.ones(len(positions)))
+    for edit in after.edits[len(before.edits) :]:
+        assert edit.step.step.apply is not None
+        cells = cells.map(partial(edited, apply=edit.step.step.apply, learned=edit.learned))
+    return cells
 
 
 def _some(positions: np.ndarray, most: int) -> np.ndarray:
@@ -92,12 +130,10 @@ def _some(positions: np.ndarray, most: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(positions, most, replace=False))
 
 
-def _frame(state: State, positions: np.ndarray) -> pd.DataFrame:
-    return state.train.cells.take(_some(positions, _MOST_ROWS)).frame()
-
-
-def _hashes(cells: Cells, positions: np.ndarray, names: list[str]) -> np.ndarray:
-    return np.concatenate(cells.take(positions).collect(partial(_hashed, names=names)))
+def _hashes(parts: list[Cells], names: list[str]) -> np.ndarray:
+    return np.concatenate(
+        [x for cells in parts for x in cells.collect(partial(_hashed, names=names))]
+    )
 
 
 def _hashed(frame: pd.DataFrame, names: list[str]) -> np.ndarray:
@@ -109,14 +145,15 @@ def _spreads(real: pd.DataFrame, new: pd.DataFrame, state: State) -> list[Spread
         (_of_levels if state.roles.types[name] == "category" else _of_numbers)(
             real[name], new[name]
         )
-        for name in state.roles.features[: 2 * MOST_CHARTS]
+        for name in state.roles.features[:_MOST_SPREADS]
     ]
     return sorted(spreads, key=lambda each: -each.shift)
 
 
 def _of_levels(real: pd.Series, new: pd.Series) -> Spread:
     shares = pd.concat(
-        [texts(each).fillna("(gap)").value_counts(normalize=True) for each in (real, new)], axis=1
+        [texts(each).fillna("(missing)").value_counts(normalize=True) for each in (real, new)],
+        axis=1,
     ).fillna(0)
     levels, both = list(shares.index), shares.to_numpy()
     shift = float(np.abs(both[:, 0] - both[:, 1]).max())
@@ -148,11 +185,6 @@ def _of_numbers(real: pd.Series, new: pd.Series) -> Spread:
         np.bincount(np.clip((x - low) // width, 0, bins - 1).astype(int), minlength=bins) / len(x)
         for x in sides
     )
-    return Spread(
-        str(real.name),
-        real_shares,
-        new_shares,
-        float(np.abs(below[0] - below[1]).max()),
-        ends=ends,
-        gaps=(1 - len(sides[0]) / len(real), 1 - len(sides[1]) / len(new)),
-    )
+    missing = 1 - len(sides[0]) / len(real), 1 - len(sides[1]) / len(new)
+    shift = max(float(np.abs(below[0] - below[1]).max()), abs(missing[0] - missing[1]))
+    return Spread(str(real.name), real_shares, new_shares, shift, ends=ends, missing=missing)

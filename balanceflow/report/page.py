@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,36 +12,29 @@ import sklearn  # noqa: F401 (loads the thread pools that are limited below)
 from markupsafe import Markup, escape
 
 from balanceflow import progress, threads
+from balanceflow.compare.candidates import one_line
 from balanceflow.errors import BalanceflowError
 from balanceflow.io.secrets import hide_passwords
 from balanceflow.messages import gist
-from balanceflow.recipe.plan import Plan
+from balanceflow.recipe.recorded import recipe_keys
+from balanceflow.report import methods
+from balanceflow.report.drawing import as_file, showable
+from balanceflow.report.likeness import likenesses
 from balanceflow.report.palette import OTHER, class_colours
-from balanceflow.report.sampling import outline, stretch_view
+from balanceflow.report.sampling import stretch_view
 from balanceflow.report.watching import Observations
-from balanceflow.runner.execution import Stage
+from balanceflow.runner.remarks import KEPT, in_words
 from balanceflow.version import __version__
 
 if TYPE_CHECKING:
     from balanceflow.compare.results import Judgement
 
-_MOST_CLASSES = 200
-# Control characters, and those that would reorder the text around them.
-_UNSHOWABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
 
-
-class RunReport:
+class RunReport(Observations):
     """Call it with each stage of a run, and then write the page."""
 
-    def __init__(self, plan: Plan) -> None:
-        self._seen = Observations(plan)
-
-    def __call__(self, stage: Stage) -> None:
-        self._seen(stage)
-
     def write(self, run_notes: list[str], file: Path) -> None:
-        notes = [*run_notes, *self._seen.notes]
-        self._render(file, {"judgement": None, "notes": notes, "stopped": None})
+        self._render(file, dict, [*run_notes, *self.notes], None)
 
     def write_judgement(
         self, judgement: Judgement, file: Path, stopped: BalanceflowError | None
@@ -48,44 +42,31 @@ class RunReport:
         """`stopped` is what kept the recipe from running to its end on all the training rows."""
         from balanceflow.report.judged import judgement_view
 
-        own = {gist(note) for note in self._seen.notes}
-        others = (x for x in judgement.notes if not own & {gist(x), gist(_inner(x))})
-        notes = [*self._seen.notes, *others]
-        self._render(file, {**judgement_view(judgement), "notes": notes, "stopped": stopped})
+        own = {gist(note) for note in self.notes}
+        # Each fold finds rules of its own; the page lists those of all the training rows.
+        notes = (x for x in judgement.notes if getattr(_inner(_inner(x)), "kind", "") != KEPT)
+        others = (x for x in notes if not own & {gist(x), gist(_inner(x))})
+        self._render(file, lambda: judgement_view(judgement), [*self.notes, *others], stopped)
 
-    def _render(self, file: Path, view: dict[str, Any]) -> None:
-        seen, plan, roles = self._seen, self._seen.plan, self._seen.roles
-        assert roles is not None
+    def _render(
+        self, file: Path, view: Callable[[], Any], notes: list[str], stopped: Exception | None
+    ) -> None:
         # From the last step back, so that labels which early steps mend do not use up the colours.
-        final = [label for step in reversed(seen.steps) for label in step.classes]
-        sizes = {k: n for step in reversed(seen.steps) for k, n in step.classes.items()}
-        labels = list(dict.fromkeys(final))
-        ending = sorted(seen.steps[-1].classes, key=lambda label: -sizes[label])
+        labels = [label for _, report, _ in reversed(self.steps) for label in report.classes]
+        first = {k: n for _, report, _ in reversed(self.steps) for k, n in report.classes.items()}
+        ending = sorted(self.last.classes.counts(), key=lambda label: -first[label])
         colours = {**dict.fromkeys(labels, OTHER), **class_colours(ending)}
-        with (
-            progress.task("report"),
-            threads.one_native_thread(),
-            threads.warnings_hidden(),
-        ):
-            stretches = [stretch_view(each, colours) for each in seen.stretches]
-        page = _templates().get_template("page.html")
-        text = page.render(
-            view,
-            plan=plan,
-            name=plan.path.name if plan.path else "recipe",
-            version=__version__,
-            steps=seen.steps,
-            roles=roles,
-            colours=colours,
-            labels=labels[:_MOST_CLASSES],
-            other=OTHER,
-            features_of=lambda type: [x for x in roles.features if roles.types[x] == type],
-            stretches=stretches,
-            samplers_left_out=seen.samplers_left_out,
-            outline=outline,
-        )
-        shown = _UNSHOWABLE.sub(lambda match: repr(match[0])[1:-1], text)
-        file.write_bytes(shown.encode(errors="backslashreplace"))
+        with progress.task("report"), threads.one_native_thread(), threads.warnings_hidden():
+            page = _templates().get_template("page.html")
+            text = page.render(
+                {**vars(self), "judgement": None, **view()},
+                notes=notes,
+                stopped=stopped,
+                colours=colours,
+                stretches=[stretch_view(each, colours) for each in self.stretches],
+                likenesses=likenesses(self.unsampled, self.last) if self.unsampled else [],
+            )
+        file.write_bytes(showable(text))
 
 
 def _inner(note: str) -> str:
@@ -101,7 +82,9 @@ def _templates() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    templates.filters.update(fmt=format, prose=_prose)
+    templates.filters.update(fmt=format, prose=_prose, one_line=one_line, in_words=in_words)
+    templates.filters.update(as_file=as_file)
+    templates.globals.update(methods=methods, keys_of=recipe_keys, other=OTHER, version=__version__)
     return templates
 
 

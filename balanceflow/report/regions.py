@@ -19,12 +19,12 @@ class Window:
     @classmethod
     def around(cls, points: RowSample) -> Window:
         """Everything, unless a few far rows would squeeze the others into a corner."""
-        inner = np.quantile(points.xy, [0.01, 0.99], axis=0)
+        inner = np.nanquantile(points.xy, [0.01, 0.99], axis=0)
         span = inner[1] - inner[0]
         reach = np.where(span > 0, span / 3, np.inf)
-        low = np.maximum(points.xy.min(axis=0), inner[0] - reach)
-        high = np.minimum(points.xy.max(axis=0), inner[1] + reach)
-        margin = np.maximum((high - low) / 30, np.maximum(np.abs(high) * 1e-12, 1e-150))
+        low = np.maximum(np.nanmin(points.xy, axis=0), inner[0] - reach)
+        high = np.minimum(np.nanmax(points.xy, axis=0), inner[1] + reach)
+        margin = np.maximum((high - low) / 20, np.maximum(np.abs(high) * 1e-12, 1e-150))
         return cls(low - margin, high + margin)
 
     def unit(self, xy: np.ndarray) -> np.ndarray:
@@ -39,7 +39,7 @@ def class_chances(points: RowSample, window: Window) -> np.ndarray:
     from sklearn.linear_model import LogisticRegression
     from sklearn.metrics.pairwise import rbf_kernel
 
-    points = points.where(~points.is_removed)
+    points = points.where(~points.is_removed & ~np.isnan(points.xy).any(axis=1))
     chances = np.zeros((_GRID**2, len(points.labels)))
     if len(np.unique(points.y)) > 1:
 

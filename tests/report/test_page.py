@@ -13,6 +13,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from PIL import Image
+from scipy.stats import ks_2samp
 from support import Project, mixed_table
 
 import balanceflow as bf
@@ -40,6 +41,13 @@ class Page(HTMLParser):
         files = (io.BytesIO(base64.b64decode(each.partition(",")[2])) for each in addresses)
         return [np.asarray(Image.open(file).convert("RGB"), dtype=int) for file in files]
 
+    def saved(self, name):
+        """The text in each SVG file that the page offers under this name."""
+        for _, each in self.tags:
+            if each.get("download") == name:
+                svg = base64.b64decode(each["href"].removeprefix("data:image/svg+xml;base64,"))
+                yield [x.text for x in ElementTree.fromstring(svg).iterfind(".//{*}text")]
+
 
 def reported(project, table, steps, **keys):
     file = project.folder / "report.html"
@@ -66,10 +74,11 @@ def compared(tmp_path_factory):
 def test_a_runs_page_tells_what_each_step_did(project):
     result, page = reported(project, mixed_table(), ["split", "smote", "tomek"])
     removed = (result.provenance.part == "removed").sum()
+    new = ((result.provenance.made_by == "smote") & (result.provenance.part == "train")).sum()
     for expected in (
         "smote added 96 rows",
         f"tomek removed {removed} rows",
-        "0 of the 96 new rows (0.0%) copy one of its 32 real rows",
+        f"0 of the {new} new rows (0.0%) copy one of its 32 real rows",
         "id looks like an identifier",
         "load: Carried, and not used as features",
         "principal component 1",
@@ -78,6 +87,113 @@ def test_a_runs_page_tells_what_each_step_did(project):
         assert expected in page.text
     assert page.source.count('class="feature"') == len(result.features)
     assert [len(page.pictures(x)) for x in ("Before", "After", "With sampling")] == [2, 2, 1]
+
+
+def test_likeness_is_measured_on_the_rows_that_the_recipe_ends_with(project):
+    rng, y = np.random.default_rng(0), np.repeat(["a", "b", "c"], [300, 100, 12])
+    table = pd.DataFrame({"u": rng.normal(size=412), "v": rng.normal(size=412), "y": y})
+    steps = ["smote", {"enn": {"classes": "all"}}]
+    result, page = reported(project, table, [*steps, "scale", {"replace": {"y": {"c": "d"}}}])
+    lines = result.provenance.query("part == 'train'")
+    new = bf.run(project.write(table, steps)).train.iloc[lines.position[lines.made_by != "load"]]
+    shift, column, label = max(
+        (ks_2samp(rows[x], table[x][y == label]).statistic, x, label)
+        for label, rows in new.groupby("y")
+        for x in "uv"
+    )
+    kept = lines.row.between(400, 411).sum()
+    assert 0 < kept < 12
+    assert (
+        "Some new rows do not look like real ones: they differ most in column "
+        f"{column} of class {label.replace('c', 'd')}, by {shift:.0%}. "
+        f"{kept} of the 12 real rows of the minority class “d” survive"
+    ) in page.text
+
+
+def test_removed_rows_stand_out_and_missing_values_stay_off_the_plane(project):
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"u": rng.normal(size=200), "v": np.tile([0, 1, 99, 100, np.nan], 40)})
+    table["y"] = ["a"] * 160 + ["b"] * 40
+    _, page = reported(project, table, ["random_under"])
+    assert "Class “a” lost 120 real rows." in page.text and "edge of the axis" in page.text
+    (before,), (removed,) = page.pictures("Before"), page.pictures("Removed")
+    assert pixels_of(removed, SERIES[0]) > 5000 and not pixels_of(removed, SERIES[1])
+    assert pixels_of(before, SERIES[1]) and not pixels_of(before[200:500], SERIES[1])
+
+
+def test_a_mapping_with_a_label_weights_validation_rows_and_rules(project):
+    rng = np.random.default_rng(0)
+    pages = rng.integers(0, 4, 400)
+    table = pd.DataFrame({"pages": pages, "time": (pages > 0) * rng.integers(1, 99, 400)})
+    table = table.assign(x=rng.normal(size=400), late=np.arange(400), w=2.0)
+    table.loc[::7, "x"] = np.nan
+    steps = [{"label": {"from": "late", "above": 319}}, {"split": {"validation": 0.1}}]
+    steps += ["impute", "smote", {"reweight": "original"}]
+    recipe = {"version": 1, "target": "y", "weight": "w", "steps": steps}
+    bf.run(recipe, data=table, report=project.folder / "report.html")
+    page = Page(project.folder / "report.html")
+    for expected in (
+        "no classes yet 400",
+        "split 22456 280 4080",
+        "summed weight448.0112.0",
+        "held out 40 validation and 80 test rows",
+        "▲ missing value",
+        "no file and no lock",
+        "- label: {above: 319",
+    ):
+        assert expected in page.text
+    assert "time is 0 where pages is 0" in page.text.partition("Rules that the new rows keep")[2]
+
+
+def test_the_methods_give_the_locks_record_and_only_the_sources_that_apply(project):
+    _, page = reported(project, mixed_table(), ["tomek", {"smote": {"k": 3}}, "enn", "random_over"])
+    lock = json.loads(project.recipe.with_suffix(".lock").read_text())
+    methods = page.text.partition("A draft for a paper")[2].partition("Recipe")[0]
+    assert all(f"{name} {version}" in methods for name, version in lock["libraries"].items())
+    for step in lock["steps"][1:5]:
+        told = methods.partition(f"with {step['step']} (")[2].partition("”)")[0]
+        assert all(f"{n} “{label}" in told for label, n in step["classes"].items())
+        assert all(f"{key}: " in told for key in step["parameters"])
+    assert re.findall(r"\w+ \d{4}(?=;)", methods) == [
+        *("Tomek 1976", "Kegelmeyer 2002", "Wilson 1972", "Monard 2004")
+    ]
+
+
+def test_a_plugin_is_cited_from_its_docstring(project):
+    (plugin := project.folder / "acme.py").write_text(
+        "import balanceflow as bf\n"
+        "@bf.step('rows')\n"
+        "def keep(table):\n"
+        "    '''Keep all (Müller et al. 1999). Works since March 2020.'''\n"
+        "    return list(range(len(table)))\n"
+        "@bf.hookimpl\n"
+        "def balanceflow_steps():\n"
+        "    return [keep]\n",
+        encoding="utf-8",
+    )
+    file = project.folder / "report.html"
+    bf.run(project.write(mixed_table(), ["acme.keep"]), plugins=[plugin], report=file)
+    assert "acme.keep (Müller et al. 1999) was" in Page(file).text
+
+
+def test_the_verdict_counts_cases_as_the_confusion_matrix_does(project):
+    recipe = project.write(mixed_table(), ["split"], compare={**QUICK, "candidates": {}})
+    judgement = bf.judge(recipe, test=True, jobs=1, report=project.folder / "report.html")
+    page, counts = Page(judgement.outputs[0]), judgement.operating_point.confusion
+    flagged, caught = 1000 * counts[:, 1].sum() / counts.sum(), 1000 * counts[1, 1] / counts.sum()
+    told = re.search(r"200 are “\w+”. The model flags (\d+): it catches (\d+)", page.text)
+    assert [int(told[1]), int(told[2])] == pytest.approx([flagged, caught], abs=0.51)
+    assert ("Sure enough" in page.text) == judgement.recommendation.conclusive
+    for label, row in zip(judgement.classes, judgement.test.operating_point.confusion, strict=True):
+        assert f"{label} {row[0]:.0f}{row[1]:.0f}" in page.text.partition("On the 40 test rows")[2]
+
+
+def test_saved_figures_carry_their_names_as_text(compared):
+    page = Page(compared.outputs[0])
+    assert {"健康", HOSTILE[2], "removed"} <= set(*page.saved("removed.svg"))
+    assert {"recall", "precision", "none"} <= set(*page.saved("precision-and-recall.svg"))
+    assert HOSTILE[1][:30] in next(page.saved("ranking.svg"))
+    assert all("空腹血糖" in texts for texts in page.saved("new-rows.svg"))
 
 
 def test_copies_are_counted_exactly(project):
@@ -148,7 +264,11 @@ def test_a_comparisons_page_has_the_verdict_the_ranking_and_the_curves(compared)
     assert compared.recommendation.headline in page.text
     ranking = page.text.partition("Ranking by")[2]
     for entry in compared.entries:
-        figure = "Failed. In fold 1" if entry.failure else f"{entry.mean(compared.metric):.3f}"
+        figure = (
+            "Failed. In repeat 1 fold 1"
+            if entry.failure
+            else f"{entry.deployed(compared.metric).mean():.3f}"
+        )
         ranking = ranking[ranking.index(figure, ranking.index(entry.name)) :]
     for title in ("Precision and recall", "Calibration"):
         (picture,) = page.pictures(title)
@@ -179,6 +299,8 @@ MEASURE = """<pre id=found></pre>
       broken: [...page.images].filter(image => !image.naturalWidth).length,
       beside: one.top == other.top,
       plot: one.width,
+      cut: [...page.querySelectorAll("table, td, th, figcaption")]
+        .filter(each => each.scrollWidth > each.clientWidth + 1).length,
     };
   }));
 }</script>"""
@@ -200,6 +322,6 @@ def test_in_a_browser_the_page_fits_a_phone_and_a_desktop(compared, tmp_path):
     phone, desktop = json.loads(html.unescape(re.search(r'"found">(.*?)</pre>', done.stdout)[1]))
     for screen in (phone, desktop):
         assert screen["title"] == "recipe.yaml · balanceflow compare"
-        assert (screen["overflow"], screen["broken"]) == (0, 0)
+        assert (screen["overflow"], screen["broken"], screen["cut"]) == (0, 0, 0)
         assert screen["plot"] > 280
     assert desktop["beside"] and not phone["beside"]
