@@ -85,9 +85,8 @@ def draw_rows(axes: Axes, points: RowSample, window: Window, colours: Mapping[st
             rows = np.flatnonzero(mask & among)
             rows = rows[np.argsort(points.y[rows], kind="stable")]  # rarer classes on top
             usual = {paint: rgb[points.y[rows]], "marker": marker, "linewidths": 0, "zorder": 2}
-            axes.scatter(
-                *xy[rows].T, area, rasterized=len(xy) > _MOST_VECTOR_POINTS, **usual | style
-            )
+            (x, y), is_many = xy[rows].T, len(xy) > _MOST_VECTOR_POINTS
+            axes.scatter(x, y, s=area, rasterized=is_many, **usual | style)
 
     real, spots = ~points.is_new, xy @ np.array([1, 1j])
     if points.is_removed.any():
@@ -107,7 +106,7 @@ def draw_rows(axes: Axes, points: RowSample, window: Window, colours: Mapping[st
 
 def rows_legend(points: RowSample, colours: Mapping[str, str]) -> list[Line2D]:
     own = [x for x in points.labels if colours.get(x, OTHER) != OTHER]
-    keys = [(label[:30], "o", colours[label], "full") for label in own]
+    keys: list[Any] = [(label[:30], "o", colours[label], "full") for label in own]
     keys += [("other classes", "o", OTHER, "full")] * (len(own) < len(points.labels))
     if points.is_removed.any():
         keys += [("removed", "x", INK, "full")]

@@ -95,8 +95,8 @@ def likenesses(before: State, after: State) -> list[Likeness]:
         if gained[code] and features:
             own, made = np.flatnonzero(real_y == code), np.flatnonzero(is_new & (y == code))
             checked = _some(made, _MOST_CELLS_CHECKED // len(names) // grown)
-            sides = [after.train.cells.take(checked)], real_cells(own)
-            copies = round(len(made) * np.isin(*(_hashes(x, names) for x in sides)).mean())
+            hashes = _hashes([after.train.cells.take(checked)], names)
+            copies = round(len(made) * np.isin(hashes, _hashes(real_cells(own), names)).mean())
             if code in measured:
                 old = pd.concat([each.frame() for each in real_cells(_some(own, most))])
                 spreads = _spreads(old, after.train.cells.take(_some(made, most)).frame(), after)
