@@ -23,8 +23,9 @@ class Model(Step):
 def model(
     *, name: str | None = None, takes: Takes = "matrix", check: Check | None = None
 ) -> Callable[[Callable[..., Any]], Model]:
-    """Declare a model: a function from the number of training rows to an unfitted classifier.
+    """Declare a model: a function from the number of training rows to an unfitted estimator.
 
+    It may return a classifier and a regressor as a pair, and the target decides which is used.
     It `takes` a `matrix` of standardised numbers without missing values; or a frame in which
     `categories` and missing values remain; or the `features` untouched, under their own names.
     """

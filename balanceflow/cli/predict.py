@@ -34,7 +34,8 @@ def command(
 ) -> None:
     """Fit a model after the recipe's steps, and score new rows.
 
-    OUT gets each row's carried columns, its calibrated probability and the decision.
+    OUT gets each row's carried columns, its calibrated probability and the decision; for a
+    continuous target, its prediction.
     """
     from balanceflow.io.write.staging import Staging
     from balanceflow.recipe import load_recipe
@@ -66,13 +67,13 @@ def command(
         output.note(note)
     point = found.operating_point
     if as_json:
-        facts = vars(found) | {"operating_point": point.as_json(found.labels)}
+        facts = vars(found) | {"operating_point": point.as_json(list(found.decisions))}
         output.print_json({"output": str(out), **facts})
         return
     lines = [point.rule, f"In cross-validation: {point.outcome}"]
     wrote = f"Wrote {output.plural(found.rows, 'row')} to {output.short_path(out)}"
-    if point.positive is not None:
-        wrote += f", with {found.decisions[point.positive]:,} flagged"
+    if (positive := getattr(point, "positive", None)) is not None:
+        wrote += f", with {found.decisions[positive]:,} flagged"
     output.show(*map(output.cell, [*lines, f"{wrote}."]), stream=sys.stdout)
 
 

@@ -14,25 +14,25 @@ from balanceflow.cli import output
 from balanceflow.cli.output import cell
 from balanceflow.cli.tables import plain_table
 from balanceflow.compare.metrics import BLIND_TO_THRESHOLD, LOWER_IS_BETTER
-from balanceflow.compare.results import digits, per_class
+from balanceflow.compare.results import ErrorPoint, per_class, shown
 from balanceflow.io.secrets import hide_passwords
 
 if TYPE_CHECKING:
     from balanceflow.compare.results import HeldOutResult, Judgement, OperatingPoint
 
 _ALSO_SHOWN = ("recall", "precision", "brier", "f1", "roc_auc")
+_ERRORS_SHOWN = ("bias_common", "mae_rare", "mae", "rmse_rare", "rmse", "sera")
 _MOST_CLASSES = 30
 _STYLES = {"better": "green", "worse": "red", "tie": "dim"}
 
 
 def show_judgement(judgement: Judgement) -> None:
     advice, metric = judgement.recommendation, judgement.metric
-    key = f"Score: {metric}; a guess gets {judgement.by_chance:.{digits(metric)}f}."
+    key = f"Score: {metric}; a guess gets {shown(metric, judgement.by_chance)}."
     key += " Lower is better." * (metric in LOWER_IS_BETTER)
     key += " No threshold can change it." * (metric in BLIND_TO_THRESHOLD)
-    key += (
-        " All are calibrated, and all but `none` have a tuned threshold. Intervals: 95% or wider."
-    )
+    key += " All are calibrated, and all but `none` have a tuned threshold." * (not judgement.rare)
+    key += " Intervals: 95% or wider."
     blocks: list[RenderableType] = [cell(judgement.method), cell(key), ""]
     for model in judgement.models:
         blocks += [_table(judgement, model), ""]
@@ -55,7 +55,7 @@ def show_judgement(judgement: Judgement) -> None:
 
 def _test(test: HeldOutResult, labels: list[str]) -> list[RenderableType]:
     rows = [
-        [name, *(f"{x:z.{digits(name)}f}" for x in (each.value, each.low, each.high))]
+        [name, *(shown(name, x) for x in vars(each).values())]
         for name, each in test.metrics.items()
     ]
     return [
@@ -65,15 +65,15 @@ def _test(test: HeldOutResult, labels: list[str]) -> list[RenderableType]:
     ]
 
 
-def _classes(point: OperatingPoint, labels: list[str]) -> list[RenderableType]:
+def _classes(point: OperatingPoint | ErrorPoint, labels: list[str]) -> list[RenderableType]:
     """With several classes, each one's results and, where it fits, its row of the confusion."""
-    if len(labels) == 2:
+    if isinstance(point, ErrorPoint) or len(labels) == 2:
         return []
-    shown = list(per_class(point.confusion, labels).items())[:_MOST_CLASSES]
-    grid = [["class", "rows", "recall", "precision", *(f"as {label}" for label, _ in shown)]]
-    for (label, x), counts in zip(shown, point.confusion, strict=False):
+    listed = list(per_class(point.confusion, labels).items())[:_MOST_CLASSES]
+    grid = [["class", "rows", "recall", "precision", *(f"as {label}" for label, _ in listed)]]
+    for (label, x), counts in zip(listed, point.confusion, strict=False):
         figures = [f"{x['rows']:,.0f}", f"{x['recall']:.3f}", f"{x['precision']:.3f}"]
-        grid.append([label, *figures, *(f"{n:,.0f}" for n in counts[: len(shown)])])
+        grid.append([label, *figures, *(f"{n:,.0f}" for n in counts[: len(listed)])])
     cells = [list(map(cell, row)) for row in grid]
     width = len(grid[0]) if _fitting(cells) == len(grid[0]) else 4
     heading, *rows = (row[:width] for row in cells)
@@ -89,8 +89,8 @@ def _fitting(grid: list[list[Text]]) -> int:
 
 
 def _table(judgement: Judgement, model: str) -> Table:
-    metric, places = judgement.metric, digits(judgement.metric)
-    others = [name for name in _ALSO_SHOWN if name != metric]
+    metric = judgement.metric
+    others = [name for name in (_ERRORS_SHOWN if judgement.rare else _ALSO_SHOWN) if name != metric]
     grid = [[cell(each) for each in (model, "score", "against none", "", *others)]]
     for entry in judgement.of_model(model):
         wins = (
@@ -101,14 +101,14 @@ def _table(judgement: Judgement, model: str) -> Table:
         if entry.failure:
             grid.append([*row, cell("failed", "red"), *[cell("")] * (len(others) + 2)])
             continue
-        row.append(cell(f"{entry.deployed(metric).mean():.{places}f}"))
+        row.append(cell(shown(metric, entry.deployed(metric).mean())))
         if gap := entry.difference:
-            interval = f"{gap.mean:+z.{places}f} ± {gap.high - gap.mean:.{places}f}"
+            interval = f"{shown(metric, gap.mean, '+')} ± {shown(metric, gap.high - gap.mean)}"
             row += [cell(interval), cell(gap.verdict, _STYLES[gap.verdict])]
         else:
             row += [cell(""), cell("")]
-        grid.append(row + [cell(f"{entry.deployed(x).mean():.{digits(x)}f}") for x in others])
+        grid.append(row + [cell(shown(x, entry.deployed(x).mean())) for x in others])
 
-    shown = max(4, _fitting(grid))
-    heading, *rows = (row[:shown] for row in grid)
-    return plain_table(heading, rows, right={1, 2, *range(4, shown)})
+    width = max(4, _fitting(grid))
+    heading, *rows = (row[:width] for row in grid)
+    return plain_table(heading, rows, right={1, 2, *range(4, width)})

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from balanceflow.compare.candidates import BASELINES, as_yaml, samplers_named, where_to_paste
 from balanceflow.compare.metrics import BLIND_TO_THRESHOLD
-from balanceflow.compare.results import CandidateResult, Recommendation, digits
+from balanceflow.compare.results import CandidateResult, Recommendation, shown
 from balanceflow.compare.significance import Referee
 from balanceflow.recipe.plan import Plan
 
@@ -16,6 +16,7 @@ _HEADLINES = {
     "none": "Do not resample.",
     "threshold": "Do not resample: move the decision threshold.",
     "class_weight": "Do not resample: weight the classes.",
+    "density_weight": "Do not resample: weight the rare values.",
     "recipe": "Keep the recipe's sampling.",
 }
 
@@ -38,7 +39,15 @@ def recommend(
         again = may_repeat and plan.compare.repeats < _ENOUGH_REPEATS
         more = f", or `--set compare.repeats={_ENOUGH_REPEATS}`," * again
         advice = f"More rare rows{more} may settle it. Until then, no sampling is simplest."
-        advice += _warning(ranked)
+        advice += "" if plan.rare else _warning(ranked)
+    if plan.rare:
+        bias = {x.name: shown("mae", x.mean("bias_common"), "+") for x in ranked}
+        told = [
+            f"{bias[x]} with `{x}`"
+            for x in dict.fromkeys(["none", "recipe", winner.name])
+            if x in bias
+        ]
+        reason += f" The bias on common rows is {', '.join(told)}."
     for model, name in by_model.items():
         if name != winner.name:
             reason += f" With {model}, whose best is no better, `{name}` would win."
@@ -55,11 +64,11 @@ def _doubt(
     """The headline and the reason, where the data cannot tell."""
     if winner.name != "none":
         return None
-    metric, places = referee.metric, digits(referee.metric)
+    metric = referee.metric
     if not any(map(referee.beats_chance, ranked)):
         reason = (
             f"{_score(ranked[0], metric)}, and a guess that ignores the features can expect "
-            f"{referee.by_chance.mean():.{places}f}."
+            f"{shown(metric, referee.by_chance.mean())}."
         )
         if metric == "recall" and referee.by_chance.min() == 1:
             reason += " Flagging every row does that: set `costs` or a `budget` instead."
@@ -70,7 +79,7 @@ def _doubt(
         return None
     return "Cannot tell whether resampling helps.", (
         f"{_score(winner, metric)}. No candidate clearly beats it, but the intervals are wide: "
-        f"`{name}` could gain as much as {most:.{places}f}."
+        f"`{name}` could gain as much as {shown(metric, most)}."
     )
 
 
@@ -83,19 +92,19 @@ def _best_case(ranked: Sequence[CandidateResult], referee: Referee) -> tuple[flo
 
 def _score(entry: CandidateResult, metric: str) -> str:
     score = entry.deployed(metric).mean()
-    return f"With {entry.model}, `{entry.name}` has {metric} {score:.{digits(metric)}f}"
+    return f"With {entry.model}, `{entry.name}` has {metric} {shown(metric, score)}"
 
 
 def _reason(winner: CandidateResult, ranked: Sequence[CandidateResult], referee: Referee) -> str:
     metric, gain = referee.metric, winner.difference
-    score, places = _score(winner, metric), digits(metric)
+    score = _score(winner, metric)
     if gain is None:
         most = max(_best_case(ranked, referee)[0], 0)
         reason = f"{score}. No candidate clearly beats it, and resampling is unlikely to gain "
-        reason += f"more than {most:z.{places}f}."
+        reason += f"more than {shown(metric, most)}."
         hint = " To judge decisions instead, set `compare.costs`, or `compare.metric` to `f1`."
         return reason + hint * (metric in BLIND_TO_THRESHOLD and "budget" not in metric)
-    reason = f"{score} and beats `none` by {abs(gain.mean):.{places}f}"
+    reason = f"{score} and beats `none` by {shown(metric, abs(gain.mean))}"
     reason += ", more than the noise." if gain.verdict == "better" else "."
     if ranked[0].name != winner.name:
         reason += f" `{ranked[0].name}` ranks first, but "
@@ -109,8 +118,9 @@ def _advice(
 ) -> str:
     if winner.name == "recipe":
         return "The recipe needs no change. Its samplers are:"
-    if winner.name == "class_weight":
-        return f"Put `- reweight: balanced` {where_to_paste(plan)}, and train with the weights."
+    if winner.name in ("class_weight", "density_weight"):
+        method = winner.candidate.steps[-1].parameters["method"]
+        return f"Put `- reweight: {method}` {where_to_paste(plan)}, and train with the weights."
     if (bags := winner.candidate.bags) > 1:
         given = plan.compare
         aims = {"costs": given.costs, "budget": given.budget, "pos_label": given.positive}
@@ -124,7 +134,7 @@ def _advice(
         return f"Put this {where_to_paste(plan)}:"
     samplers = samplers_named(plan)
     edit = f"Remove {samplers} from the recipe." if samplers else "The recipe needs no change."
-    return edit + _warning(ranked)
+    return edit if plan.rare else edit + _warning(ranked)
 
 
 def _warning(ranked: Sequence[CandidateResult]) -> str:

@@ -20,15 +20,10 @@ from balanceflow.registry.parameters import declared
 from balanceflow.runner.execution import stages
 from balanceflow.runner.state import State
 
-BASELINES = ("none", "threshold", "class_weight")
+BASELINES = ("none", "threshold", "class_weight", "density_weight")
 """From the simplest."""
 
-_DEFAULTS = {
-    "random_under": ["random_under"],
-    "random_over": ["random_over"],
-    "smote": ["smote"],
-    "smote_enn": ["smote", "enn"],
-}
+_DEFAULTS = {name: [name] for name in ("random_under", "random_over", "smote")}
 _BAGS = 10
 _BAG_RATIO = 0.2
 
@@ -76,6 +71,12 @@ def state_after(
     return state, notes
 
 
+def unsampled(plan: Plan, fork: State) -> State:
+    """All the training rows after the steps that every candidate has."""
+    steps = [each for each in fold_steps(plan.steps) if not rebalances(each.step)]
+    return state_after(plan, steps, fork)[0].with_ranges_fitted()
+
+
 def _in_bag(sampler: PlannedStep, bag: int, share: float) -> PlannedStep:
     """A sampler's occurrence picks its random stream."""
     given = dict(sampler.parameters)
@@ -89,16 +90,20 @@ def candidates_of(plan: Plan, registry: Registry, ratio: float = 0) -> list[Cand
     steps, before = fold_steps(plan.steps), shared_steps(plan)
     after = [each for each in steps[len(before) :] if not rebalances(each.step)]
     # Last, so that no step drops the column that it adds.
-    weighted = (*before, *after, *plan_steps(["reweight"], registry))
-    found = [Candidate("none", (*before, *after)), Candidate("class_weight", weighted)]
+    name, method = ("density_weight", "density") if plan.rare else ("class_weight", "balanced")
+    weighted = (*before, *after, *plan_steps([{"reweight": method}], registry))
+    found = [Candidate("none", (*before, *after)), Candidate(name, weighted)]
     if (recipe := Candidate("recipe", tuple(steps))).samplers:
         found.append(recipe)
     if plan.compare.candidates is not None:
         given = plan.compare.candidates.items()
         return found + [Candidate(name, (*before, *own, *after)) for name, own in given]
-    for name, own in _DEFAULTS.items():
+    last = {"smogn": ["smogn"]} if plan.rare else {"smote_enn": ["smote", "enn"]}
+    for name, own in (_DEFAULTS | last).items():
         candidate = Candidate(name, (*before, *plan_steps(own, registry), *after))
         found += [candidate] * (candidate.written != recipe.written)
+    if plan.rare:
+        return found
     # Draws at that ratio would hardly differ on a table that is near it already.
     draw = {"random_under": {"ratio": _BAG_RATIO if 2 * ratio <= _BAG_RATIO else 1}}
     bagged = (*before, *plan_steps([draw], registry), *after)

@@ -5,15 +5,17 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from balanceflow import memory, progress, threads
 from balanceflow.compare.advice import recommend
-from balanceflow.compare.candidates import Candidate, candidates_of, shared_steps, state_after
+from balanceflow.compare.candidates import Candidate, candidates_of, shared_steps, unsampled
+from balanceflow.compare.continuous import ErrorScorer
 from balanceflow.compare.deployment import decision_of, deployed, operating_point
-from balanceflow.compare.final_model import FinalModel, tested
+from balanceflow.compare.final_model import FinalClassifier, FinalModel, tested
 from balanceflow.compare.folds import Folds, cut_folds, fold_steps, once_each
 from balanceflow.compare.giveaways import Giveaway, giveaways
 from balanceflow.compare.leaks import leak_notes
@@ -24,8 +26,7 @@ from balanceflow.compare.results import CandidateResult, HeldOutResult, Judgemen
 from balanceflow.compare.significance import Referee
 from balanceflow.compare.trial import Prediction, Setup, Trial, run_trial
 from balanceflow.errors import BalanceflowError, DataError, RecipeError
-from balanceflow.estimators.calibration import MOST_CLASSES_TO_SEARCH
-from balanceflow.estimators.decisions import DECISION_METRICS
+from balanceflow.estimators.decisions import DECISION_METRICS, MOST_CLASSES_TO_SEARCH
 from balanceflow.messages import Message
 from balanceflow.names import listing
 from balanceflow.recipe.compare_keys import Comparison
@@ -60,14 +61,19 @@ def compare_from(
     if test and fork.test is None:
         raise RecipeError("The recipe has no test rows to score.", "Add `- split` after loading.")
     notes: list[str] = []
-    chosen, plan = models_of(plan, registry, models), _with_repeats(plan, fork)
+    plan = replace(plan, compare=_with_repeats(plan.compare.suited_to(bool(plan.rare)), fork))
+    chosen = models_of(plan, registry, models)
     folds = cut_folds(fork, fold_steps(plan.steps), plan, Engine(), notes.append)
     if not folds.roles.features:
         raise DataError(
             "The table has no feature columns for a model to be fitted to.",
             "Take a column out of `carry`, or declare its type under `types` in `load`.",
         )
-    if found := _giveaways(folds, plan):
+    plain = unsampled(plan, folds.state)
+    # Before imputing or encoding can hide them, or else after the steps that make columns.
+    found = giveaways(replace(folds.state, classes=folds.classes))
+    found = [each for each in found if each.column in plain.roles.features]
+    if found := found or (giveaways(plain) if plain.edits else []):
         notes.append(
             f"A feature may give the label away: {listing([x.finding for x in found], 5)}. If it "
             "is known only after the outcome, every score is too high: list it in `carry`."
@@ -82,8 +88,8 @@ def compare_from(
     plugins = tuple(map(registry.plugin, sorted(prefixes - {""})))
     settings = replace(plan.compare, candidates=None, models=())
     bare = replace(plan, steps=(), compare=settings, plugins=plugins)
-    sent, scorer = {each.name: each for each in candidates}, _scorer(settings, folds, batch)
-    setup = Setup(bare, folds, shared_steps(plan), sent, chosen, scorer)
+    scorer = ErrorScorer(plain.rare) if plain.rare else _scorer(settings, folds, batch)
+    setup = Setup(bare, folds, shared_steps(plan), {x.name: x for x in candidates}, chosen, scorer)
     trials = _trials(setup, workers)
     said = ((x.candidate if batch is None else "recipe", note) for x in trials for note in x.notes)
     notes += (Message(_IN_A_FOLD, name=name, note=note) for name, note in once_each(said))
@@ -91,23 +97,13 @@ def compare_from(
         return _judged(fork, plan, setup, trials, notes, found, test)
 
 
-def _with_repeats(plan: Plan, fork: State) -> Plan:
+def _with_repeats(settings: Comparison, fork: State) -> Comparison:
     """Few folds of a small table give wide intervals, and more of them are cheap."""
     in_time_order = bool(fork.split and fork.split.time)
-    if plan.compare.repeats_are_set or in_time_order or len(fork.train.rows) > _SMALL_TABLE:
-        return plan
+    if "repeats" in settings.given or in_time_order or len(fork.train.rows) > _SMALL_TABLE:
+        return settings
     wanted = _REPEATS_WHEN_SMALL * Comparison.folds
-    repeats = min(_REPEATS_WHEN_SMALL, -(-wanted // plan.compare.folds))
-    return replace(plan, compare=replace(plan.compare, repeats=repeats))
-
-
-def _giveaways(folds: Folds, plan: Plan) -> list[Giveaway]:
-    """Before imputing or encoding can hide them, and after the steps that drop or make columns."""
-    before = giveaways(replace(folds.state, classes=folds.classes))
-    edits = [x for x in fold_steps(plan.steps) if x.step.apply]
-    state = state_after(plan, edits, folds.state)[0]
-    kept = [each for each in before if each.column in state.roles.features]
-    return kept if kept or not edits else giveaways(replace(state, classes=folds.classes))
+    return replace(settings, repeats=min(_REPEATS_WHEN_SMALL, -(-wanted // settings.folds)))
 
 
 def _scorer(settings: Comparison, folds: Folds, batch: int | None) -> Scorer:
@@ -188,44 +184,50 @@ def _judged(
         referee = Referee(metric, overlap, max(rivals, 2), guesses, len(setup.models), luck)
         entries += (ranked := referee.ranked(results))
         winner = winners[model] = referee.winner(ranked)
-        # Whichever wins, it is deployed with a tuned threshold.
-        name = "threshold" if winner.name == "none" else winner.name
+        # Whichever classifier wins, it is deployed with a tuned threshold.
+        name = "threshold" if winner.name == "none" and not plan.rare else winner.name
         used.append((next(x for x in ranked if x.name == name), referee))
     best, referee = max(used, key=lambda pair: referee.merit(pair[0]))
     winner, planned = winners[best.model], setup.models[best.model]
-    decision = decision_of(
-        predicted["none" if best.name == "threshold" else best.name, best.model], scorer
-    )
-    point = operating_point(best, decision, setup)
-    notes += scorer.budget_notes(float(np.mean([x.spent for x in best.scores])), "the folds' rows")
+    fit: Callable[..., FinalModel] = FinalModel
+    decision, positive, tuned_for = None, None, ""
+    if isinstance(scorer, Scorer):
+        name = "none" if best.name == "threshold" else best.name
+        decision, tuned_for = decision_of(predicted[name, best.model], scorer), scorer.metric
+        positive = None if scorer.positive is None else scorer.labels[scorer.positive]
+        fit, spent = (
+            partial(FinalClassifier, decision),
+            float(np.mean([x.spent for x in best.scores])),
+        )
+        notes += scorer.budget_notes(spent, "the folds' rows")
 
     def draws() -> list[State]:
         return [state for state, _ in best.candidate.drawn(plan, fork)]
 
+    may_repeat = folds.layout.moment is None
+    advice = recommend(winner, winners, entries, referee, plan, may_repeat, tuned_for)
     judgement = Judgement(
         metric,
         folds.classes.counts(),
-        point.positive,
+        positive,
         folds.count,
         len(folds.assignments),
         _how_cut(folds),
         entries,
-        recommend(
-            winner, winners, entries, referee, plan, folds.layout.moment is None, scorer.metric
-        ),
+        advice,
         notes,
-        point,
+        operating_point(best, decision, setup),
         float(guesses.mean()),
         referee.beats_chance(best),
         found,
         plan.compare,
-        lambda: FinalModel(draws(), plan, planned, scorer.labels, decision),
+        lambda: fit(draws(), plan, planned, scorer.labels),
+        scorer.rare if isinstance(scorer, ErrorScorer) else None,
     )
     if test:
-        states = draws()
-        judgement.model = FinalModel(states, plan, planned, scorer.labels, decision)
-        metrics, counts = tested(judgement.model, states, plan.seed, scorer, notes.append)
-        point = operating_point(replace(best, confusion=counts), decision, setup)
+        judgement.model = fit(states := draws(), plan, planned, scorer.labels)
+        metrics, best = tested(judgement.model, best, states, setup, notes.append)
+        point = operating_point(best, decision, setup)
         judgement.test = HeldOutResult(len(fork.parts["test"].rows), metrics, point)
     return judgement
 

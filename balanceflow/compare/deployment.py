@@ -7,8 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
+from balanceflow.compare.continuous import ErrorScorer
 from balanceflow.compare.metrics import BLIND_TO_THRESHOLD, Scorer
-from balanceflow.compare.results import CandidateResult, OperatingPoint
+from balanceflow.compare.results import CandidateResult, ErrorPoint, OperatingPoint
 from balanceflow.compare.trial import Prediction, Setup
 from balanceflow.estimators.decisions import Decision
 
@@ -21,13 +22,18 @@ def deployed(
     `none` is given twice: deciding as it was fitted, and as `threshold`, as it was tuned.
     """
     scorer, folds, scores, counts = setup.scorer, setup.folds, [], np.zeros(())
+    if isinstance(scorer, ErrorScorer):  # its predictions are used as they are
+        yield replace(
+            entry, scores=tuple(replace(x.score, deployed=x.score.metrics) for x in predictions)
+        )
+        return
     for index, each in enumerate(predictions):
         first = index - index % folds.count
         others = [n for n in range(first, first + folds.count) if n != index]
         if folds.layout.moment is not None:  # the earlier periods; the first has to use the next
             others = others[: max(index, 1)]
         decision = decision_of([predictions[n] for n in others], scorer)
-        predicted = decision.apply(calibrated := decision.calibration.apply(each.probabilities))
+        predicted = decision.apply(calibrated := decision.calibration.apply(each.outputs))
         confusion, spent = (
             scorer.confusion(each.truth, predicted),
             scorer.spent(predicted, each.truth.weights),
@@ -37,7 +43,7 @@ def deployed(
         scores.append(replace(each.score, deployed=figures, setting=decision.setting, spent=spent))
         counts = counts + confusion / len(folds.assignments)
     if entry.name == "none":
-        usual = sum(scorer.confusion(x.truth, x.probabilities.argmax(axis=1)) for x in predictions)
+        usual = sum(scorer.confusion(x.truth, x.outputs.argmax(axis=1)) for x in predictions)
         plain = tuple(replace(x, deployed=x.metrics | _blind(x.deployed)) for x in scores)
         yield replace(entry, scores=plain, confusion=np.divide(usual, len(folds.assignments)))
         entry = replace(entry, candidate=replace(entry.candidate, name="threshold"))
@@ -50,13 +56,18 @@ def _blind(figures: dict[str, float]) -> dict[str, float]:
 
 
 def decision_of(predictions: Sequence[Prediction], scorer: Scorer) -> Decision:
-    parts = zip(*((x.probabilities, *x.truth) for x in predictions), strict=True)
+    parts = zip(*((x.outputs, *x.truth) for x in predictions), strict=True)
     return scorer.fit(*map(np.concatenate, parts))
 
 
-def operating_point(entry: CandidateResult, decision: Decision, setup: Setup) -> OperatingPoint:
-    assert entry.confusion is not None
-    scorer, counts = setup.scorer, entry.confusion
+def operating_point(
+    entry: CandidateResult, decision: Decision | None, setup: Setup
+) -> OperatingPoint | ErrorPoint:
+    scorer, counts, weighted = setup.scorer, entry.confusion, setup.plan.weight is not None
+    if isinstance(scorer, ErrorScorer):
+        errors = {name: float(entry.deployed(name).mean()) for name in entry.scores[0].deployed}
+        return ErrorPoint(entry.model, entry.name, errors, weighted)
+    assert decision is not None and counts is not None
     figures, sides = scorer.of_decisions(counts), scorer.sides(counts)
     aims = ["the costs"] * bool(scorer.costs) + ["the budget"] * bool(scorer.budget)
     return OperatingPoint(
@@ -69,5 +80,5 @@ def operating_point(entry: CandidateResult, decision: Decision, setup: Setup) ->
         figures["recall"],
         figures["precision"],
         counts,
-        setup.plan.weight is not None,
+        weighted,
     )

@@ -10,9 +10,9 @@ from scipy.integrate import trapezoid
 
 from balanceflow.errors import DataError
 from balanceflow.estimators.decisions import Aim, confusion, decision_scores, from_the_top
-from balanceflow.recipe.compare_keys import METRICS, METRICS_NEEDING
+from balanceflow.recipe.compare_keys import ERRORS, METRICS, METRICS_NEEDING
 
-LOWER_IS_BETTER = ("brier", "log_loss", "cost")
+LOWER_IS_BETTER = ("brier", "log_loss", "cost", *ERRORS)
 BLIND_TO_THRESHOLD = (
     *("average_precision", "roc_auc", "brier", "log_loss"),
     *("recall_at_budget", "precision_at_budget"),

@@ -17,7 +17,7 @@ from balanceflow.compare.encoding import Encoder
 from balanceflow.errors import BalanceflowError, DataError, RecipeError
 from balanceflow.estimators import wrapped
 from balanceflow.messages import Note
-from balanceflow.recipe.compare_keys import DEFAULT_MODELS
+from balanceflow.recipe.compare_keys import DEFAULT_MODELS, DEFAULT_REGRESSORS
 from balanceflow.recipe.comparison import read_models
 from balanceflow.recipe.nodes import from_python
 from balanceflow.recipe.plan import Plan, PlannedStep
@@ -25,6 +25,7 @@ from balanceflow.recipe.problems import Problems
 from balanceflow.registry import Registry
 from balanceflow.runner.context import Context, random_stream
 from balanceflow.runner.state import State
+from balanceflow.table.columns import floats
 
 
 def models_of(
@@ -35,7 +36,9 @@ def models_of(
         raise RecipeError("`models` must name each estimator.", 'Write `models={"mine": model}`.')
     listed = plan.compare.models
     if not listed and not given:
-        listed = read_models(from_python(DEFAULT_MODELS), registry, Problems())
+        listed = read_models(
+            from_python(DEFAULT_REGRESSORS if plan.rare else DEFAULT_MODELS), registry, Problems()
+        )
     variants = {one_line(as_written(each)): each for each in listed}
     names = [each.name for each in variants.values()]
     models = {x.name if names.count(x.name) == 1 else full: x for full, x in variants.items()}
@@ -43,11 +46,9 @@ def models_of(
 
 
 def _as_model(name: str, estimator: Any) -> PlannedStep:
-    if isinstance(estimator, type) or not (
-        wrapped.gives_scores(estimator) and hasattr(estimator, "get_params")
-    ):
+    if isinstance(estimator, type) or not hasattr(estimator, "get_params"):
         raise RecipeError(
-            f"The model {name!r} is not a classifier with `predict_proba` or `decision_function`.",
+            f"The model {name!r} is not a classifier or regressor that scikit-learn can clone.",
             'Pass an instance of one, as in `models={"mine": LogisticRegression()}`.',
         )
     # The folds already share out the cores.
@@ -56,8 +57,19 @@ def _as_model(name: str, estimator: Any) -> PlannedStep:
     return PlannedStep(name, Model(lambda rows: clone(template), name=name, takes=takes), {})
 
 
+def _estimator(planned: PlannedStep, plan: Plan, rows: int) -> Any:
+    offered = Context(plan, planned).call(rows)
+    for each in offered if isinstance(offered, tuple) else [offered]:
+        if wrapped.gives_scores(each) != bool(plan.rare):
+            return each
+    kind, fix = "classifier that gives scores", "Use `logistic`, or add `rare` to predict values."
+    if plan.rare:
+        kind, fix = "regressor, which `rare` needs", "Use one, such as `linear` or `boosting`."
+    raise RecipeError(f"The model `{planned.name}` is not a {kind}.", fix)
+
+
 class FittedModel:
-    """Gives a probability for each of `labels`, to rows that have been through the same steps."""
+    """Gives a value, or a probability for each of `labels`, to rows after the same steps."""
 
     def __init__(
         self,
@@ -71,7 +83,10 @@ class FittedModel:
         frame, y = state.train.cells.frame(), state.classes.ordered(labels).codes
         # Some libraries want the classes numbered without a hole.
         self._seen, y = np.unique(y, return_inverse=True)
-        if self._seen[0] < 0 or len(self._seen) < 2:
+        self._is_continuous = bool(plan.rare)
+        if self._is_continuous:
+            y = floats(frame[state.roles.target])
+        elif self._seen[0] < 0 or len(self._seen) < 2:
             raise DataError(
                 "The steps after the split leave a fold with other classes than the whole table.",
                 "Move the steps that drop or relabel classes above the split.",
@@ -81,9 +96,12 @@ class FittedModel:
         seed = int(random_stream(plan.seed, f"model {planned.name}", fold=fold).integers(2**31))
         weights, inputs = state.weights_of(state.train), self._encode(frame)
         with self._blamed():
-            self.estimator = Context(plan, planned).call(len(y))
+            self.estimator = _estimator(planned, plan, len(y))
             wrapped.with_default(self.estimator, "random_state", seed)
-        if not (weighting := wrapped.weighting(self.estimator, weights)) and weights is not None:
+        weighting = wrapped.weighting(self.estimator, weights)
+        if weights is not None and not weighting and self._is_continuous:
+            note(f"`{self._name}` takes no sample weights, so it is fitted without them.")
+        elif weights is not None and not weighting:
             means = np.bincount(y, weights) / np.bincount(y)
             self._factors = means + np.finfo(float).tiny
             if not np.allclose(weights, means[y]):
@@ -94,7 +112,10 @@ class FittedModel:
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         inputs = self._encode(frame)
         with self._blamed():
-            found = wrapped.probabilities_of(self.estimator, inputs, self._seen, self._classes)
+            if self._is_continuous:
+                found = np.ravel(self.estimator.predict(inputs)).astype(np.float64)
+            else:
+                found = wrapped.probabilities_of(self.estimator, inputs, self._seen, self._classes)
             if not np.isfinite(found).all():
                 raise ValueError("some of its predictions are not numbers")
         if self._factors is not None:

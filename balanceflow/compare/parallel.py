@@ -37,15 +37,13 @@ def local_map(jobs: int) -> Iterator[TaskMap]:
         def spread(
             function: Callable[[Any, Any], Any], shared: Any, items: Sequence[Any]
         ) -> Iterator[Any]:
-            waiting: queue.SimpleQueue[Any] = queue.SimpleQueue()
+            waiting = iter(list(items))  # threads may share a list's iterator
             finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
-            for item in items:
-                waiting.put(item)
             if (others := min(jobs, len(items)) - 1) and (work := _packed(function, shared)):
                 for _ in range(others):
                     running.enter_context(_worker(work, waiting, finished))
             for _ in items:
-                if finished.empty() and (item := _next(waiting)) is not None:
+                if finished.empty() and (item := next(waiting, None)) is not None:
                     yield function(shared, item)
                 elif isinstance(result := finished.get(), BaseException):
                     raise result
@@ -57,7 +55,7 @@ def local_map(jobs: int) -> Iterator[TaskMap]:
 
 @contextmanager
 def _worker(
-    work: bytes, waiting: queue.SimpleQueue[Any], finished: queue.SimpleQueue[Any]
+    work: bytes, waiting: Iterator[Any], finished: queue.SimpleQueue[Any]
 ) -> Iterator[None]:
     # In a group of its own, so that Ctrl-C reaches only this process, which then ends it.
     process = subprocess.Popen(
@@ -74,7 +72,7 @@ def _worker(
         try:
             _send(orders, sys.path, work)
             pickle.load(answers)  # it is ready
-            while (item := _next(waiting)) is not None:
+            for item in waiting:
                 _send(orders, item)
                 finished.put(pickle.load(answers))
         except (EOFError, OSError, pickle.UnpicklingError):
@@ -123,11 +121,4 @@ def _packed(*work: Any) -> bytes | None:
     try:
         return bytes(cloudpickle.dumps(work))
     except (TypeError, pickle.PicklingError):  # a plugin that holds a lock or an open file
-        return None
-
-
-def _next(waiting: queue.SimpleQueue[Any]) -> Any:
-    try:
-        return waiting.get_nowait()
-    except queue.Empty:
         return None

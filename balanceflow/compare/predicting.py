@@ -12,10 +12,11 @@ import pandas as pd
 
 from balanceflow.apply.fitted import fitted_document
 from balanceflow.apply.new_rows import read_new_rows
-from balanceflow.compare.candidates import state_after
+from balanceflow.compare.candidates import unsampled
 from balanceflow.compare.comparing import compare_from
-from balanceflow.compare.folds import fold_steps, fork_position
-from balanceflow.compare.results import OperatingPoint
+from balanceflow.compare.final_model import FinalClassifier
+from balanceflow.compare.folds import fork_position
+from balanceflow.compare.results import ErrorPoint, OperatingPoint
 from balanceflow.errors import DataError
 from balanceflow.io.files import input_files
 from balanceflow.io.formats import format_of
@@ -36,8 +37,7 @@ class Predicted:
     decisions: dict[str, int]
     """New rows by predicted label."""
     threshold: float | None
-    operating_point: OperatingPoint
-    labels: list[str]
+    operating_point: OperatingPoint | ErrorPoint
     notes: list[str]
 
 
@@ -64,41 +64,39 @@ def predict(
             loaded_ids = list(stage.state.roles.carried)
     for path in stage.state.origin.inputs:
         staging.protect(path, "an input")
-    plain = state_after(plan, [x for x in fold_steps(plan.steps) if x.step.apply], stage.state)[0]
+    plain = unsampled(plan, stage.state)
     try:
         loaded = read_new_rows(new, plan, reading, fitted_document(plain, plan))
     except DataError as error:
         error.fix += " For this file alone, give a key as --read KEY=VALUE." * ("`" in error.fix)
         raise
     judgement = compare_from(stage.state, plan, registry, batch=len(loaded.frame))
-    model, point, decision = judgement.model, judgement.operating_point, judgement.model.decision
+    model, point = judgement.model, judgement.operating_point
     notes += [*judgement.notes, *loaded.notes]
     if any(rebalances(each.step) for each in plan.steps):
         point = replace(point, candidate="recipe")
     if not judgement.beats_chance:
         notes.append("In cross-validation, this model did not beat a constant prediction.")
-    frame, chances = model.scored(loaded.frame, accept_shift, notes.extend, loaded.name_row)
-    codes = decision.apply(chances)
-    if plan.compare.budget:
-        chance, is_flagged = chances[:, decision.positive], codes == decision.positive
-        point = replace(point, threshold=float(chance[is_flagged].min(initial=1)))
-        if tied := np.count_nonzero(chance[~is_flagged] >= point.threshold):
-            notes.append(
-                f"{tied:,} rows are as likely as the last one flagged, but come later in the "
-                "file, when the budget is used up."
-            )
-    own: dict[str, Any] = (
-        {"probability": chances[:, decision.positive]}
-        if point.positive
-        else {f"probability_{label}": chances[:, code] for code, label in enumerate(model.labels)}
-    )
-    own["decision"] = model.values[codes]
+    frame, outputs = model.scored(loaded.frame, accept_shift, notes.extend, loaded.name_row)
+    own, decisions, threshold = {"prediction": outputs.ravel()}, {}, None
+    if isinstance(model, FinalClassifier) and isinstance(point, OperatingPoint):
+        codes, positive = model.decision.apply(outputs), model.decision.positive
+        own = {f"probability_{label}": outputs[:, code] for code, label in enumerate(model.labels)}
+        if positive is not None:
+            own = {"probability": (chance := outputs[:, positive])}
+        if plan.compare.budget:
+            point = replace(point, threshold=float(chance[codes == positive].min(initial=1)))
+            if tied := np.count_nonzero(chance[codes != positive] >= point.threshold):
+                notes.append(
+                    f"{tied:,} rows are as likely as the last one flagged, but come later in the "
+                    "file, when the budget is used up."
+                )
+        own["decision"], threshold = model.values[codes], point.threshold
+        decisions = {label: int(np.sum(codes == code)) for code, label in enumerate(model.labels)}
     # As they were read, too, since a step may have dropped them.
     ids = {name: loaded.frame[name] for name in loaded_ids if name in loaded.frame}
-    carried = (
-        x for x, column in plain.roles.columns.items() if column.role in ("carried", "group")
-    )
-    ids |= {name: frame[name] for name in carried if name in frame}
+    roles = plain.roles.columns
+    ids |= {x: frame[x] for x in roles if x in frame and roles[x].role in ("carried", "group")}
     table = pd.DataFrame(ids).reset_index(drop=True)
     if table.columns.empty:
         table = pd.DataFrame({"row": np.arange(1, len(frame) + 1)})
@@ -107,8 +105,4 @@ def predict(
     table = pd.concat([table, pd.DataFrame(own)], axis=1)
     names = list(table.columns)
     LocalCells(table).export(out, format, Columns(names[-1], names[: -len(own)]), staging)
-    counts = np.bincount(codes, minlength=len(model.labels)).tolist()
-    decisions = dict(zip(model.labels, counts, strict=True))
-    return Predicted(
-        len(table), names, decisions, point.threshold, point, list(model.labels), notes
-    )
+    return Predicted(len(table), names, decisions, threshold, point, notes)

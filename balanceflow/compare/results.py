@@ -16,10 +16,11 @@ from balanceflow.compare.metrics import LOWER_IS_BETTER
 from balanceflow.compare.trial import Score
 from balanceflow.estimators.decisions import class_scores
 from balanceflow.names import listing
-from balanceflow.recipe.compare_keys import Comparison
+from balanceflow.recipe.compare_keys import ERRORS, Comparison
 
 if TYPE_CHECKING:
     from balanceflow.compare.final_model import FinalModel
+    from balanceflow.table.rare import RareTarget
 
 Verdict = Literal["better", "tie", "worse"]
 
@@ -64,9 +65,7 @@ class CandidateResult:
 
     def as_json(self, labels: list[str]) -> dict[str, Any]:
         names = self.scores[0].metrics if self.scores else {}
-        chosen = [
-            x.setting for x in self.scores if x.setting is not None and self.name == "threshold"
-        ]
+        chosen = [x.setting for x in self.scores if x.setting is not None]
         return {
             "candidate": self.name,
             "model": self.model,
@@ -79,7 +78,7 @@ class CandidateResult:
             "difference": self.raw_difference and asdict(self.raw_difference),
             "deployed_difference": self.difference and asdict(self.difference),
             "train_rows": [score.train_rows for score in self.scores],
-            "setting": float(np.median(chosen)) if chosen else None,
+            "setting": float(np.median(chosen)) if chosen and self.name == "threshold" else None,
         }
 
 
@@ -102,9 +101,7 @@ class OperatingPoint:
 
     @property
     def rule(self) -> str:
-        who = f"{self.model} with " + (
-            "no sampling" if self.candidate == "threshold" else f"`{self.candidate}`"
-        )
+        who = _who(self.model, self.candidate)
         if self.positive is None:
             return f"The model is {who}, and weighs the classes for {self.tuned_for}."
         return (
@@ -132,6 +129,37 @@ class OperatingPoint:
 
 
 @dataclass(frozen=True)
+class ErrorPoint:
+    """In the place of an operating point: how a regressor erred on rows that it had not seen."""
+
+    model: str
+    candidate: str
+    errors: dict[str, float]
+    weighted: bool
+
+    @property
+    def rule(self) -> str:
+        return f"The model is {_who(self.model, self.candidate)}."
+
+    @property
+    def outcome(self) -> str:
+        mae, rare, bias = (self.errors[x] for x in ("mae", "mae_rare", "bias_common"))
+        it = "Counted by weight, it" if self.weighted else "It"
+        return (
+            f"{it} is off by {shown('mae', mae)} on average, and by {shown('mae', rare)} on the "
+            f"rare rows. Its bias on the common rows is {shown('mae', bias, '+')}."
+        )
+
+    def as_json(self, labels: list[str]) -> dict[str, Any]:
+        return asdict(self)
+
+
+def _who(model: str, candidate: str) -> str:
+    how = "no sampling" if candidate in ("none", "threshold") else f"`{candidate}`"
+    return f"{model} with {how}"
+
+
+@dataclass(frozen=True)
 class Interval:
     value: float
     low: float
@@ -144,7 +172,7 @@ class HeldOutResult:
 
     rows: int
     metrics: dict[str, Interval]
-    operating_point: OperatingPoint
+    operating_point: OperatingPoint | ErrorPoint
 
     def as_json(self, labels: list[str]) -> dict[str, Any]:
         return asdict(self) | {"operating_point": self.operating_point.as_json(labels)}
@@ -179,7 +207,7 @@ class Judgement:
     """Model by model, the best first."""
     recommendation: Recommendation
     notes: list[str]
-    operating_point: OperatingPoint
+    operating_point: OperatingPoint | ErrorPoint
     """Of `model`, in cross-validation."""
     by_chance: float
     """The best `metric` that a guess without the features can expect."""
@@ -188,6 +216,8 @@ class Judgement:
     giveaways: list[Giveaway]
     settings: Comparison
     fit_winner: Callable[[], FinalModel]
+    rare: RareTarget | None = None
+    """Where the target is continuous. `classes` then holds its ranges."""
     test: HeldOutResult | None = None
     outputs: list[Path] = field(default_factory=list)
 
@@ -206,11 +236,12 @@ class Judgement:
     @property
     def method(self) -> str:
         rows, times = sum(self.classes.values()), f", cut {self.repeats} times" * (self.repeats > 1)
-        scored = (
-            f"Scores are averaged over {len(self.classes)} classes."
-            if self.positive is None
-            else f"The positive class is {self.positive!r} ({self.classes[self.positive]:,} rows)."
-        )
+        scored = f"Scores are averaged over {len(self.classes)} classes."
+        if self.rare:
+            count = rows - self.classes["common"]
+            scored = f"The rare values are those {self.rare.as_words()} ({count:,} rows)."
+        elif (positive := self.positive) is not None:
+            scored = f"The positive class is {positive!r} ({self.classes[positive]:,} rows)."
         return f"{self.folds} folds of {rows:,} training rows, {self.cut}{times}. {scored}"
 
     @property
@@ -225,6 +256,7 @@ class Judgement:
             "metric": self.metric,
             "classes": self.classes,
             "positive": self.positive,
+            "rare": self.rare and self.rare.as_json(),
             "folds": self.folds,
             "repeats": self.repeats,
             "results": [entry.as_json(labels) for entry in self.entries],
@@ -252,9 +284,13 @@ def digits(metric: str) -> int:
     return 4 if metric in LOWER_IS_BETTER else 3
 
 
+def shown(metric: str, value: float, sign: str = "") -> str:
+    """Errors come in the target's own units, at any scale."""
+    if metric not in (*ERRORS, "bias_common"):
+        return f"{value:{sign}z.{digits(metric)}f}"
+    return format(value, f"{sign},.0f" if 1e3 <= abs(value) < 1e7 else f"{sign}z.4g")
+
+
 def _summary(values: np.ndarray) -> dict[str, Any]:
-    return {
-        "mean": float(values.mean()),
-        "std": float(values.std(ddof=1)),
-        "folds": values.tolist(),
-    }
+    mean, std = float(values.mean()), float(values.std(ddof=1))
+    return {"mean": mean, "std": std, "folds": values.tolist()}

@@ -10,6 +10,7 @@ from scipy.special import stdtrit
 
 from balanceflow.compare.metrics import LOWER_IS_BETTER
 from balanceflow.compare.results import CandidateResult, Difference, Verdict, digits
+from balanceflow.recipe.compare_keys import ERRORS
 
 _RISK = 0.05
 """That any candidate which is no better than `none` is called better."""
@@ -28,7 +29,7 @@ class Referee:
     """For each fold, the best score that a guess can expect."""
     models: int = 1
     luck: float = 0
-    """The standard error of the steadiest metric on noise."""
+    """The standard error of the metric of order on noise."""
 
     def merit(self, entry: CandidateResult) -> float:
         return self._sign * float(entry.deployed(self.metric).mean()) if entry.scores else -np.inf
@@ -42,8 +43,7 @@ class Referee:
         error = max(np.sqrt((1 / folds + self.overlap) * gains.var(ddof=1)), least_error)
         reach = float(stdtrit(folds - 1, 1 - _RISK / self.rivals) * error)
         verdict: Verdict = "tie"
-        # However steady, a gain that does not show in the printed digits is none.
-        if abs(mean) > reach and round(mean, digits(self.metric)):
+        if abs(mean) > reach and self._shows(mean, theirs):
             verdict = "better" if self._sign * mean > 0 else "worse"
         return Difference(mean, mean - reach, mean + reach, verdict)
 
@@ -73,15 +73,15 @@ class Referee:
     def beats_chance(self, entry: CandidateResult) -> bool:
         """Its mean beats a guess's, and it clearly knows something.
 
-        That is tested on the steadiest metric, since most vary too much between folds to show it.
+        That is tested on the order of the rows, since most metrics vary too much to show it.
         The risk is shared among all entries of all models, any one of which may win.
         """
         lead = self.merit(entry) - self._sign * self.by_chance.mean()
-        metric, guess = "roc_auc", 0.5
+        metric, guess = ("rank_correlation", 0) if self.metric in ERRORS else ("roc_auc", 0.5)
         strict = replace(self, metric=metric, rivals=(self.rivals + 1) * self.models)
         # Folds of a small table can agree by luck: 3 of 80 tables of noise then had a winner.
         known = strict.difference(entry.deployed(metric), np.array(guess), self.luck)
-        return known.verdict == "better" and bool(round(lead, digits(self.metric)) > 0)
+        return known.verdict == "better" and bool(lead > 0) and self._shows(lead, self.by_chance)
 
     def best_case(self, entry: CandidateResult, none: CandidateResult) -> float:
         """The largest likely gain. Ruling out all candidates needs no sharing of the risk."""
@@ -92,6 +92,11 @@ class Referee:
     def material(self) -> float:
         perfect = 0 if self.metric in LOWER_IS_BETTER else 1
         return _MATERIAL * abs(perfect - float(self.by_chance.mean()))
+
+    def _shows(self, gain: float, scores: np.ndarray) -> bool:
+        """However steady, a gain that does not show in the printed digits is none."""
+        unit = scores.mean() if self.metric in ERRORS and scores.any() else 1
+        return bool(round(gain / unit, digits(self.metric)))
 
     def _between(self, one: CandidateResult, other: CandidateResult) -> Difference:
         return self.difference(one.deployed(self.metric), other.deployed(self.metric))

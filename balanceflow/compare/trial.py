@@ -2,18 +2,22 @@
 
 from __future__ import annotations
 
+from copy import copy
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from balanceflow import progress, threads
 from balanceflow.compare.candidates import Candidate, state_after
+from balanceflow.compare.continuous import ErrorScorer
 from balanceflow.compare.folds import Folds
-from balanceflow.compare.metrics import Curves, Scorer, Truth
+from balanceflow.compare.metrics import Scorer, Truth
 from balanceflow.compare.models import FittedModel
 from balanceflow.errors import BalanceflowError
 from balanceflow.recipe.plan import Plan, PlannedStep
 from balanceflow.runner.state import State
+from balanceflow.table.columns import floats
 
 
 @dataclass(frozen=True)
@@ -26,7 +30,7 @@ class Setup:
     """The steps with which every candidate starts."""
     candidates: dict[str, Candidate]
     models: dict[str, PlannedStep]
-    scorer: Scorer
+    scorer: Scorer | ErrorScorer
     _latest: dict[int, tuple[State, list[str]]] = field(default_factory=dict)
 
     def trials(self) -> list[tuple[str, int]]:
@@ -47,7 +51,8 @@ class Setup:
 class Score:
     metrics: dict[str, float]
     """Of the model as it was fitted, where the most probable class is predicted."""
-    curves: Curves
+    curves: Any
+    """`Curves` for classes; for a continuous target, the summed squared error by relevance."""
     train_rows: int
     deployed: dict[str, float] = field(default_factory=dict)
     """With calibrated probabilities and a tuned decision."""
@@ -59,7 +64,8 @@ class Score:
 @dataclass(frozen=True)
 class Prediction:
     truth: Truth
-    probabilities: np.ndarray
+    outputs: np.ndarray
+    """Probabilities, or a continuous target's values."""
     score: Score
 
 
@@ -68,7 +74,7 @@ class Trial:
     candidate: str
     fold: int
     outcomes: dict[str, Prediction | BalanceflowError] = field(default_factory=dict)
-    """By model."""
+    """By model. An error is a copy, since its traceback would hold the fold's rows."""
     notes: list[str] = field(default_factory=list)
 
 
@@ -83,7 +89,7 @@ def run_trial(setup: Setup, which: tuple[str, int]) -> Trial:
         try:
             _predict(setup, trial)
         except BalanceflowError as error:
-            trial.outcomes = dict.fromkeys(setup.models, _without_traceback(error))
+            trial.outcomes = dict.fromkeys(setup.models, copy(error))
     return trial
 
 
@@ -104,24 +110,19 @@ def _predict(setup: Setup, trial: Trial) -> None:
                     part = model.predict(state.test.cells.frame()) / candidate.bags
                     means[name] = part + means[name] if name in means else part
             except BalanceflowError as error:
-                trial.outcomes[name] = _without_traceback(error)
+                trial.outcomes[name] = copy(error)
     truth = truth_of(state, setup.folds.classes.codes[held])
     for name in means.keys() - trial.outcomes.keys():
-        figures = scorer.scores(truth, means[name])
+        figures, curves = scorer.scores(truth, means[name])
         # Every trial's probabilities are kept to the end.
         kept = means[name].astype(np.float32) if len(scorer.labels) > 2 else means[name]
-        trial.outcomes[name] = Prediction(truth, kept, Score(*figures, len(state.train.rows)))
+        trial.outcomes[name] = Prediction(
+            truth, kept, Score(figures, curves, len(state.train.rows))
+        )
 
 
 def truth_of(state: State, y: np.ndarray) -> Truth:
-    """`y` with the weights of the state's test rows."""
-    assert state.test is not None
-    weights = state.weights_of(state.test)
+    """Of the state's test rows, whose classes are `y`."""
+    test, target = state.parts["test"], state.roles.target
+    y, weights = floats(test.cells.column(target)) if state.rare else y, state.weights_of(test)
     return Truth(y, np.ones(len(y)) if weights is None else weights)
-
-
-def _without_traceback(error: BalanceflowError) -> BalanceflowError:
-    """A copy, since the traceback holds the fold's rows."""
-    failure = type(error)(error.cause, error.fix)
-    failure.place = error.place
-    return failure

@@ -203,7 +203,7 @@ class RebalancedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return int(sizes[1] <= sizes[0]) if len(labels) == 2 else None
 
     def _check_parameters(self) -> None:
-        costs, budget = self.costs, self.budget
+        costs, budget, cv = self.costs, self.budget, self.cv
         are_costs = isinstance(costs, Mapping) and set(costs) == {"miss", "false_alarm"}
         rules = {
             "estimator": (wrapped.gives_scores(self.estimator), "a classifier that gives scores"),
@@ -218,10 +218,7 @@ class RebalancedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             ),
             "metric": (self.metric in DECISION_METRICS, f"one of {listing(DECISION_METRICS)}"),
             "beta": (_is_positive(self.beta), "a number above 0"),
-            "cv": (
-                not isinstance(self.cv, Real) or float(self.cv) >= 2,
-                "2 or more folds, or a splitter",
-            ),
+            "cv": (not isinstance(cv, Real) or float(cv) >= 2, "2 or more folds, or a splitter"),
         }
         for name, (holds, wanted) in rules.items():
             if not holds:

@@ -1,26 +1,30 @@
 """The settings under a recipe's `compare` key."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from dataclasses import dataclass, fields, replace
+from typing import TYPE_CHECKING, Annotated, Self, get_origin
 
-from balanceflow.registry.parameters import Schema
+from balanceflow.api.step import Param, Parameter, Step
+from balanceflow.errors import RecipeError
+from balanceflow.names import listing
+from balanceflow.registry.parameters import Schema, declare
 
 if TYPE_CHECKING:
-    from balanceflow.api.step import Step
     from balanceflow.recipe.plan import PlannedStep
 
 DEFAULT_MODELS = ("logistic", "boosting")
+DEFAULT_REGRESSORS = ("linear", "boosting")
 METRICS = (
     *("average_precision", "roc_auc", "f1", "g_mean", "mcc", "balanced_accuracy"),
     *("recall", "precision", "brier", "f_beta", "log_loss"),
 )
-"""Those that every comparison has."""
+"""Those that every comparison of classes has."""
 METRICS_NEEDING = {"cost": "costs", "recall_at_budget": "budget", "precision_at_budget": "budget"}
 """The others, with the key that each needs. The first whose key is given is the default metric."""
-RESERVED_CANDIDATES = ("none", "class_weight", "threshold", "recipe")
+ERRORS = ("sera", "mae", "rmse", "mae_rare", "rmse_rare")
+"""The metrics of a continuous target. The first is its default."""
+_FOR_CLASSES = ("costs", "budget", "positive", "beta")
+RESERVED_CANDIDATES = ("none", "class_weight", "density_weight", "threshold", "recipe")
 
 
 def rebalances(step: Step) -> bool:
@@ -32,17 +36,37 @@ def rebalances(step: Step) -> bool:
 class Comparison:
     """The recipe's `compare` key."""
 
-    candidates: Mapping[str, tuple[PlannedStep, ...]] | None = None
-    models: tuple[PlannedStep, ...] = ()
+    candidates: Mapping[str, tuple["PlannedStep", ...]] | None = None
+    models: tuple["PlannedStep", ...] = ()
     """Empty where the recipe names none."""
     metric: str = "average_precision"
-    folds: int = 5
-    repeats: int = 1
-    positive: str | None = None
+    folds: Annotated[int, Param("How many folds to cut from the training rows.", 2, 1000)] = 5
+    repeats: Annotated[int, Param("How many times to cut the folds anew.", 1, 1000)] = 1
+    positive: Annotated[str | None, Param("The positive class; the rarest if not given.")] = None
     costs: Mapping[str, float] | None = None
-    budget: float | None = None
-    beta: float = 2.0
-    repeats_are_set: bool = False
+    budget: Annotated[
+        float | None,
+        Param("The share of the rows, or from 1 their count, that can be reviewed.", above=0),
+    ] = None
+    beta: Annotated[
+        float, Param("For `f_beta`: the weight of recall against precision.", above=0, maximum=1000)
+    ] = 2.0
+    given: tuple[str, ...] = ()
+    """The keys that the recipe sets."""
+
+    def suited_to(self, is_continuous: bool) -> Self:
+        """With the default metric for that kind of target. Settings for the other are refused."""
+        wrong = [x for x in self.given if is_continuous and x in _FOR_CLASSES]
+        if "metric" in self.given and (self.metric in ERRORS) != is_continuous:
+            wrong.append(f"metric: {self.metric}")
+        if wrong and is_continuous:
+            cause = f"`{wrong[0]}` is for classes, and `rare` makes the target continuous."
+            raise RecipeError(cause, f"Remove it from `compare`. Metrics: {listing(ERRORS)}.")
+        if wrong:
+            cause = f"`{wrong[0]}` is for a continuous target, and the recipe has no `rare`."
+            raise RecipeError(cause, f"Add `rare: auto`, or use one of {listing(METRICS, 20)}.")
+        is_unset = is_continuous and "metric" not in self.given
+        return replace(self, metric=ERRORS[0]) if is_unset else self
 
 
 COSTS: Schema = {
@@ -62,44 +86,19 @@ COMPARE: Schema = {
         "candidates": {"description": "Lists of samplers, by name, to try in the recipe's place."},
         "models": {
             "default": list(DEFAULT_MODELS),
-            "description": "The classifiers that judge each candidate.",
+            "description": "The models that judge each candidate.",
         },
         "metric": {
             "type": "string",
-            "enum": [*METRICS, *METRICS_NEEDING],
+            "enum": [*METRICS, *METRICS_NEEDING, *ERRORS],
             "default": Comparison.metric,
             "description": "The metric that ranks the candidates.",
         },
-        "folds": {
-            "type": "integer",
-            "minimum": 2,
-            "maximum": 1000,
-            "default": Comparison.folds,
-            "description": "How many folds to cut from the training rows.",
-        },
-        "repeats": {
-            "type": "integer",
-            "minimum": 1,
-            "maximum": 1000,
-            "default": Comparison.repeats,
-            "description": "How many times to cut the folds anew.",
-        },
-        "positive": {
-            "anyOf": [{"type": "string"}, {"type": "null"}],
-            "description": "The label of the positive class; the rarest if not given.",
-        },
         "costs": COSTS | {"description": "What each kind of error costs."},
-        "budget": {
-            "type": "number",
-            "exclusiveMinimum": 0,
-            "description": "The share of the rows, or from 1 their count, that can be reviewed.",
-        },
-        "beta": {
-            "type": "number",
-            "exclusiveMinimum": 0,
-            "maximum": 1000,
-            "default": Comparison.beta,
-            "description": "For `f_beta`: how many times more recall matters than precision.",
+        **{
+            each.name: declare(Parameter(each.name, each.type, each.default)).schema
+            for each in fields(Comparison)
+            if get_origin(each.type) is Annotated
         },
     },
 }

@@ -34,6 +34,7 @@ def read_comparison(node: Node | None, registry: Registry, problems: Problems) -
     before = len(problems)
     models = read_models(node.get("models"), registry, problems)
     settings = read_keys(node, _PLAIN_KEYS, "`compare`", node.mark, problems)
+    settings = {key: value for key, value in settings.items() if value is not None}
     if (costs := node.get("costs")) is not None:
         settings["costs"] = _read_costs(costs, problems)
     candidates = _read_candidates(node.get("candidates"), registry, problems)
@@ -41,8 +42,9 @@ def read_comparison(node: Node | None, registry: Registry, problems: Problems) -
     if len(problems) > before:
         return Comparison()
     implied = (metric for metric, key in METRICS_NEEDING.items() if key in settings)
+    given = tuple(settings)
     settings.setdefault("metric", next(implied, Comparison.metric))
-    return Comparison(candidates, models, **settings, repeats_are_set="repeats" in settings)
+    return Comparison(candidates, models, **settings, given=given)
 
 
 def read_models(

@@ -1,4 +1,4 @@
-"""scikit-learn's classifiers, offered as a plugin would. Parameters keep their names there."""
+"""scikit-learn's estimators, offered as a plugin would. Parameters keep their names there."""
 
 from __future__ import annotations
 
@@ -21,6 +21,14 @@ def logistic(
     return LogisticRegression(C=C, max_iter=1000)
 
 
+@bf.model()
+def linear(rows: int, *, alpha: Annotated[float, bf.Param("The penalty.", above=0)] = 1.0) -> Any:
+    """Ridge regression, for a continuous target."""
+    from sklearn.linear_model import Ridge
+
+    return Ridge(alpha)
+
+
 @bf.model(takes="categories")
 def boosting(
     rows: int,
@@ -34,9 +42,9 @@ def boosting(
     l2_regularization: Annotated[float, bf.Param("Penalty on leaf values.", minimum=0)] = 1.0,
 ) -> Any:
     """Histogram gradient boosting."""
-    from sklearn.ensemble import HistGradientBoostingClassifier
+    from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor
 
-    return HistGradientBoostingClassifier(
+    model = HistGradientBoostingClassifier(
         max_iter=max_iter,
         learning_rate=learning_rate,
         max_leaf_nodes=max_leaf_nodes,
@@ -45,6 +53,8 @@ def boosting(
         l2_regularization=l2_regularization,
         early_stopping=False,  # it would switch itself on at 10,000 rows: for some candidates only
     )
+    given = {key: x for key, x in model.get_params().items() if key not in ("loss", "class_weight")}
+    return model, HistGradientBoostingRegressor(**given)
 
 
 @bf.model()
@@ -52,31 +62,31 @@ def forest(
     rows: int, *, n_estimators: Trees = 100, max_depth: Depth = None, min_samples_leaf: Leaf = 1
 ) -> Any:
     """A random forest."""
-    from sklearn.ensemble import RandomForestClassifier
+    from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 
-    return RandomForestClassifier(
-        n_estimators, max_depth=max_depth, min_samples_leaf=min_samples_leaf
-    )
+    given = {"max_depth": max_depth, "min_samples_leaf": min_samples_leaf}
+    return tuple(x(n_estimators, **given) for x in (RandomForestClassifier, RandomForestRegressor))
 
 
 @bf.model()
 def tree(rows: int, *, max_depth: Depth = None, min_samples_leaf: Leaf = 1) -> Any:
     """One decision tree."""
-    from sklearn.tree import DecisionTreeClassifier
+    from sklearn.tree import DecisionTreeClassifier, DecisionTreeRegressor
 
-    return DecisionTreeClassifier(max_depth=max_depth, min_samples_leaf=min_samples_leaf)
+    kinds = DecisionTreeClassifier, DecisionTreeRegressor
+    return tuple(x(max_depth=max_depth, min_samples_leaf=min_samples_leaf) for x in kinds)
 
 
 @bf.model()
 def knn(
     rows: int, *, n_neighbors: Annotated[int, bf.Param("Neighbours that vote.", minimum=1)] = 5
 ) -> Any:
-    """A vote of the nearest neighbours."""
-    from sklearn.neighbors import KNeighborsClassifier
+    """The vote or the mean of the nearest neighbours."""
+    from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
-    return KNeighborsClassifier(min(n_neighbors, rows))
+    return tuple(x(min(n_neighbors, rows)) for x in (KNeighborsClassifier, KNeighborsRegressor))
 
 
 @bf.hookimpl
 def balanceflow_models() -> list[bf.Step]:
-    return [logistic, boosting, forest, tree, knn]
+    return [logistic, linear, boosting, forest, tree, knn]

@@ -34,7 +34,7 @@ def declared(step: Step) -> dict[str, Declared]:
     for parameter in step.parameters():
         if parameter.name in found:
             raise TypeError(f"`{parameter.name}` is handled by the core, so it cannot be declared")
-        found[parameter.name] = _declare(parameter)
+        found[parameter.name] = declare(parameter)
     if step.main is not None and step.main not in found:
         raise TypeError(f"main={step.main!r} is not one of the parameters")
     return found
@@ -65,7 +65,7 @@ def branches(schema: Schema) -> list[Schema]:
     return schema.get("anyOf", [schema])
 
 
-def _declare(parameter: Parameter) -> Declared:
+def declare(parameter: Parameter) -> Declared:
     if parameter.annotation is inspect.Parameter.empty:
         raise TypeError(f"the parameter `{parameter.name}` has no type annotation")
     required = parameter.default is inspect.Parameter.empty

@@ -26,9 +26,9 @@ def lightgbm(
     reg_lambda: Penalty = 1.0,
 ) -> Any:
     """LightGBM's gradient boosting."""
-    from lightgbm import LGBMClassifier
+    from lightgbm import LGBMClassifier, LGBMRegressor
 
-    return LGBMClassifier(
+    model = LGBMClassifier(
         n_estimators=n_estimators,
         learning_rate=learning_rate,
         num_leaves=num_leaves,
@@ -44,6 +44,7 @@ def lightgbm(
         force_col_wise=True,
         verbose=-1,
     )
+    return model, LGBMRegressor(**model.get_params())
 
 
 @bf.model(takes="categories")
@@ -60,9 +61,9 @@ def xgboost(
     reg_lambda: Penalty = 1.0,
 ) -> Any:
     """XGBoost's gradient boosting."""
-    from xgboost import XGBClassifier
+    from xgboost import XGBClassifier, XGBRegressor
 
-    return XGBClassifier(
+    model = XGBClassifier(
         n_estimators=n_estimators,
         learning_rate=learning_rate,
         max_depth=max_depth,
@@ -74,6 +75,7 @@ def xgboost(
         n_jobs=1,
         enable_categorical=True,
     )
+    return model, XGBRegressor(**model.get_params() | {"objective": "reg:squarederror"})
 
 
 @bf.hookimpl
