@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from operator import itemgetter
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -60,18 +61,10 @@ class _RunSink(Sink):
         self._context.outputs.append(Output(path, staged))
         return staged
 
-    def write(
-        self,
-        part: PartName,
-        path: str,
-        format: str | None = None,
-        *,
-        flag: str | None = None,
-        carried: bool = True,
-    ) -> None:
+    def write(self, part: PartName, path: str, format: str | None = None, **shape: Any) -> None:
         cells, columns = self._cells(part), Columns()
         if part != "provenance":
-            cells, columns = _shaped(self._state, part, flag, carried)
+            cells, columns = _shaped(self._state, part, **shape)
         destination = self._context.plan.locate(path)
         cells.export(destination, format_of(path, format), columns, self._staging)
         self._context.outputs.append(Output(path, cells))
@@ -81,9 +74,7 @@ class _RunSink(Sink):
         with writing(self._context.plan.locate(path)):
             self.file(path).write_bytes(as_bytes(document))
 
-    def write_folds(
-        self, path: str, format: str = "csv", *, flag: str | None = None, carried: bool = True
-    ) -> None:
+    def write_folds(self, path: str, format: str = "csv", **shape: Any) -> None:
         plan, engine, sink = self._context.plan, self._context.engine, self._context.planned
         if not sink.holding("folds"):
             raise self._context.breach('`write_folds` needs a parameter with `holds="folds"`')
@@ -98,7 +89,7 @@ class _RunSink(Sink):
                 # Into the staged folder, which still waits for the whole run to succeed.
                 with Staging() as files:
                     for part, side in (("train", "train"), ("test", "validation")):
-                        cells, columns = _shaped(state, part, flag, carried)
+                        cells, columns = _shaped(state, part, **shape)
                         name = f"{folds.name(index)} {side}.{format}".replace(" ", "_")
                         cells.export(folder / name, format, columns, files)
                     files.commit()
@@ -118,7 +109,9 @@ class _RunSink(Sink):
         return self._state.parts[part].cells
 
 
-def _shaped(state: State, name: str, flag: str | None, carried: bool) -> tuple[Cells, Columns]:
+def _shaped(
+    state: State, name: str, flag: str | None = None, carried: bool = True
+) -> tuple[Cells, Columns]:
     """A part's cells as they are to be written, and what the writer must know of their columns."""
     roles, part = state.roles, state.parts[name]
     cells = part.cells

@@ -34,8 +34,8 @@ def limited_to(count: int | None) -> Iterator[None]:
         _jobs.reset(token)
 
 
-def interruptible(work: Callable[[], T]) -> T:
-    """Run a long native call beside the main thread, which alone can hear Ctrl-C."""
+def in_background(work: Callable[[], T]) -> Future[T]:
+    """Unlike an executor's thread, this one does not keep the process from ending."""
     outcome: Future[T] = Future()
 
     def run() -> None:
@@ -45,6 +45,12 @@ def interruptible(work: Callable[[], T]) -> T:
             outcome.set_exception(error)
 
     threading.Thread(target=run, daemon=True).start()
+    return outcome
+
+
+def interruptible(work: Callable[[], T]) -> T:
+    """Run a long native call beside the main thread, which alone can hear Ctrl-C."""
+    outcome = in_background(work)
     _unfinished.add(outcome)
     while not wait([outcome], timeout=0.2).done:
         pass

@@ -6,7 +6,6 @@ Run `python schemas/generate.py` after changing a step's signature, docstring or
 from __future__ import annotations
 
 import json
-import re
 import textwrap
 from pathlib import Path
 
@@ -55,7 +54,7 @@ def section(step: StepHelp) -> str:
         for each in step.parameters:
             default = "required" if each.required else each.default and f"`{each.default}`"
             cells = [f"`{each.name}`", each.takes, default, each.description]
-            rows.append("| " + " | ".join(re.sub(r"\|", r"\\|", cell) for cell in cells) + " |")
+            rows.append("| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |")
         blocks.append("\n".join(rows))
     if step.main:
         blocks.append(f"`{step.main}` may follow `{step.name}:` directly.")

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from balanceflow.messages import Note
 
@@ -14,20 +13,17 @@ if TYPE_CHECKING:
 PartName = Literal["train", "validation", "test", "provenance"]
 
 
-class Sink(ABC):
+class Sink(Protocol):
     target: str
     has_split: bool
     note: Note
 
-    @abstractmethod
     def frame(self, part: PartName = "train") -> pd.DataFrame:
         """A copy of the part's cells."""
 
-    @abstractmethod
     def file(self, path: str) -> Path:
         """The temporary file to write in place of a path in the recipe."""
 
-    @abstractmethod
     def write(
         self,
         part: PartName,
@@ -42,11 +38,9 @@ class Sink(ABC):
         `flag` names a 0/1 column that marks new rows. `carried=False` drops carried columns.
         """
 
-    @abstractmethod
     def write_fitted(self, path: str) -> None:
-        """Write what the columns and learned steps need to treat new rows."""
+        """Write what the `columns` and `learned` steps need to treat new rows."""
 
-    @abstractmethod
     def write_folds(
         self, path: str, format: str = "csv", *, flag: str | None = None, carried: bool = True
     ) -> None:

@@ -123,15 +123,12 @@ class Step:
         declared = self.at_random(given) if callable(self.at_random) else self.at_random
         return declared and not given.get("each")
 
-    def own_parameters(self) -> list[Parameter]:
-        return _parameters_of(self.function)
-
     def parameters(self) -> list[Parameter]:
         """The function's parameters, and those that the core handles for its kind."""
+        own = _parameters_of(self.function)
         if not self.is_sampler or self.verbatim:
-            return self.own_parameters()
-        shared = _cleaning if self.kind == "cleaning" else _counting
-        return _parameters_of(shared) + self.own_parameters()
+            return own
+        return _parameters_of(_cleaning if self.kind == "cleaning" else _counting) + own
 
     def validate(self, given: Mapping[str, Any], after_split: bool) -> None:
         """Raise `ParameterError` where parameters that are each valid do not fit together."""
@@ -178,19 +175,7 @@ def step(
         raise TypeError(f"a step's kind is one of {', '.join(get_args(StepKind))}, not {kind!r}")
     if (apply is not None) != (kind in ("columns", "learned")):
         raise TypeError("`columns` and `learned` steps, and no others, need `apply`")
-    return lambda function: Step(
-        function,
-        kind,
-        name or function.__name__,
-        main,
-        apply,
-        check,
-        example,
-        changes=changes,
-        for_models=for_models,
-        makes_target=makes_target,
-        self_contained=self_contained,
-    )
+    return _declaring(**locals())
 
 
 def sampler(
@@ -218,17 +203,11 @@ def sampler(
     """
     if kind not in SAMPLER_KINDS:
         raise TypeError(f"a sampler's kind is one of {', '.join(SAMPLER_KINDS)}, not {kind!r}")
-    return lambda function: Step(
-        function,
-        kind,
-        name or function.__name__,
-        check=check,
-        example=example,
-        blends=blends,
-        gathers=gathers,
-        verbatim=verbatim,
-        at_random=at_random,
-    )
+    return _declaring(**locals())
+
+
+def _declaring(name: str | None, **fields: Any) -> Callable[[Callable[..., Any]], Step]:
+    return lambda function: Step(function, name=name or function.__name__, **fields)
 
 
 def key_of(argument: str) -> str:

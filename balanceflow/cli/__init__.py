@@ -5,6 +5,7 @@ from __future__ import annotations
 import atexit
 import gc
 import importlib
+import io
 import os
 import sys
 from collections.abc import Sequence
@@ -12,7 +13,7 @@ from collections.abc import Sequence
 import click
 
 from balanceflow import threads
-from balanceflow.cli import failures, output
+from balanceflow.cli import failures
 from balanceflow.version import __version__
 
 # Each is a module here with a click command called `command`. `--help` imports them all, so they
@@ -61,18 +62,14 @@ def _balanceflow() -> None:
 def main(arguments: Sequence[str] | None = None) -> int:
     """Run one command and return its exit status."""
     words = list(sys.argv[1:] if arguments is None else arguments)
-    output.tolerate_any_text()
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")  # for what a terminal cannot show
     status = 1
     if arguments is None:
         # Registered before any library's exit handlers, so it runs after them.
         atexit.register(lambda: _leave(status))
-
-    def invoke() -> None:
-        with _balanceflow.make_context("balanceflow", list(words)) as context:
-            _balanceflow.invoke(context)
-
-    # Not from the parsed options: a usage error needs its JSON object too.
-    status = failures.exit_status_of(invoke, as_json="--json" in words)
+    status = failures.exit_status_of(_balanceflow, words)
     return status
 
 

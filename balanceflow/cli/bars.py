@@ -3,15 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from typing import TYPE_CHECKING
+from contextlib import contextmanager, nullcontext
 
 from balanceflow import progress
 from balanceflow.cli import output
-
-if TYPE_CHECKING:
-    from rich.console import RenderableType
-    from rich.progress import Progress
 
 _SHOWN_AFTER_SECONDS = 0.5
 
@@ -19,33 +14,29 @@ _SHOWN_AFTER_SECONDS = 0.5
 @contextmanager
 def working() -> Iterator[None]:
     """Wrap a command's work in this, and print its result afterwards."""
-    with output.stdout_kept_clean():
-        if not output.on_terminal():
-            yield
-            return
-        with _bars() as bars:
-
-            @contextmanager
-            def display(title: str, total: int | None) -> Iterator[progress.Advance]:
-                task = bars.add_task(output.cell(title).plain, total=total)
-                try:
-                    yield lambda done: bars.advance(task, done)
-                finally:
-                    bars.remove_task(task)
-
-            with progress.shown_on(display):
-                yield
+    with output.stdout_kept_clean(), _bars() if output.on_terminal() else nullcontext():
+        yield
 
 
-def _bars() -> Progress:
+@contextmanager
+def _bars() -> Iterator[None]:
     from rich import progress as rich
+    from rich.table import Table
 
     class LastingTasks(rich.Progress):
-        def get_renderables(self) -> Iterable[RenderableType]:
+        def get_renderables(self) -> Iterable[Table]:
             lasting = (task for task in self.tasks if (task.elapsed or 0) > _SHOWN_AFTER_SECONDS)
             yield self.make_tasks_table(lasting)
 
-    return LastingTasks(
+    @contextmanager
+    def display(title: str, total: int | None) -> Iterator[progress.Advance]:
+        task = bars.add_task(output.cell(title).plain, total=total)
+        try:
+            yield lambda done: bars.advance(task, done)
+        finally:
+            bars.remove_task(task)
+
+    bars = LastingTasks(
         rich.TextColumn("{task.description}", markup=False),
         rich.BarColumn(bar_width=30),
         rich.TaskProgressColumn(),
@@ -54,3 +45,5 @@ def _bars() -> Progress:
         transient=True,
         refresh_per_second=5,
     )
+    with bars, progress.shown_on(display):
+        yield

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import TYPE_CHECKING
 
-from rich.table import Table
 from rich.text import Text
 
 from balanceflow.cli import output
@@ -16,7 +15,7 @@ if TYPE_CHECKING:
     from balanceflow.runner.execution import StepReport
     from balanceflow.runner.preview import Forecast
 
-Grid = Sequence[Sequence[Text]]
+Texts = Sequence[Sequence[Text]]
 """Rows of cells; the first row and the first column are headings."""
 
 _MARGIN = 2
@@ -35,30 +34,22 @@ def show_forecasts(steps: Sequence[Forecast]) -> None:
         )
 
 
-def _show(grid: Grid) -> None:
+def _show(grid: Texts) -> None:
     """A line for each step where the classes fit side by side, or else a line for each class."""
     width = output.console().width
-    if sum(_widths(grid)) <= width:
-        output.show(_table(grid))
-        return
-    turned = [[cell("class"), *(row[0] for row in grid[1:])], *list(zip(*grid, strict=True))[1:]]
-    for number, part in enumerate(_parts_that_fit(turned, width)):
+    if sum(_widths(grid)) > width:
+        grid = [[cell("class"), *(row[0] for row in grid[1:])], *list(zip(*grid, strict=True))[1:]]
+    for number, (head, *rows) in enumerate(_parts_that_fit(grid, width)):
         if number:
             output.say()
-        output.show(_table(part))
+        output.show(plain_table(head, rows, right=range(1, len(head)), widest=_WIDEST_HEADING))
 
 
-def _grid(steps: Sequence[StepReport | Forecast], heading: str, remarks: list[str]) -> Grid:
+def _grid(steps: Sequence[StepReport | Forecast], heading: str, remarks: list[str]) -> Texts:
     labels = list(dict.fromkeys(label for step in steps for label in step.classes))
     held = [x for x in ("validation", "test") if getattr(steps[-1], f"{x}_rows") is not None]
     totals = [f"{part} rows" for part in ("train", *held)] if held else ["rows"]
-    grid = [
-        [
-            cell("step"),
-            *(cell(label, "cyan") for label in labels),
-            *map(cell, [*totals, heading]),
-        ]
-    ]
+    grid = [[cell("step"), *(cell(x, "cyan") for x in labels), *map(cell, [*totals, heading])]]
     before: list[int | None] = [None] * (len(labels) + len(totals))
     for step, remark in zip(steps, remarks, strict=True):
         counts = [step.classes.get(label) for label in labels]
@@ -72,14 +63,14 @@ def _grid(steps: Sequence[StepReport | Forecast], heading: str, remarks: list[st
     return grid
 
 
-def _widths(grid: Grid) -> list[int]:
+def _widths(grid: Texts) -> list[int]:
     return [
         min(max(each.cell_len for each in column), _WIDEST_HEADING) + _MARGIN
         for column in zip(*grid, strict=True)
     ]
 
 
-def _parts_that_fit(grid: Grid, width: int) -> Iterator[Grid]:
+def _parts_that_fit(grid: Texts, width: int) -> Iterator[Texts]:
     widths = _widths(grid)
     start = 1
     while start < len(widths):
@@ -88,7 +79,3 @@ def _parts_that_fit(grid: Grid, width: int) -> Iterator[Grid]:
             stop += 1
         yield [[row[0], *row[start:stop]] for row in grid]
         start = stop
-
-
-def _table(grid: Grid) -> Table:
-    return plain_table(grid[0], grid[1:], right=range(1, len(grid[0])), widest=_WIDEST_HEADING)

@@ -7,8 +7,8 @@ import signal
 import sys
 import threading
 import traceback
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
 import click
@@ -33,13 +33,9 @@ class InternalError(BalanceflowError):
     pass
 
 
-class _Termination(KeyboardInterrupt):
-    """SIGTERM unwinds as Ctrl-C does, so that staged outputs are cleared away."""
-
-
-def exit_status_of(invoke: Callable[[], None], as_json: bool) -> int:
+def exit_status_of(command: click.Command, words: list[str]) -> int:
     try:
-        return _reported(invoke, as_json)
+        return _reported(command, words)
     except BrokenPipeError:
         # Otherwise Python complains when it flushes the streams on its way out.
         for stream in (sys.stdout, sys.stderr):
@@ -64,10 +60,10 @@ def error_object(error: BalanceflowError) -> dict[str, Any]:
     }
 
 
-def _reported(invoke: Callable[[], None], as_json: bool) -> int:
+def _reported(command: click.Command, words: list[str]) -> int:
     try:
-        with _terminating_cleanly():
-            invoke()
+        with _terminating_cleanly(), command.make_context("balanceflow", list(words)) as context:
+            command.invoke(context)
     except click.exceptions.Exit as done:
         return done.exit_code
     except click.exceptions.NoArgsIsHelpError as bare:
@@ -80,7 +76,7 @@ def _reported(invoke: Callable[[], None], as_json: bool) -> int:
             output.say(hide_passwords(traceback.format_exc()))
         error = _explained(raised)
         report(error)
-        if as_json:
+        if "--json" in words:  # not from the parsed options: a usage error needs its object too
             with suppress(OSError):
                 output.print_json({"error": error_object(error)})
         return error.exit_status
@@ -94,10 +90,9 @@ def _explained(raised: BaseException) -> BalanceflowError:
         context = getattr(raised, "ctx", None)
         command = context.command_path if context else "balanceflow"
         return RecipeError(raised.format_message(), f"See `{command} --help`.")
-    if isinstance(raised, _Termination):
-        return Terminated("Terminated.")
     if isinstance(raised, KeyboardInterrupt | click.Abort):
-        return Interrupted("Interrupted.")
+        by_signal = raised.args == (signal.SIGTERM,)
+        return Terminated("Terminated.") if by_signal else Interrupted("Interrupted.")
     if isinstance(raised, MemoryError):
         return DataError(
             "The machine ran out of memory.",
@@ -115,14 +110,12 @@ def _explained(raised: BaseException) -> BalanceflowError:
 
 @contextmanager
 def _terminating_cleanly() -> Iterator[None]:
-    def terminate(number: int, frame: object) -> None:
-        raise _Termination
+    """SIGTERM unwinds as Ctrl-C does, so that staged outputs are cleared away."""
 
-    if threading.current_thread() is not threading.main_thread():
+    def terminate(number: int, frame: object) -> None:
+        raise KeyboardInterrupt(number)
+
+    with ExitStack() as undo:
+        if threading.current_thread() is threading.main_thread():
+            undo.callback(signal.signal, signal.SIGTERM, signal.signal(signal.SIGTERM, terminate))
         yield
-        return
-    previous = signal.signal(signal.SIGTERM, terminate)
-    try:
-        yield
-    finally:
-        signal.signal(signal.SIGTERM, previous)

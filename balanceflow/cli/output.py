@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import json
 import re
 import sys
@@ -18,13 +17,6 @@ if TYPE_CHECKING:
 
 # Control characters, which start terminal escapes, and those that reorder a line.
 _UNSAFE = re.compile("[\0-\x09\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-
-
-def tolerate_any_text() -> None:
-    """A terminal that cannot show a character gets its escape instead of a crash."""
-    for stream in (sys.stdout, sys.stderr):
-        if isinstance(stream, io.TextIOWrapper):
-            stream.reconfigure(errors="backslashreplace")
 
 
 def on_terminal() -> bool:
@@ -81,6 +73,8 @@ def cell(value: object, style: str = "") -> Text:
     """Users' text for a rich table: one line, and escaped first so that its width is known."""
     from rich.text import Text
 
+    if isinstance(value, Text):
+        return value
     encoding = sys.stderr.encoding or "utf-8"
     text = harmless(str(value)).replace("\n", "\\n")
     return Text(text.encode(encoding, "backslashreplace").decode(encoding), style)

@@ -13,6 +13,8 @@ from balanceflow.cli import bars, options, output
 if TYPE_CHECKING:
     from balanceflow.result import Result
 
+_STEP_KEYS = ("step", "classes", "validation_rows", "test_rows", "seconds", "notes")
+
 
 @click.command("run")
 @options.recipe
@@ -79,16 +81,10 @@ def _summarise(result: Result, new_lock: Path | None) -> None:
 def _as_json(result: Result) -> dict[str, Any]:
     return {
         "steps": [
-            {
-                "step": step.step,
-                "classes": step.classes,
-                "validation_rows": step.validation_rows,
-                "test_rows": step.test_rows,
-                "seconds": round(step.seconds, 4),
-                "notes": step.notes,
-            }
+            {key: getattr(step, key) for key in _STEP_KEYS} | {"seconds": round(step.seconds, 4)}
             for step in result.steps
         ],
         "outputs": [str(path) for path in result.outputs],
         "notes": result.notes,
+        "rules": result.state.rules,
     }

@@ -7,7 +7,7 @@ from pathlib import Path
 import click
 
 from balanceflow.cli import options, output
-from balanceflow.cli.catalogue import usable_steps
+from balanceflow.cli.steps import usable_steps
 
 
 @click.command("schema")

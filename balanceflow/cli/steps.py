@@ -10,15 +10,14 @@ from typing import TYPE_CHECKING
 import click
 
 from balanceflow.cli import options, output
-from balanceflow.cli.catalogue import usable_steps
 from balanceflow.cli.output import cell
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
 
+    from balanceflow.api.step import Step
     from balanceflow.recipe.reference import StepHelp
-
-_MODELS = {"model": "Models for `compare` and `predict`"}
+    from balanceflow.registry import Registry
 
 
 @click.command("steps")
@@ -33,12 +32,10 @@ def command(name: str | None, plugins: tuple[Path, ...], as_json: bool) -> None:
 
     registry = Registry(plugins)
     with output.stdout_kept_clean():
-        everywhere = name is None or "." in name
-        models = registry.all_models() if everywhere else registry.models_of("")
-    if name is None:
-        helps = help_for_all(usable_steps(registry))
-    else:
-        with output.stdout_kept_clean():
+        models = registry.all_models() if name is None or "." in name else registry.models_of("")
+        if name is None:
+            helps = help_for_all(usable_steps(registry))
+        else:
             helps = [help_for(name, models.get(name) or step_called(name, registry))]
     model_helps = [help_for(*each) for each in models.items() if name is None]
     if as_json:
@@ -49,6 +46,15 @@ def command(name: str | None, plugins: tuple[Path, ...], as_json: bool) -> None:
         output.show(*blocks, stream=sys.stdout)
 
 
+def usable_steps(registry: Registry) -> dict[str, Step]:
+    """Warns about each broken plugin, and goes on without it."""
+    with output.stdout_kept_clean():
+        steps, broken = registry.everything()
+    for error in broken:
+        output.say(f"Warning: {error}")
+    return steps
+
+
 def _listing(helps: list[StepHelp]) -> list[RenderableType]:
     from rich.table import Table
 
@@ -56,7 +62,7 @@ def _listing(helps: list[StepHelp]) -> list[RenderableType]:
 
     width = max(len(each.name) for each in helps) + 2
     blocks: list[RenderableType] = []
-    for kind, title in (KINDS | _MODELS).items():
+    for kind, title in KINDS.items():
         table = Table.grid(padding=(0, 2, 0, 0))
         table.add_column(min_width=width, no_wrap=True)
         table.add_column(overflow="fold")
@@ -73,9 +79,7 @@ def _details(step: StepHelp) -> list[RenderableType]:
 
     from balanceflow.recipe.reference import KINDS
 
-    blocks: list[RenderableType] = [
-        cell(step.name, "bold cyan") + f"  ({(KINDS | _MODELS)[step.kind]})"
-    ]
+    blocks: list[RenderableType] = [cell(step.name, "bold cyan") + f"  ({KINDS[step.kind]})"]
     for paragraph in step.paragraphs:
         blocks += ["", output.harmless(paragraph)]
     if step.parameters:

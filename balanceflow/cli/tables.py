@@ -22,11 +22,7 @@ def plain_table(
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False)
     for position, heading in enumerate(headings):
         justify: Literal["left", "right"] = "right" if position in right else "left"
-        table.add_column(_text(heading), justify=justify, overflow="fold", max_width=widest)
+        table.add_column(cell(heading), justify=justify, overflow="fold", max_width=widest)
     for row in rows:
-        table.add_row(*map(_text, row))
+        table.add_row(*map(cell, row))
     return table
-
-
-def _text(value: str | Text) -> Text:
-    return value if isinstance(value, Text) else cell(value)

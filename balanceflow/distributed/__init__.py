@@ -2,20 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import ExitStack, contextmanager
-from functools import partial
+from collections.abc import Iterator
+from contextlib import contextmanager, nullcontext
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from balanceflow.errors import RecipeError
 
 if TYPE_CHECKING:
+    from balanceflow.compare.parallel import TaskMap
     from balanceflow.distributed.cluster import Cluster
     from balanceflow.recipe.plan import Plan
     from balanceflow.table.engine import Engine
-
-TaskMap = Callable[[Callable[[Any, Any], Any], Any, Iterable[Any]], Iterator[Any]]
 
 
 @contextmanager
@@ -31,9 +29,7 @@ def connect(address: str, plan: Plan) -> Iterator[Engine]:
 def task_map(address: str, plan: Plan) -> Iterator[TaskMap]:
     """Gives `spread(function, shared, items)`: each `function(shared, item)`, in order."""
     with _session(address, plan, comparing=True) as cluster:
-        from balanceflow.distributed.shared_jobs import spread
-
-        yield partial(spread, cluster)
+        yield cluster.spread
 
 
 @contextmanager
@@ -45,10 +41,10 @@ def _session(address: str, plan: Plan, comparing: bool) -> Iterator[Cluster]:
         )
     from balanceflow.distributed.local_cluster import local_cluster
 
-    with ExitStack() as stack:
-        started = stack.enter_context(local_cluster()) if address == "local" else None
+    with local_cluster() if address == "local" else nullcontext() as started:
         # Imported while a local cluster starts.
         from balanceflow.distributed.connection import connected
 
         address, security = started() if started else (address, None)
-        yield stack.enter_context(connected(address, security, plan, comparing))
+        with connected(address, security, plan, comparing) as cluster:
+            yield cluster

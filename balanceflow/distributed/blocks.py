@@ -121,7 +121,9 @@ class Shape(NamedTuple):
     @classmethod
     def of(cls, frame: pd.DataFrame) -> Shape:
         sample = frame.iloc[:: max(1, len(frame) // 1000)]
-        return cls(frame.shape[1], column_bytes(sample).sum() / max(1, len(sample)))
+        return cls(
+            frame.shape[1], sample.memory_usage(index=False, deep=True).sum() / max(1, len(sample))
+        )
 
 
 def cut(rows: int, row_bytes: float, most: float) -> list[slice]:
@@ -156,10 +158,6 @@ def stacked(*pieces: Any) -> Any:
     return pd.concat(pieces, ignore_index=True)
 
 
-def column_bytes(frame: pd.DataFrame) -> np.ndarray:
-    return np.array([column.memory_usage(index=False, deep=True) for _, column in frame.items()])
-
-
 def _tiled(
     make: Callable[..., pd.DataFrame], spans: Sequence[slice], strips: int, *needs: Any
 ) -> list[Any]:
@@ -172,7 +170,8 @@ def _tiled(
         for span in spans
         for first, end in pairwise(firsts)
     ]
-    return [(frame.take([]).reset_index(drop=True), column_bytes(frame)), *tiles]
+    sizes = frame.memory_usage(index=False, deep=True).to_numpy()
+    return [(frame.take([]).reset_index(drop=True), sizes), *tiles]
 
 
 def _require_alike(first: pd.DataFrame, other: pd.DataFrame) -> None:

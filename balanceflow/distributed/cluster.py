@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import pickle
 import queue
-import threading
 import time
 import uuid
 from collections import deque
@@ -26,9 +25,8 @@ from dask.utils import parse_bytes, parse_timedelta
 from distributed import Client, Future, KilledWorker
 from distributed.comm import CommClosedError
 
-from balanceflow import memory, progress
+from balanceflow import memory, progress, threads
 from balanceflow.distributed import worker
-from balanceflow.distributed.compatibility import Environment, Resources
 from balanceflow.errors import ClusterError
 
 T = TypeVar("T")
@@ -36,15 +34,16 @@ T = TypeVar("T")
 GATHER_FIX = "Remove rows first, as with `random_under`, or run on a machine with more memory."
 
 _BLOCK_BYTES = 64_000_000
+_SHARED_COPIES = 4
+_JOBS_A_THREAD = 8  # some take far longer than others
 _KEPT = "Earlier outputs are unchanged."
 
 
 class Cluster:
     def __init__(
-        self, client: Client, environment: Environment, workers: Sequence[Resources]
+        self, client: Client, environment: worker.Environment, workers: Sequence[worker.Resources]
     ) -> None:
         self.client, self._environment = client, environment
-        self.is_open = True
         self._addresses = [each.address for each in workers]
         self.threads = sum(each.threads for each in workers)
         self.worker_memory = min(each.memory for each in workers)
@@ -53,6 +52,10 @@ class Cluster:
         fitting = min(_BLOCK_BYTES, *(each.memory // (20 * each.threads) for each in workers))
         self.block_bytes: int = parse_bytes(dask.config.get("balanceflow.block-size", fitting))
         self._patience = parse_timedelta(dask.config.get("balanceflow.worker-timeout", "30s"))
+
+    @property
+    def is_open(self) -> bool:
+        return self.client.status == "running"
 
     def submit(
         self,
@@ -103,6 +106,21 @@ class Cluster:
                 while unread and (unread[0].done() or not running):
                     yield self._value(unread.popleft())
 
+    def spread(self, function: Callable[..., T], shared: Any, items: Iterable[Any]) -> Iterator[T]:
+        """Each `function(shared, item)`, in order. A worker holds one copy of `shared`."""
+        pickled = cloudpickle.dumps(shared)
+        working = _SHARED_COPIES * len(pickled)
+        self.require_task_room(
+            working, "Each fold holds the whole table, which", "Use larger workers, or fewer rows."
+        )
+        held = self.submit("share", partial(pickle.loads, pickled))
+        del pickled
+        tasks = (
+            self.submit("job", lambda held, x=x: function(held, x), held, working=working)
+            for x in items
+        )
+        yield from self.results(tasks, ahead=_JOBS_A_THREAD)
+
     def addresses(self) -> list[str]:
         """Of the workers that are there now; or while all are restarting, of those last seen."""
         with self._connected():
@@ -124,7 +142,7 @@ class Cluster:
                 yield
         finally:
             # What a client that is closed or reconnecting raises varies with Dask's version.
-            if self.client.status != "running":
+            if not self.is_open:
                 raise _scheduler_lost()
 
     def _next(self, done: queue.SimpleQueue[T]) -> T:
@@ -159,20 +177,11 @@ class Cluster:
 
     def _value(self, future: Future) -> Any:
         """Fetched beside this thread, since the value may have been lost with the last worker."""
-        done: queue.SimpleQueue[tuple[Any, BaseException | None]] = queue.SimpleQueue()
-
-        def fetch() -> None:
-            try:
-                done.put((future.result(), None))
-            except BaseException as error:
-                done.put((None, error))
-
-        threading.Thread(target=fetch, daemon=True).start()
-        value, error = self._next(done)
-        if error is None:
-            return value
+        fetched: queue.SimpleQueue[Any] = queue.SimpleQueue()
+        threads.in_background(future.result).add_done_callback(fetched.put)
+        outcome = self._next(fetched)
         with explained(CommClosedError):  # any other OSError is the task's own
-            raise error
+            return outcome.result()
 
 
 @contextmanager

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import importlib
 import logging
 import re
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
+from typing import Any
 
 import dask
 from dask.utils import parse_timedelta
@@ -15,7 +17,7 @@ from distributed.versions import VersionMismatchWarning
 
 from balanceflow import progress
 from balanceflow.distributed.cluster import Cluster, explained
-from balanceflow.distributed.compatibility import Environment, checked_workers
+from balanceflow.distributed.worker import Environment, Resources, inspected, require_version
 from balanceflow.errors import ClusterError, RecipeError
 from balanceflow.recipe.plan import Plan
 
@@ -38,12 +40,8 @@ def connected(
         client = _client(address.rstrip("/"), security, timeout)
         try:
             with progress.task("Checking the workers"), explained():
-                resources = checked_workers(client, environment, 2 * timeout)
-            cluster = Cluster(client, environment, resources)
-            try:
-                yield cluster
-            finally:
-                cluster.is_open = False
+                resources = _checked_workers(client, environment, 2 * timeout)
+            yield Cluster(client, environment, resources)
         finally:
             with suppress(OSError):
                 client.close(timeout=timeout)
@@ -67,18 +65,42 @@ def _client(address: str, security: Security | None, timeout: float) -> Client:
         ) from error
 
 
+def _checked_workers(client: Client, environment: Environment, timeout: float) -> list[Resources]:
+    try:
+        client.wait_for_workers(1, timeout)
+    except TimeoutError:
+        raise ClusterError(
+            f"The cluster at {client.scheduler.address} has no workers.",
+            f"Start some with `dask worker {client.scheduler.address}`.",
+        ) from None
+
+    def version() -> str | None:  # nested, so that it is pickled whole
+        with suppress(ImportError):
+            return str(importlib.import_module("balanceflow").__version__)
+        return None
+
+    # Each question needs only what the one before has shown the workers to have.
+    about: Any = client.get_versions()
+    for address, found in about["workers"].items():
+        require_version(environment, "python", found["packages"]["python"], address)
+    for address, found in client.run(version, on_error="ignore").items():
+        require_version(environment, "balanceflow", found, address)
+    answers = client.run(inspected, environment, on_error="return").values()
+    # A worker that has just died is no reason to stop.
+    alive = [answer for answer in answers if not isinstance(answer, OSError)]
+    for answer in alive or answers:
+        if isinstance(answer, BaseException):
+            raise answer
+    return alive
+
+
 @contextmanager
 def _quietly() -> Iterator[None]:
     """Whatever Dask would log or warn about here either does no harm or becomes our own error."""
-    loggers = [logging.getLogger(name) for name in ("distributed", "distributed.client", "tornado")]
-    levels = [logger.level for logger in loggers]
-    for logger in loggers:
-        logger.setLevel(logging.CRITICAL + 1)
-    try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", VersionMismatchWarning)
-            warnings.filterwarnings("ignore", "Sending large graph")
-            yield
-    finally:
-        for logger, level in zip(loggers, levels, strict=True):
-            logger.setLevel(level)
+    with ExitStack() as undo, warnings.catch_warnings():
+        for logger in map(logging.getLogger, ("distributed", "distributed.client", "tornado")):
+            undo.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.CRITICAL + 1)
+        warnings.simplefilter("ignore", VersionMismatchWarning)
+        warnings.filterwarnings("ignore", "Sending large graph")
+        yield

@@ -38,11 +38,8 @@ def write_parts(cluster: Cluster, stored: Stored, path: Path | Url, staging: Sta
         return
     folder = staging.folder(path)
     with writing(path):
-        list(
-            each_block(
-                cluster, stored, "Writing", (partial(_part, folder / x, path) for x in names)
-            )
-        )
+        writers = (partial(_part, folder / name, path) for name in names)
+        list(each_block(cluster, stored, "Writing", writers))
         for unfinished in folder.glob(".*"):  # left by a worker that died
             unfinished.unlink(missing_ok=True)
 

@@ -46,17 +46,20 @@ def picked(cluster: Cluster, stored: Stored, wanted: Sequence[np.ndarray]) -> It
     for job, (sources, order) in enumerate(plans):
         rows = len(wanted[job])
         if len(sources) == 1 and list(asked.get(sources[0], ())) == [job] and order is None:
-            pick = partial(_pick, _Rows(asked.pop(sources[0])[job]))
+            pick = partial(_pick, _PackedRows(asked.pop(sources[0])[job]))
             yield Job(pick, rows, stored.blocks[sources[0]].tiles)
             continue
         for source in sources:
             if shares := asked.pop(source, {}):
-                futures = _pieces(cluster, stored, source, list(shares.values()))
+                working = WORKING_COPIES * stored.row_bytes * sum(map(len, shares.values()))
+                split = partial(_pick_each, [*map(_PackedRows, shares.values())])
+                whole = cluster.submit("pick", split, *stored.blocks[source].tiles, working=working)
+                futures = cluster.items(whole, len(shares))
                 pieces.update(zip([(source, each) for each in shares], futures, strict=True))
         yield Job(partial(_join, order), rows, [pieces.pop((each, job)) for each in sources])
 
 
-class _Rows:
+class _PackedRows:
     """Places in a block. The scheduler keeps them for the whole run, so they are packed."""
 
     def __init__(self, rows: np.ndarray) -> None:
@@ -87,22 +90,11 @@ def _by_block(
     return shares or {0: np.empty(0, np.int32)}, order
 
 
-def _pieces(
-    cluster: Cluster, stored: Stored, source: int, shares: list[np.ndarray]
-) -> list[Future]:
-    tiles = stored.blocks[source].tiles
-    working = WORKING_COPIES * stored.row_bytes * sum(map(len, shares))
-    if len(shares) == 1:
-        return [cluster.submit("pick", partial(_pick, _Rows(shares[0])), *tiles, working=working)]
-    pick = partial(_pick_each, [_Rows(rows) for rows in shares])
-    return cluster.items(cluster.submit("pick", pick, *tiles, working=working), len(shares))
-
-
-def _pick(rows: _Rows, *tiles: pd.DataFrame) -> pd.DataFrame:
+def _pick(rows: _PackedRows, *tiles: pd.DataFrame) -> pd.DataFrame:
     return _pick_each([rows], *tiles)[0]
 
 
-def _pick_each(shares: list[_Rows], *tiles: pd.DataFrame) -> list[pd.DataFrame]:
+def _pick_each(shares: list[_PackedRows], *tiles: pd.DataFrame) -> list[pd.DataFrame]:
     frame = side_by_side(*tiles)
     return [frame.take(rows.unpacked()).reset_index(drop=True) for rows in shares]
 

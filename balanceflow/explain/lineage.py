@@ -11,12 +11,11 @@ import numpy as np
 import pandas as pd
 
 from balanceflow.errors import DataError
-from balanceflow.explain.row_names import Place, RowName, exported_places
+from balanceflow.explain.row_names import PartAtStep, RowName, exported_places
 from balanceflow.recipe.plan import Plan, PlannedStep
 from balanceflow.runner.execution import Stage
 from balanceflow.runner.state import State
 from balanceflow.table.decisions import Blend, Copy, Mean
-from balanceflow.table.ledger import Made
 
 Row = dict[str, Any]
 """One row's history, as JSON data. Its keys are those of the provenance, and some more."""
@@ -33,7 +32,7 @@ class Explanation:
 
 
 @dataclass(frozen=True)
-class _Numbers:
+class _RowNumbers:
     """The rows after one step, without their cells."""
 
     planned: PlannedStep
@@ -44,60 +43,56 @@ class _Numbers:
 class Lineage:
     """A watcher for a run that has no exports."""
 
+    _state: State
+
     def __init__(self, plan: Plan) -> None:
         self._places = list(exported_places(plan))
-        self._steps: list[_Numbers] = []
+        self._steps: list[_RowNumbers] = []
         self._births: dict[int, tuple[State | None, State]] = {}
         """For each step that made rows, the states around it."""
         self._labelled: State | None = None
         """The first state that has the target."""
-        self._last: State | None = None
 
     def __call__(self, stage: Stage) -> None:
-        state, before = stage.state, self._last
+        state, before = stage.state, self._state if self._steps else None
         if before is None or state.ledger.total > before.ledger.total:
             self._births[len(self._steps)] = before, state
         parts = {name: part.rows for name, part in state.parts.items()}
-        self._steps.append(_Numbers(stage.planned, parts, state.ledger.total))
-        self._last = state
+        self._steps.append(_RowNumbers(stage.planned, parts, state.ledger.total))
+        self._state = state
         if self._labelled is None and state.roles.target in state.roles.columns:
             self._labelled = state
 
     def explain(self, name: RowName) -> Explanation:
-        number = self._number(name)
+        number = self._number(*name)
         seen, generation, rows = {number}, [number], []
         while generation:
             found = self._describe(np.array(generation))
             rows += found
-            parents = dict.fromkeys(parent for row in found for parent in parents_of(row))
+            parents = dict.fromkeys(parent for row in found for parent in _parents_of(row))
             generation = [parent for parent in parents if parent not in seen]
             seen.update(generation)
         return Explanation(rows[0], rows[1:], self._cells(rows[0]))
 
-    @property
-    def _state(self) -> State:
-        assert self._last is not None
-        return self._last
-
-    def _number(self, name: RowName) -> int:
+    def _number(self, number: int, place: PartAtStep | None) -> int:
         ledger = self._state.ledger
-        if name.place is None:
-            if name.number >= ledger.total:
+        if place is None:
+            if number >= ledger.total:
                 raise DataError(
-                    f"There is no row {name.number:,}: the run loaded {ledger.loaded:,} rows "
+                    f"There is no row {number:,}: the run loaded {ledger.loaded:,} rows "
                     f"and made {ledger.total - ledger.loaded:,}.",
                     f"Give a number from 0 to {ledger.total - 1}.",
                 )
-            return name.number
-        rows = self._rows_at(name.place)
-        if name.number >= len(rows):
+            return number
+        rows = self._rows_at(place)
+        if number >= len(rows):
             raise DataError(
-                f"There is no position {name.number:,}: {name.place.name} has {len(rows):,} rows.",
+                f"There is no position {number:,}: {place.name} has {len(rows):,} rows.",
                 f"Give a position from 0 to {len(rows) - 1}.",
             )
-        return int(rows[name.number])
+        return int(rows[number])
 
-    def _rows_at(self, place: Place) -> np.ndarray:
+    def _rows_at(self, place: PartAtStep) -> np.ndarray:
         return self._steps[place.after].parts.get(place.part, np.empty(0, int))
 
     def _born_at(self, numbers: np.ndarray | int) -> Any:
@@ -148,7 +143,17 @@ class Lineage:
         if number < self._state.ledger.loaded:
             return {"how": "loaded", "source": self._state.origin.name_row(number)}
         made = next(each for each in reversed(self._state.ledger.made) if each.first <= number)
-        return _decision(made, number - made.first)
+        batch, at = made.batch, number - made.first
+        base = {"base": int(batch.base[at])}
+        if isinstance(batch, Blend):
+            voters = {} if batch.voters is None else {"voters": batch.voters[at].tolist()}
+            other, t = int(batch.other[at]), float(batch.t[at])
+            return {"how": "blend", **base, "other": other, "t": t, **voters}
+        if isinstance(batch, Mean):
+            return {"how": "mean", **base, "members": batch.members[batch.groups == at].tolist()}
+        if isinstance(batch, Copy):
+            return {"how": "copy" if batch.noise is None else "noisy copy", **base}
+        return {"how": "given", **base, "given": list(batch.values)}
 
     def _cells(self, row: Row) -> dict[str, dict[str, Any]]:
         number = row["row"]
@@ -162,23 +167,9 @@ class Lineage:
         return cells
 
 
-def parents_of(row: Row) -> Sequence[int]:
+def _parents_of(row: Row) -> Sequence[int]:
     direct = [row[key] for key in ("base", "other") if key in row]
     return [*direct, *row.get("voters", ()), *row.get("members", ())]
-
-
-def _decision(made: Made, at: int) -> Row:
-    batch = made.batch
-    base = {"base": int(batch.base[at])}
-    if isinstance(batch, Blend):
-        voters = {} if batch.voters is None else {"voters": batch.voters[at].tolist()}
-        other, t = int(batch.other[at]), float(batch.t[at])
-        return {"how": "blend", **base, "other": other, "t": t, **voters}
-    if isinstance(batch, Mean):
-        return {"how": "mean", **base, "members": batch.members[batch.groups == at].tolist()}
-    if isinstance(batch, Copy):
-        return {"how": "copy" if batch.noise is None else "noisy copy", **base}
-    return {"how": "given", **base, "given": list(batch.values)}
 
 
 def _positions(numbers: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -16,7 +16,7 @@ _PARTS: tuple[Holds, ...] = ("train", "validation", "test")
 
 
 @dataclass(frozen=True)
-class Place:
+class PartAtStep:
     """A part as it stands at one point of the recipe."""
 
     name: str
@@ -25,20 +25,17 @@ class Place:
     """The index of the last step before that point, among those that are not exports."""
 
 
-@dataclass(frozen=True)
-class RowName:
-    number: int
-    place: Place | None = None
-    """Where `number` is a position; without it, `number` is the row's own."""
+RowName = tuple[int, PartAtStep | None]
+"""A position in that part; or, without a part, the row's own number."""
 
 
-def exported_places(plan: Plan) -> Iterator[Place]:
+def exported_places(plan: Plan) -> Iterator[PartAtStep]:
     after = -1
     for planned in plan.steps:
         after += planned.step.kind != "sink"
         for part in _PARTS if planned.step.kind == "sink" else ():
             for path in planned.holding(part).values():
-                yield Place(path, part, after)
+                yield PartAtStep(path, part, after)
 
 
 def read_row_name(text: str, plan: Plan) -> RowName:
@@ -49,15 +46,15 @@ def read_row_name(text: str, plan: Plan) -> RowName:
             "Give a row's number, such as 17, or a position in a part or an exported file, such "
             "as train:17 or out/test.csv:0. All count from 0.",
         )
-    return RowName(int(digits.replace(",", "")), _place(where, plan) if colon else None)
+    return int(digits.replace(",", "")), _place(where, plan) if colon else None
 
 
-def _place(where: str, plan: Plan) -> Place:
+def _place(where: str, plan: Plan) -> PartAtStep:
     places = list(exported_places(plan))
     working = [planned.step.kind for planned in plan.steps if planned.step.kind != "sink"]
     parts = _PARTS if "split" in working else ("train", *plan.steps[0].held_out)
     if (part := where.lower()) in parts:
-        at_the_end = Place(f"the {part} part", part, len(working) - 1)
+        at_the_end = PartAtStep(f"the {part} part", part, len(working) - 1)
         return next((place for place in reversed(places) if place.part == part), at_the_end)
     meant = {os.path.realpath(where), os.path.realpath(str(plan.locate(where)))}
     for place in places:

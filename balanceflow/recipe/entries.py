@@ -8,16 +8,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from balanceflow.api.step import Step
-from balanceflow.errors import BalanceflowError, PluginError
+from balanceflow.errors import BalanceflowError, RecipeError
 from balanceflow.messages import Either, Message
 from balanceflow.names import closest
 from balanceflow.recipe.imblearn_names import parameter_advice, step_advice
 from balanceflow.recipe.nodes import Items, Mark, Node, Pairs, Scalar
 from balanceflow.recipe.plan import PlannedStep
-from balanceflow.recipe.problems import Problems, suggestion
+from balanceflow.recipe.problems import Problems, refusal, suggestion
+from balanceflow.recipe.reference import example_of
 from balanceflow.recipe.syntax_hints import typing_slip
 from balanceflow.recipe.values import read_keys
-from balanceflow.recipe.wording import example_of
 from balanceflow.registry import Registry
 from balanceflow.registry.parameters import declared, parameters_schema, takes_bare_mapping
 
@@ -79,47 +79,37 @@ def read_entry(item: Node, registry: Registry, problems: Problems) -> WrittenSte
             f"braces: `- {name.shown}: {{{extra.shown}: ...}}`.",
         )
         return None
-    step = find_step(name, registry, problems)
-    return WrittenStep(name, step, arguments_of(name, step, argument, problems)) if step else None
+    try:
+        step = _find_step(name, registry)
+    except BalanceflowError as error:
+        problems.add(name.mark, error.cause, error.fix)
+        return None
+    return WrittenStep(name, step, arguments_of(name, step, argument, problems))
 
 
 def step_called(name: str, registry: Registry) -> Step:
     """The step of this name, or the error that a recipe would get for it."""
-    problems = Problems()
-    if step := find_step(Scalar(name), registry, problems):
-        return step
-    raise problems.error()
-
-
-def find_step(name: Scalar, registry: Registry, problems: Problems) -> Step | None:
-    if not re.fullmatch(r"[\w.-]{1,200}", name.text):
-        fix = typing_slip(name.text) or step_advice(name.text.partition("(")[0])
-        fallback = "Put a colon between a step and its parameters, as in `- smote: {k: 3}`."
-        if not fix and (guess := closest(name.text[:200], registry.built_in)):
-            fix = f"Did you mean `{guess}`?" if "{" not in name.text else None
-        problems.add(name.mark, f"There is no step `{name.shown}`.", fix or fallback)
-        return None
     try:
-        if step := registry.find(name.text):
-            return step
-    except PluginError as error:
-        problems.add(name.mark, error.cause, error.fix)
-        return None
-    prefix, _, own_name = name.text.rpartition(".")
+        return _find_step(Scalar(name), registry)
+    except BalanceflowError as error:
+        raise refusal(None, error.cause, error.fix) from None
+
+
+def _find_step(name: Scalar, registry: Registry) -> Step:
+    text, cause = name.text, f"There is no step `{name.shown}`."
+    if not re.fullmatch(r"[\w.-]{1,200}", text):
+        fix = "Put a colon between a step and its parameters, as in `- smote: {k: 3}`."
+        if "{" not in text and (guess := closest(text[:200], registry.built_in)):
+            fix = f"Did you mean `{guess}`?"
+        raise RecipeError(cause, typing_slip(text) or step_advice(text.partition("(")[0]) or fix)
+    if step := registry.find(text):
+        return step
+    prefix, _, own_name = text.rpartition(".")
     if prefix:
-        problems.add(
-            name.mark,
-            f"The plugin `{prefix}` has no step `{own_name}`.",
-            suggestion(own_name, registry.steps_of(prefix), "Its steps are: {}."),
-        )
-    else:
-        problems.add(
-            name.mark,
-            f"There is no step `{name.shown}`.",
-            step_advice(name.text)
-            or suggestion(name.text, registry.built_in, "`balanceflow steps` lists the steps."),
-        )
-    return None
+        fix = suggestion(own_name, registry.steps_of(prefix), "Its steps are: {}.")
+        raise RecipeError(f"The plugin `{prefix}` has no step `{own_name}`.", fix)
+    fix = suggestion(text, registry.built_in, "`balanceflow steps` lists the steps.")
+    raise RecipeError(cause, step_advice(text) or fix)
 
 
 def arguments_of(name: Scalar, step: Step, argument: Node, problems: Problems) -> Pairs | None:

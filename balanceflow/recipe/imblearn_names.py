@@ -77,11 +77,8 @@ def _fold(name: str) -> str:
     return re.sub(r"[\W_]", "", name).lower().replace("neighbour", "neighbor").removesuffix("s")
 
 
-_STEPS_BY_FOLD = {_fold(name): advice for name, advice in _STEPS.items()}
-
-
 def step_advice(name: str) -> str | None:
-    return _STEPS_BY_FOLD.get(_fold(name))
+    return next((advice for theirs, advice in _STEPS.items() if _fold(theirs) == _fold(name)), None)
 
 
 def parameter_advice(name: str, parameters: Collection[str]) -> str | None:

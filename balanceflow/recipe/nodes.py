@@ -11,6 +11,7 @@ from functools import cached_property
 
 from balanceflow.errors import RecipeError
 from balanceflow.io.secrets import MASK, hide_passwords
+from balanceflow.recipe.imblearn_names import step_advice
 
 MAX_DEPTH = 32
 _PASSWORD_KEY = re.compile(r"""(\b(?:password|passwd|pwd)["']? ?[:：] ?).+""", re.IGNORECASE)
@@ -145,8 +146,6 @@ def from_python(value: object, depth: int = 0) -> Node:
     if isinstance(value, Iterable) and not isinstance(value, bytes):
         items = sorted(value, key=str) if isinstance(value, set | frozenset) else value
         return Items(tuple(from_python(each, depth + 1) for each in items))
-    from balanceflow.recipe.imblearn_names import step_advice
-
     kind = (value if isinstance(value, type) else type(value)).__name__
     raise RecipeError(
         f"A `{kind}` object cannot be a step or a parameter.",

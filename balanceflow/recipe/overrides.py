@@ -30,10 +30,6 @@ class Override:
     value: Node
     mark: Mark
 
-    @property
-    def is_for_step(self) -> bool:
-        return self.path[0] not in RECIPE["properties"]
-
 
 def read_overrides(settings: Sequence[str], problems: Problems) -> list[Override]:
     overrides = []
@@ -61,7 +57,7 @@ def read_overrides(settings: Sequence[str], problems: Problems) -> list[Override
 
 def override_keys(recipe: Pairs, overrides: Sequence[Override]) -> Pairs:
     for each in overrides:
-        if not each.is_for_step:
+        if each.path[0] in RECIPE["properties"]:
             recipe = _set(recipe, _KEYS, each.path, each)
     return recipe
 
@@ -71,13 +67,14 @@ def override_steps(
 ) -> list[WrittenStep | None]:
     changed = list(entries)
     for override in overrides:
-        if override.is_for_step and (found := _locate(changed, override, problems)):
+        is_for_step = override.path[0] not in RECIPE["properties"]
+        if is_for_step and (found := _named_step(changed, override, problems)):
             position, entry, path = found
             changed[position] = _override_entry(entry, path, override, problems)
     return changed
 
 
-def _locate(
+def _named_step(
     entries: Sequence[WrittenStep | None], override: Override, problems: Problems
 ) -> tuple[int, WrittenStep, tuple[str, ...]] | None:
     """The step that an override names, and the rest of its path."""

@@ -13,7 +13,7 @@ from balanceflow.api.step import Holds, Param, Step
 from balanceflow.errors import BalanceflowError, RecipeError
 from balanceflow.io.urls import Url, locate
 from balanceflow.recipe.compare_keys import Comparison
-from balanceflow.registry import Plugin as Plugin
+from balanceflow.registry import Plugin
 
 RECIPE_VERSION = 1
 

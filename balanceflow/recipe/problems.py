@@ -97,17 +97,13 @@ def _excerpt(mark: Mark) -> list[str]:
     quoted = f"    {opening}{_visible(line[start : start + _LINE_WIDTH])}{closing}"
     if not mark.origin.is_file or mark.has_password:
         return [quoted]
+    from rich.cells import cell_len
+
     before = opening + _visible(line[start : mark.column])
-    return [quoted, f"    {' ' * sum(map(_cells, before))}^"]
+    return [quoted, f"    {' ' * cell_len(before)}^"]
 
 
 def _visible(text: str) -> str:
     return "".join(
         repr(each)[1:-1] if unicodedata.category(each).startswith("C") else each for each in text
     )
-
-
-def _cells(character: str) -> int:
-    if unicodedata.combining(character):
-        return 0
-    return 2 if unicodedata.east_asian_width(character) in "WF" else 1

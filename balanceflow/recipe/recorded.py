@@ -9,7 +9,8 @@ from pathlib import PurePosixPath
 from typing import Any
 
 from balanceflow.io.secrets import hide_passwords
-from balanceflow.recipe.plan import Plan, PlannedStep, Plugin
+from balanceflow.recipe.plan import Plan, PlannedStep
+from balanceflow.registry import Plugin
 from balanceflow.registry.parameters import Declared, declared
 
 ELSEWHERE = ".../"

@@ -11,7 +11,7 @@ import yaml
 from balanceflow.errors import RecipeError
 from balanceflow.recipe.nodes import MAX_DEPTH, Document, Items, Mark, Node, Pairs, Scalar
 from balanceflow.recipe.problems import Problems, refusal
-from balanceflow.recipe.syntax_hints import TOO_DEEP, explain, typing_slip
+from balanceflow.recipe.syntax_hints import TOO_DEEP, explain, mark_at, typing_slip
 
 MAX_BYTES = 1_000_000
 MAX_VALUES = 50_000
@@ -86,20 +86,15 @@ class _Composer:
                 continue
             if found is not None:
                 raise refusal(
-                    self._mark(event),
+                    mark_at(self._origin, event.start_mark),
                     "A second YAML document starts here.",
                     "Keep one recipe in a file: remove the `---`.",
                 )
             found = node
         return found or Scalar("", Mark(self._origin))
 
-    def _mark(self, event: yaml.Event) -> Mark:
-        start = event.start_mark
-        assert start is not None
-        return Mark(self._origin, start.line if self._origin.is_file else 0, start.column)
-
     def _node(self, event: yaml.Event, depth: int) -> Node:
-        mark = self._mark(event)
+        mark = mark_at(self._origin, event.start_mark)
         if isinstance(event, yaml.AliasEvent):
             return self._alias(str(event.anchor), mark)
         assert isinstance(event, yaml.ScalarEvent | yaml.CollectionStartEvent)
@@ -178,7 +173,7 @@ class _Composer:
         key = None if isinstance(event, yaml.CollectionStartEvent) else self._node(event, depth)
         if not isinstance(key, Scalar):
             raise refusal(
-                self._mark(event),
+                mark_at(self._origin, event.start_mark),
                 "A key must be a name, not a list or a mapping.",
                 "Put text with brackets in single quotes. Recipes have no `{{ templates }}`.",
             )

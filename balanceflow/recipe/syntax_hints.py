@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from typing import Any
 
 import yaml
 
@@ -19,11 +20,9 @@ _FULL_WIDTH = {"：": ": ", "，": ", ", "｛": "{", "｝": "}", "【": "[", "�
 
 def explain(error: yaml.MarkedYAMLError, origin: Document) -> tuple[Mark, str, str]:
     """The place, cause and fix. PyYAML's own message quotes the line, passwords and all."""
-    assert error.problem_mark
     problem, context = error.problem or "", error.context or ""
-    mark = start = _mark(origin, error.problem_mark)
-    if error.context_mark:
-        start = _mark(origin, error.context_mark)
+    mark = mark_at(origin, error.problem_mark)
+    start = mark_at(origin, error.context_mark or error.problem_mark)
     if start.safe_line.startswith("```"):
         return start, "This line is Markdown, not YAML.", "Remove the lines of backticks."
     if "depth" in problem:
@@ -82,7 +81,7 @@ def typing_slip(text: str) -> str | None:
     return None
 
 
-def _mark(origin: Document, mark: yaml.Mark) -> Mark:
+def mark_at(origin: Document, mark: Any) -> Mark:
     """A `--set` is one line, of which only the value was parsed."""
     return Mark(origin, mark.line, mark.column) if origin.is_file else Mark(origin)
 

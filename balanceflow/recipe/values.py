@@ -13,8 +13,8 @@ from jsonschema import Draft7Validator
 
 from balanceflow.recipe.nodes import Items, Mark, Node, Pairs, Scalar
 from balanceflow.recipe.problems import Problems, suggestion
+from balanceflow.recipe.reference import describe, example_of
 from balanceflow.recipe.syntax_hints import WINDOWS_PATH_FIX, typing_slip
-from balanceflow.recipe.wording import describe, example_of
 from balanceflow.registry.parameters import Schema, branches
 
 BOOLEANS = {"true": True, "false": False, "yes": True, "no": False, "on": True, "off": False}
@@ -22,18 +22,19 @@ _NUMBER = re.compile(r"[-+]?(\d+(_\d+)*(\.\d*)?|\.\d+)([eE][-+]?\d{1,4})?", re.A
 _LARGEST_WHOLE = 2**63 - 1
 _UNFIT = object()
 
-Advice = Callable[[str], str | None]
-
 
 def read_value(node: Node, schema: Schema, name: str, problems: Problems) -> Any:
     """The JSON data that `node` stands for. It means nothing if a problem was added."""
-    choices = branches(schema)
     if isinstance(node, Scalar):
         return _read_scalar(node, schema, name, problems)
-    kind = "array" if isinstance(node, Items) else "object"
+    kind, shape = ("array", "a list") if isinstance(node, Items) else ("object", "a mapping")
+    choices = branches(schema)
     fitting = [each for each in choices if each["type"] == kind]
     if not fitting:
-        problems.add(node.mark, *_wrong_shape(node, schema, name))
+        fix = f"Write, for example, `{example_of(schema)}`."
+        if {each["type"] for each in choices} - {"null"} == {"string"} and "enum" not in choices[0]:
+            fix = "Give one value. Put text that holds brackets or `: ` in single quotes."
+        problems.add(node.mark, f"{name} must be {describe(schema)}, not {shape}.", fix)
         return None
     for choice in fitting[:-1]:
         trial = Problems()
@@ -50,7 +51,7 @@ def read_keys(
     mark: Mark | None,
     problems: Problems,
     noun: str = "key",
-    advice: Advice = lambda key: None,
+    advice: Callable[[str], str | None] = lambda key: None,
 ) -> dict[str, Any]:
     """Read a mapping with fixed keys. A key whose schema has no type is left to the caller."""
     known = schema["properties"]
@@ -72,8 +73,6 @@ def read_keys(
 
 def _read_collection(node: Items | Pairs, schema: Schema, name: str, problems: Problems) -> Any:
     if isinstance(node, Items):
-        if len(node.items) < schema.get("minItems", 0):
-            problems.add(node.mark, f"{name} is empty.", f"Give {describe(schema)}.")
         each_name = f"Each item of {name[:1].lower()}{name[1:]}"
         return [read_value(each, schema["items"], each_name, problems) for each in node.items]
     return {
@@ -192,12 +191,3 @@ def _number_meant(text: str) -> str | None:
     if re.fullmatch(r"[1-9]\d{0,2}([, ]\d{3})+", text):
         return re.sub("[, ]", "", text)
     return text.replace(",", ".")
-
-
-def _wrong_shape(node: Items | Pairs, schema: Schema, name: str) -> tuple[str, str]:
-    shape = "a list" if isinstance(node, Items) else "a mapping"
-    kinds = {each["type"] for each in branches(schema)}
-    fix = f"Write, for example, `{example_of(schema)}`."
-    if kinds - {"null"} == {"string"} and "enum" not in branches(schema)[0]:
-        fix = "Give one value. Put text that holds brackets or `: ` in single quotes."
-    return f"{name} must be {describe(schema)}, not {shape}.", fix

@@ -30,7 +30,7 @@ def _check(given: Mapping[str, Any], after_split: bool) -> None:
     for part in named.keys() & {"validation", "test"} if not after_split else ():
         raise bf.ParameterError(
             f"There are no {part} rows to export: no `split` comes before this step.",
-            f"Add `- split` before the learned steps and samplers, or remove `{part}`.",
+            f"Add `- split` before the fitted steps and samplers, or remove `{part}`.",
             key=part,
         )
     for key in named.keys() & {*_TABLES, "provenance"}:

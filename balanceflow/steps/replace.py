@@ -85,20 +85,16 @@ def _kind_of(text: str) -> str:
 
 def _replaced(column: pd.Series, found: np.ndarray, edit: dict[str, Any]) -> pd.Series:
     result = edit["result"]
-    if edit["type"] == "category" or result == "category":
+    as_text = "category" in (edit["type"], result)
+    if as_text:
         column = toolkit.texts(column)
-        for index, text in enumerate(edit["new"]):
-            column = column.mask(found == index, text)
-        return column if result == "category" else _as_numbers(column, result)
-    if result != "date":
-        unsigned = column.dtype.kind == "u" and column.dtype.itemsize == 8
-        column = column.astype(
-            {"integer": "UInt64" if unsigned else "Int64"}.get(result, "float64")
-        )
+    elif result != "date":
+        whole = "UInt64" if column.dtype.kind == "u" and column.dtype.itemsize == 8 else "Int64"
+        column = column.astype(whole if result == "integer" else "float64")
     for index, text in enumerate(edit["new"]):
-        value = None if text is None else toolkit.ordered_value(text, column, result)
+        value = text if as_text or text is None else toolkit.ordered_value(text, column, result)
         column = column.mask(found == index, value)
-    return column
+    return _as_numbers(column, result) if as_text and result != "category" else column
 
 
 def _as_numbers(column: pd.Series, kind: str) -> pd.Series:

@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 import balanceflow as bf
 from balanceflow import lazy_numpy as np
 from balanceflow import toolkit
-
-if TYPE_CHECKING:
-    pass
 
 
 @bf.step("rows", main="columns", example="- drop_duplicates")

@@ -9,8 +9,7 @@ from typing import Any
 from balanceflow.errors import BalanceflowError, RecipeError
 from balanceflow.estimators.settings import checked_settings
 from balanceflow.names import listing
-from balanceflow.testing.checks import CHECKS
-from balanceflow.testing.trial import Fault, Subject
+from balanceflow.testing.checks import CHECKS, Subject
 
 __all__ = ["CHECKS", "ConformanceError", "check_sampler"]
 
@@ -49,8 +48,6 @@ def check_sampler(
     for name, check in CHECKS.items():
         try:
             check(subject)
-        except Fault as fault:
-            failures[name] = str(fault)
         except BalanceflowError as error:
             failures[name] = error.cause
     if unexcused := {name: reason for name, reason in failures.items() if name not in excused}:

@@ -78,3 +78,14 @@ def test_only_tasks_that_last_get_a_bar(cli, table, plugin, monkeypatch):
     err = cli("run", "r.yaml", *arguments, terminal=True).err
     assert re.search(r"\[/long\].*25%", err)
     assert "brief" not in err
+
+
+def test_json_lists_the_rules_that_new_rows_kept(cli):
+    rows = [f"{n % 4},{n % 4 * 10},{n * 37 % 101 / 7},{n % 5 == 0}\n" for n in range(400)]
+    Path("a.csv").write_text("grade,rate,x,y\n" + "".join(rows))
+    assert json.loads(cli("run", "r.yaml", "--json").out)["rules"] == []  # copies need none
+    Path("r.yaml").write_text(Path("r.yaml").read_text().replace("random_over", "smote"))
+    rules = json.loads(cli("run", "r.yaml", "--json").out)["rules"]
+    assert {"kind": "real_values", "column": "rate"} in [
+        {key: rule[key] for key in ("kind", "column")} for rule in rules
+    ]

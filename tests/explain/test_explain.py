@@ -23,7 +23,7 @@ def read(path):
 
 
 def test_exported_rows_are_rebuilt_from_the_input_and_the_provenance(project):
-    project.run(CSV, CHAIN)
+    project.run(CSV, CHAIN, values="exact")
     rows = read(project.folder / "data.csv").to_dict("records")
     provenance = read(project.folder / "rows.csv")
     assert provenance.row.tolist() == list(range(len(provenance)))

@@ -77,6 +77,7 @@ def test_a_plan_holds_defaults_places_and_occurrences(load, tmp_path):
         "ratio": 1.0,
         "counts": None,
         "within": None,
+        "each": None,
         "k": 5,
         "rule": "all",
         "variant": 2,
