@@ -63,6 +63,8 @@ class Table:
         self.y = classes.codes.view()
         """For each row, the index of its class in `labels`; -1 where the label is missing."""
         self.y.flags.writeable = False
+        self.is_continuous = state.rare is not None
+        """Whether the labels are ranges of a continuous target."""
         self.rng = rng
         self.note = note
         self.renamed: dict[str, str] = {}

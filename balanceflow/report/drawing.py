@@ -6,7 +6,7 @@ import io
 import re
 import threading
 from base64 import b64encode
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
 
@@ -160,6 +160,26 @@ def lines_picture(
         axes.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.02))
         axes.grid()
         return _picture(axes, names, drawn)
+
+
+def histograms_picture(
+    values: Mapping[str, np.ndarray], colours: Mapping[str, str], marks: Iterable[float], name: str
+) -> Picture:
+    """Counts on a log scale, where a long tail still shows. The first is filled."""
+    with styled():
+        axes, keys = _axes(), []
+        edges = np.histogram_bin_edges(np.concatenate([*values.values()]), 40)
+        for title, each in values.items():
+            counts, colour = np.histogram(each, edges)[0], colours[title]
+            axes.stairs(
+                counts, edges, color=colour, fill=not keys, lw=1.6, alpha=1 if keys else 0.5
+            )
+            keys.append(Line2D([], [], color=colour, label=title))
+        for mark in marks:
+            axes.axvline(mark, color=INK, linestyle="--", linewidth=0.9)
+        axes.set_yscale("log")
+        axes.yaxis.set_major_formatter("{x:,.0f}")
+        return _picture(axes, [name, "rows"], keys)
 
 
 def intervals_picture(intervals: Mapping[str, tuple[float, float, float]], name: str) -> Picture:

@@ -18,12 +18,13 @@ from balanceflow.io.secrets import hide_passwords
 from balanceflow.messages import gist
 from balanceflow.recipe.recorded import recipe_keys
 from balanceflow.report import methods
-from balanceflow.report.drawing import as_file, showable
+from balanceflow.report.drawing import as_file, histograms_picture, showable
 from balanceflow.report.likeness import likenesses
 from balanceflow.report.palette import OTHER, class_colours
 from balanceflow.report.sampling import stretch_view
 from balanceflow.report.watching import Observations
 from balanceflow.runner.remarks import KEPT, in_words
+from balanceflow.table.columns import floats
 from balanceflow.version import __version__
 
 if TYPE_CHECKING:
@@ -60,6 +61,7 @@ class RunReport(Observations):
             page = _templates().get_template("page.html")
             text = page.render(
                 {**vars(self), "judgement": None, **view()},
+                **self._target_view(),
                 notes=notes,
                 stopped=stopped,
                 colours=colours,
@@ -67,6 +69,15 @@ class RunReport(Observations):
                 likenesses=likenesses(self.unsampled, self.last) if self.unsampled else [],
             )
         file.write_bytes(showable(text))
+
+    def _target_view(self) -> dict[str, Any]:
+        if not (self.unsampled and self.last.rare):
+            return {"target_picture": None}
+        states = {"before sampling": self.unsampled, "after sampling": self.last}
+        values = {key: floats(x.train.cells.column(x.roles.target)) for key, x in states.items()}
+        colours, limits = class_colours(list(states)), self.last.rare.as_json().values()
+        picture = histograms_picture(values, colours, limits, self.last.roles.target)
+        return {"target_picture": picture, "stage_colours": colours}
 
 
 def _inner(note: str) -> str:

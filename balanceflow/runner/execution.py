@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 from balanceflow import progress
 from balanceflow.api.step import SAMPLER_KINDS
@@ -17,7 +17,6 @@ from balanceflow.runner.split_step import split_rows
 from balanceflow.runner.state import State
 from balanceflow.runner.table_steps import edit_columns, select_rows, weight_rows
 from balanceflow.table.engine import Engine
-from balanceflow.table.rare import RareTarget
 
 Runner = Callable[[State, Context], State]
 
@@ -87,8 +86,6 @@ def stages(
         with progress.task(planned.name), context.blamed():
             if state is None:
                 state = first_state(context)
-                if plan.rare:
-                    state = replace(state, target=RareTarget.of(plan.rare))
             else:
                 state = runners[planned.step.kind](state, context)
             state = state.with_ranges_fitted()

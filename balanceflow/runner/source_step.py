@@ -23,6 +23,7 @@ from balanceflow.table.columns import MISSING, is_text
 from balanceflow.table.engine import Origin
 from balanceflow.table.identifiers import names_an_id, with_identifiers_carried
 from balanceflow.table.ledger import Ledger
+from balanceflow.table.rare import RareTarget
 from balanceflow.table.related import GROUP
 from balanceflow.table.roles import LISTED, Roles, assign_roles
 from balanceflow.table.storage import Cells, LocalCells
@@ -80,7 +81,7 @@ def first_state(context: Context) -> State:
         if not origin.held_out and all(x.step.kind != "split" for x in plan.steps):
             _mention_repeated_ids(roles, context)
     mention_carried(roles, None, context)
-    kind = ClassTarget()
+    kind: Target = RareTarget.of(plan.rare) if plan.rare else ClassTarget()
     cells, classes = with_classes(cells, roles.target, kind)
     rows = np.arange(len(cells), dtype=Ledger.number_type(len(cells)))
     if not plan.keeps_loaded and not any(planned.holding("fitted") for planned in plan.steps):

@@ -148,7 +148,8 @@ def _by_statistic(
         )
     sizes = np.bincount(table.y[real], minlength=len(table.labels))
     codes = np.flatnonzero(sizes)
-    codes = codes[[sizes[codes].argmin()]] if len(codes) <= 2 else codes
+    codes = codes[[sizes[codes].argmin()]] if len(codes) <= 2 or table.is_continuous else codes
+    amounts = toolkit.floats(table.column(table.target)) if table.is_continuous else None
     labelled = (toolkit.unused_name(f"{name}_{table.labels[code]}", taken) for code in codes)
     names = [name] if len(codes) == 1 else list(labelled)
 
@@ -156,7 +157,8 @@ def _by_statistic(
         from sklearn.preprocessing import TargetEncoder
 
         encoder, every = TargetEncoder(target_type="continuous"), np.arange(count)[:, None]
-        fits = (encoder.fit(level[rows, None], 1.0 * (table.y[rows] == code)) for code in codes)
+        outcomes = (1.0 * (table.y == code) if amounts is None else amounts for code in codes)
+        fits = (encoder.fit(level[rows, None], outcome[rows]) for outcome in outcomes)
         return np.hstack([fit.transform(every) for fit in fits])
 
     families, family = np.unique(table.families, return_inverse=True)

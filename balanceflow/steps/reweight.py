@@ -49,9 +49,10 @@ def _relative_density(table: bf.Table) -> np.ndarray:
     """A Gaussian kernel estimate with Silverman's bandwidth, from 0 at its least to 1."""
     from scipy.ndimage import gaussian_filter1d
 
-    if table.types[table.target] not in ("number", "integer"):
+    if not table.is_continuous:
         raise bf.DataError(
-            "`density` is for a continuous target.", "For classes, use `reweight: balanced`."
+            "`density` is for a continuous target.",
+            "Add `rare` for one, or use `reweight: balanced`.",
         )
     values = toolkit.floats(table.column(table.target))
     bandwidth = 1.06 * values.std() * len(values) ** -0.2

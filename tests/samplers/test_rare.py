@@ -113,3 +113,20 @@ def test_density_weights_follow_the_paper(real):
 def test_bad_input_names_the_fix(y, rare, message):
     with pytest.raises(bf.BalanceflowError, match=message):
         bf.Resampler(["smote"], rare=rare).fit_resample(X, y)
+
+
+@pytest.mark.parametrize(("name", "target"), [*TARGETS.items(), ("medical_cost", "age")])
+def test_init_proposes_rare_and_the_report_draws_the_target(name, target, cli, tmp_path):
+    told = cli("init", real_table(name), "--target", target, "--json").json
+    assert (told["rare"] == "auto") == (target != "age")  # ages have no outliers
+    assert 0.08 < told["classes"]["high"] / told["rows"] < 0.15
+    result = bf.run("recipe.yaml", report="page.html")
+    assert result.steps[-1].classes["high"] == result.steps[-1].classes["common"]
+    assert "The target before and after" in (tmp_path / "page.html").read_text()
+
+
+def test_target_encoding_gives_a_levels_mean_value():
+    table = pd.read_csv(real_table("medical_cost"))
+    result = run(table, "charges", {"encode": {"method": "target", "columns": ["smoker"]}})
+    means = table.groupby("smoker")["charges"].transform("mean")
+    assert np.allclose(result.apply(table)["smoker"], means, rtol=0.01)

@@ -42,10 +42,14 @@ def draft_recipe(
         f"target: {flow(profile.target.name)}",
         f"seed: {plan.seed}",
     ]
-    if plan.distance != Plan.distance:
-        lines.append(f"distance: {plan.distance}")
-    if plan.weight:
-        lines.append(f"weight: {flow(plan.weight)}")
+    if profile.rare:
+        lines.append(
+            "# The target is continuous. Say which of its values matter, as in {above: X}."
+        )
+        lines.append(f"rare: {flow(profile.rare)}")
+    for key in "distance", "values", "weight":
+        if getattr(plan, key) != getattr(Plan, key):
+            lines.append(f"{key}: {flow(getattr(plan, key))}")
     if carry:
         lines.append("carry:  # these travel with their rows and are not features")
         lines += (f"  - {flow(name)}  # {reason}" for name, reason in carry.items())

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -12,14 +13,17 @@ from balanceflow.compare.giveaways import giveaways
 from balanceflow.errors import DataError
 from balanceflow.recipe.plan import Plan
 from balanceflow.runner.execution import stages
+from balanceflow.runner.state import State
 from balanceflow.runner.table_steps import with_target_checked
-from balanceflow.table.columns import comparable
+from balanceflow.table.columns import comparable, floats
 from balanceflow.table.hashing import row_hashes
 from balanceflow.table.identifiers import id_kind, words_of
+from balanceflow.table.rare import RareTarget
 from balanceflow.table.related import Related
 from balanceflow.table.roles import Roles
 
 _GIVES_AWAY = "gives the whole label away; take it off this list if it is known beforehand"
+_FEWEST_RARE = 15
 _ROWS_TO_A_CODE = 5
 _MOST_CODES = 30
 _CODE_WORD = re.compile(
@@ -54,6 +58,8 @@ class Profile:
     """The columns whose rows must stay on one side of a split."""
     giveaways: dict[str, str]
     """What was found, for each feature that singles out a class."""
+    rare: str | dict[str, float] | None
+    """For a continuous target, the recipe's key."""
 
     @property
     def remarks(self) -> list[str]:
@@ -66,8 +72,23 @@ class Profile:
         return next(column for column in self.columns if column.role == "target")
 
 
+def _with_rare_values(state: State) -> State:
+    """Where numbers cannot be classes, the box plot's outliers are rare, or else the top tenth."""
+    if state.rare or state.roles.types[state.roles.target] not in ("number", "integer"):
+        return state
+    with suppress(DataError):
+        state.target.check_values(state.classes, state.roles)
+        return state
+    state = replace(state, target=RareTarget.of("auto")).with_ranges_fitted()
+    if min(state.classes.counts().values()) >= _FEWEST_RARE and len(state.classes.labels) > 1:
+        return state
+    values = floats(state.train.cells.column(state.roles.target))
+    limit = np.nanquantile(values[values < np.nanmax(values)], 0.9, method="lower")
+    return replace(state, target=RareTarget(above=float(limit))).with_ranges_fitted()
+
+
 def profile_table(plan: Plan) -> Profile:
-    state = next(stages(plan, [plan.steps[0]])).state
+    state = _with_rare_values(next(stages(plan, [plan.steps[0]])).state)
     labelled = state.keeping(np.flatnonzero(state.classes.codes >= 0), "drop_missing")
     with_target_checked(labelled)
     if max(state.classes.counts().values()) == 1:
@@ -102,7 +123,8 @@ def profile_table(plan: Plan) -> Profile:
     ]
     repeated = len(cells) - len(pd.unique(np.concatenate(cells.collect(row_hashes))))
     counts, notes = state.classes.counts(), list(state.origin.notes)
-    return Profile(len(cells), repeated, columns, counts, notes, group, found)
+    rare = state.rare and ("auto" if state.rare.is_auto else state.rare.as_json())
+    return Profile(len(cells), repeated, columns, counts, notes, group, found, rare)
 
 
 def _group(related: Related, roles: Roles) -> list[str]:
