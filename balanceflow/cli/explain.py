@@ -13,7 +13,7 @@ from balanceflow.cli import bars, options, output
 from balanceflow.names import listing
 
 if TYPE_CHECKING:
-    from balanceflow.explain.lineage import Explanation, Row
+    from balanceflow.explain.lineage import Explanation, History
 
 _MOST_RELATIVES = 10
 
@@ -60,10 +60,14 @@ def command(
     rows = {each["row"]: each for each in (found.row, *found.ancestors)}
     for line in _tree(found.row, rows, "", 0, set()):
         print(output.harmless(line))
+    if plan.values == "realistic" and found.row["how"] not in ("loaded", "copy"):
+        print("Each number then moved to the nearest value that could be real.")
     _show_cells(found)
 
 
-def _tree(row: Row, rows: dict[int, Row], role: str, depth: int, told: set[int]) -> Iterator[str]:
+def _tree(
+    row: History, rows: dict[int, History], role: str, depth: int, told: set[int]
+) -> Iterator[str]:
     indent, number = "  " * depth, row["row"]
     head = f"{indent}{role}: row {number}" if role else f"Row {number}"
     if number in told:
@@ -83,7 +87,7 @@ def _tree(row: Row, rows: dict[int, Row], role: str, depth: int, told: set[int])
             yield f"{indent}  and {output.plural(more, f'more {key}')}, which --json lists"
 
 
-def _origin(row: Row) -> str:
+def _origin(row: History) -> str:
     if row["how"] == "loaded":
         return f"loaded from {row['source']}" if " of " in row["source"] else "loaded"
     how = f"a {row['how']} of row {row['base']}"
@@ -97,7 +101,7 @@ def _origin(row: Row) -> str:
     return f"made by {row['made_by']} ({row['made_at']}) as {how}"
 
 
-def _fate(row: Row) -> str:
+def _fate(row: History) -> str:
     fates = [f"at position {at} of {path}" for path, at in row["exported"].items()]
     if row["removed_by"]:
         fates.append(f"removed by {row['removed_by']} ({row['removed_at']})")

@@ -14,11 +14,12 @@ from typing import Any
 import click
 
 from balanceflow.cli import output
-from balanceflow.errors import BalanceflowError, DataError, RecipeError
+from balanceflow.errors import BalanceflowError, DataError, LockMismatch, RecipeError
 from balanceflow.io.secrets import hide_passwords
 
 TRACEBACK_VARIABLE = "BALANCEFLOW_TRACEBACK"
 _BROKEN_PIPE = 141
+_PUBLIC = (RecipeError, DataError, LockMismatch)
 
 
 class Interrupted(BalanceflowError):
@@ -51,7 +52,7 @@ def error_object(error: BalanceflowError) -> dict[str, Any]:
     problems = [problem.as_json() for problem in getattr(error, "problems", ())]
     first = problems[0] if problems else {"cause": error.cause, "fix": error.fix}
     return {
-        "type": "RecipeError" if isinstance(error, RecipeError) else type(error).__name__,
+        "type": next((x for x in _PUBLIC if isinstance(error, x)), type(error)).__name__,
         "status": error.exit_status,
         "message": hide_passwords(str(error)),
         "cause": hide_passwords(first["cause"]),

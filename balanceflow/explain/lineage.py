@@ -17,14 +17,14 @@ from balanceflow.runner.execution import Stage
 from balanceflow.runner.state import State
 from balanceflow.table.decisions import Blend, Copy, Mean
 
-Row = dict[str, Any]
+History = dict[str, Any]
 """One row's history, as JSON data. Its keys are those of the provenance, and some more."""
 
 
 @dataclass(frozen=True)
 class Explanation:
-    row: Row
-    ancestors: list[Row]
+    row: History
+    ancestors: list[History]
     """Every row that it descends from, each once, the nearest first."""
     cells: dict[str, dict[str, Any]]
     """By heading, the row beside its parents as the sampler left them, and as it was last."""
@@ -98,7 +98,7 @@ class Lineage:
     def _born_at(self, numbers: np.ndarray | int) -> Any:
         return np.searchsorted([step.total for step in self._steps], numbers, side="right")
 
-    def _describe(self, numbers: np.ndarray) -> list[Row]:
+    def _describe(self, numbers: np.ndarray) -> list[History]:
         born = self._born_at(numbers)
         last_seen = born.copy()
         for index, step in enumerate(self._steps):
@@ -139,7 +139,7 @@ class Lineage:
                     labels[here] = np.array([*classes.labels, None], object)[classes.codes]
         return list(labels)
 
-    def _origin(self, number: int) -> Row:
+    def _origin(self, number: int) -> History:
         if number < self._state.ledger.loaded:
             return {"how": "loaded", "source": self._state.origin.name_row(number)}
         made = next(each for each in reversed(self._state.ledger.made) if each.first <= number)
@@ -155,7 +155,7 @@ class Lineage:
             return {"how": "copy" if batch.noise is None else "noisy copy", **base}
         return {"how": "given", **base, "given": list(batch.values)}
 
-    def _cells(self, row: Row) -> dict[str, dict[str, Any]]:
+    def _cells(self, row: History) -> dict[str, dict[str, Any]]:
         number = row["row"]
         before, after = self._births[int(self._born_at(number))]
         cells = {"as made" if before else "as loaded": _cells_of(after, number)}
@@ -167,7 +167,7 @@ class Lineage:
         return cells
 
 
-def _parents_of(row: Row) -> Sequence[int]:
+def _parents_of(row: History) -> Sequence[int]:
     direct = [row[key] for key in ("base", "other") if key in row]
     return [*direct, *row.get("voters", ()), *row.get("members", ())]
 

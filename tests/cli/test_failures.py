@@ -104,3 +104,8 @@ def test_a_terminal_that_cannot_show_chinese(process):
     assert done.returncode == 2
     assert rb"\u91c7\u6837" in done.stderr
     assert "采样" in json.loads(done.stdout)["error"]["cause"]
+
+
+def test_a_readers_question_has_its_documented_type_in_json(cli):
+    Path("a.csv").write_text("c,y\n" + "AA,0\nAa,1\naa,0\n" * 9)
+    assert json.loads(cli("run", "r.yaml", "--json").out)["error"]["type"] == "DataError"
