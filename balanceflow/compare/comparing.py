@@ -16,9 +16,8 @@ from balanceflow.compare.candidates import Candidate, candidates_of, shared_step
 from balanceflow.compare.continuous import ErrorScorer
 from balanceflow.compare.deployment import decision_of, deployed, operating_point
 from balanceflow.compare.final_model import FinalClassifier, FinalModel, tested
-from balanceflow.compare.folds import Folds, cut_folds, fold_steps, once_each
+from balanceflow.compare.folds import Folds, cut_folds, fold_steps, leak_notes, once_each
 from balanceflow.compare.giveaways import Giveaway, giveaways
-from balanceflow.compare.leaks import leak_notes
 from balanceflow.compare.metrics import BLIND_TO_THRESHOLD, Scorer
 from balanceflow.compare.models import models_of
 from balanceflow.compare.parallel import TaskMap, local_map
@@ -91,8 +90,8 @@ def compare_from(
     scorer = ErrorScorer(plain.rare) if plain.rare else _scorer(settings, folds, batch)
     setup = Setup(bare, folds, shared_steps(plan), {x.name: x for x in candidates}, chosen, scorer)
     trials = _trials(setup, workers)
-    said = ((x.candidate if batch is None else "recipe", note) for x in trials for note in x.notes)
-    notes += (Message(_IN_A_FOLD, name=name, note=note) for name, note in once_each(said))
+    for (name, _), note in once_each(((x.candidate, x.fold), y) for x in trials for y in x.notes):
+        notes.append(Message(_IN_A_FOLD, name=name if batch is None else "recipe", note=note))
     with threads.one_native_thread():
         return _judged(fork, plan, setup, trials, notes, found, test)
 

@@ -43,9 +43,13 @@ class Encoder:
     def matrix(self, frame: pd.DataFrame) -> np.ndarray:
         """Standardised numbers with the mean and a flag for missing values, then one-hot levels."""
         widths = {name: min(len(levels), _MOST_FLAGS) for name, levels in self.levels.items()}
-        matrix = _zeros(
-            len(frame), len(self.numbers) + len(self._incomplete) + sum(widths.values())
+        width = len(self.numbers) + len(self._incomplete) + sum(widths.values())
+        memory.require(
+            16 * len(frame) * width,
+            f"A model's matrix of {len(frame):,} rows and {width:,} columns",
+            "`select` fewer columns, or set `compare: {models: [boosting]}`.",
         )
+        matrix = np.zeros((len(frame), max(width, 1)), order="F")
         blocks = [np.nan_to_num(self._scaled(frame, name), copy=False) for name in self.numbers]
         blocks += [~np.isfinite(floats(frame[name])) for name in self._incomplete]
         blocks += [self._ranks(frame, x)[:, None] == np.arange(n) for x, n in widths.items()]
@@ -81,12 +85,3 @@ class Encoder:
 def _levels(column: pd.Series) -> tuple[np.ndarray, pd.Index]:
     codes, values = pd.factorize(column, use_na_sentinel=False)
     return codes, pd.Index(values.to_numpy(dtype=object, na_value=np.nan), dtype=object)
-
-
-def _zeros(rows: int, columns: int) -> np.ndarray:
-    memory.require(
-        16 * rows * columns,
-        f"A model's matrix of {rows:,} rows and {columns:,} columns",
-        "`select` fewer columns, or set `compare: {models: [boosting]}`.",
-    )
-    return np.zeros((rows, max(columns, 1)), order="F")

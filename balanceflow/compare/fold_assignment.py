@@ -24,10 +24,6 @@ class Layout:
     moment: np.ndarray | None = None
     gap: float = 0
 
-    def take(self, positions: np.ndarray) -> Layout:
-        group, moment = (None if x is None else x[positions] for x in (self.group, self.moment))
-        return Layout(self.y[positions], group, moment, self.gap)
-
     @cached_property
     def _start(self) -> np.ndarray:
         assert self.moment is not None

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from typing import TypeVar
 
 import numpy as np
 import pandas as pd
@@ -13,7 +15,7 @@ from balanceflow.api.periods import moments
 from balanceflow.api.table import Split
 from balanceflow.compare.fold_assignment import Cut, Layout
 from balanceflow.errors import DataError
-from balanceflow.messages import Note, gist
+from balanceflow.messages import Note
 from balanceflow.recipe.plan import Plan, PlannedStep
 from balanceflow.runner.context import random_stream
 from balanceflow.runner.execution import stages
@@ -24,6 +26,9 @@ from balanceflow.table.columns import MISSING
 from balanceflow.table.engine import Engine, Origin
 from balanceflow.table.roles import Roles
 from balanceflow.table.storage import LocalCells
+
+_Source = TypeVar("_Source")
+_WORTH_SAYING = 0.02
 
 
 @dataclass(frozen=True)
@@ -104,12 +109,35 @@ def cut_folds(
     return Folds(state, classes, roles, layout, count, tuple(assignments))
 
 
-def once_each(notes: Iterable[tuple[str, str]]) -> Iterator[tuple[str, str]]:
-    """Of (source, note) pairs, the first of those whose notes differ only in their counts."""
-    seen = set()
-    for source, note in notes:
-        if gist(note) not in seen:
-            seen.add(gist(note))
+def leak_notes(folds: Folds) -> Iterator[str]:
+    """The ids and copies that the recipe's own `group` or `time` lets into several folds."""
+    state, fold_of = folds.state, folds.assignments[0]
+    related = replace(state, classes=folds.classes).related(doubting=False)
+    counts: Counter[str | None] = Counter()
+    for fold in np.unique(fold_of):
+        counts.update(dict(related.shared(fold_of == fold, fold_of != fold)))
+    for name, shared in counts.items():
+        if shared < _WORTH_SAYING * len(fold_of):
+            continue
+        if name is None:
+            yield (
+                f"{shared:,} rows have a copy in another fold, so the scores are too high. "
+                "A `split` with neither `time` nor `group: none` keeps copies together."
+            )
+        else:
+            yield (
+                f"{shared:,} rows share their {name!r} with a row of another fold. If it "
+                "names a person or thing, and the model is meant for new ones, the scores are "
+                f"too high: use `- split: {{group: {name}}}`."
+            )
+
+
+def once_each(notes: Iterable[tuple[_Source, str]]) -> Iterator[tuple[_Source, str]]:
+    """Of (source, note) pairs, each kind of note from only the first source that has it."""
+    first: dict[str, _Source] = {}
+    for source, note in dict.fromkeys(notes):
+        inner = getattr(note, "fields", {}).get("note", note)
+        if first.setdefault(getattr(inner, "kind", inner), source) == source:
             yield source, note
 
 
@@ -166,12 +194,10 @@ def _too_few(state: State, classes: Classes, layout: Layout, code: int, folds: i
         cause = f"{has}, and {folds} folds need at least {folds}."
     fixes = []
     if (fewer := min(units - (needed - folds), folds - 1)) >= 2:
-        fixes.append(f"Use fewer folds, as in `compare: {{folds: {fewer}}}`")
+        fixes.append(f"use fewer folds, as in `compare: {{folds: {fewer}}}`")
     if len(classes.labels) > 2:
         cause += f" The classes are {describe_counts(classes.counts())}."
         least = max(2 * needed, 2 * int(rows))
-        fixes.append(f"Drop the tiny classes after loading, as in `- drop_rare_classes: {least}`")
-    fixes = fixes or ["Gather more rows of that class: no score from so few can be trusted"]
-    return DataError(
-        cause, ", or ".join([fixes[0], *(x[0].lower() + x[1:] for x in fixes[1:])]) + "."
-    )
+        fixes.append(f"drop the tiny classes after loading, as in `- drop_rare_classes: {least}`")
+    fixes = fixes or ["gather more rows of that class: no score from so few can be trusted"]
+    return DataError(cause, f"{', or '.join(fixes).capitalize()}.")

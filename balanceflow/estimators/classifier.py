@@ -11,14 +11,14 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 from narwhals.stable.v2.dependencies import is_into_dataframe
+from scipy.sparse import issparse
 from sklearn.base import BaseEstimator, ClassifierMixin, MetaEstimatorMixin, clone
-from sklearn.model_selection import StratifiedGroupKFold, StratifiedKFold, check_cv
+from sklearn.model_selection import PredefinedSplit, check_cv
 from sklearn.utils import _safe_indexing, check_consistent_length, check_random_state, get_tags
 from sklearn.utils import validation as checks
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.parallel import Parallel, delayed
 
-from balanceflow import threads
 from balanceflow.errors import DataError, ParameterError
 from balanceflow.estimators import wrapped
 from balanceflow.estimators.decisions import DECISION_METRICS, Aim
@@ -28,7 +28,6 @@ from balanceflow.estimators.resampling import Prepared
 from balanceflow.estimators.settings import checked_settings
 from balanceflow.messages import Message
 from balanceflow.names import listing
-from balanceflow.table.copies import copy_codes
 
 _STEADY_BAGS = 10
 """Bags are shared out among the folds, down to this many each: fewer would calibrate timidly."""
@@ -101,9 +100,9 @@ class RebalancedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             names = cells.columns[: X.shape[1]] if is_frame else map(str, range(X.shape[1]))
             self._columns = [at for at, name in enumerate(names) if name not in carried]
             warn_once(table.notes)
-        if groups is None and isinstance(self.cv, Integral):
-            copies = copy_codes(cells, roles.features, codes)
-            groups = None if copies is None else np.where(copies < 0, np.nan, copies)
+        if groups is None and isinstance(self.cv, Integral) and not issparse(X):
+            related = table.state.related(doubting=False)
+            groups = None if related.ties_most else related.units
 
         def fitted(rows: np.ndarray, bags: int) -> list[Any]:
             own = clone(sampler)
@@ -174,21 +173,19 @@ class RebalancedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return checks.validate_data(self, X, reset=reset, skip_check_array=True)
 
     def _folds(self, X: Any, y: np.ndarray, groups: Any, rng: Any) -> list[tuple[Any, Any]]:
-        if groups is not None and pd.isna(groups := np.asarray(groups)).any():
-            codes = pd.factorize(groups)[0]  # a row without a group is on its own
-            groups = np.where(codes < 0, len(y) + np.arange(len(y)), codes)
         if not isinstance(self.cv, Integral):
             return list(check_cv(self.cv).split(X, y, groups))
-        most = min(np.bincount(y).max(), len(y if groups is None else np.unique(groups)))
-        if most < 2:
+        # StratifiedGroupKFold is slow on many groups. A row without a group is on its own.
+        unit = np.full(len(y), -1) if groups is None else pd.factorize(np.asarray(groups))[0]
+        unit, sizes = pd.factorize(np.where(unit < 0, ~np.arange(len(y)), unit))[0], np.bincount(y)
+        if (count := min(int(self.cv), sizes.max(), unit.max() + 1)) < 2:
             raise DataError(
                 "No rows can be held out: there is only one group, or one row of each class.",
                 "Give more rows, from at least two groups.",
             )
-        kind = StratifiedKFold if groups is None else StratifiedGroupKFold
-        splitter = kind(min(int(self.cv), most), shuffle=True, random_state=rng)
-        with threads.warnings_hidden():  # of classes with fewer rows than folds
-            return [fold for fold in splitter.split(X, y, groups) if len(fold[1])]
+        # Units are dealt out in turn, those of the rarest class first.
+        dealt = pd.unique(unit[np.lexsort((rng.random(len(y)), y, sizes[y]))])
+        return list(PredefinedSplit(np.argsort(dealt)[unit] % count).split())
 
     def _positive(self, sizes: np.ndarray) -> int | None:
         labels = self.classes_.tolist()

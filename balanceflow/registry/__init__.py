@@ -44,13 +44,8 @@ class Registry:
 
     @cached_property
     def built_in(self) -> dict[str, Step]:
-        steps: dict[str, Step] = {}
-        for module in _BUILT_IN:
-            try:
-                steps |= self._register(importlib.import_module(module))
-            except _Unusable as error:
-                raise PluginError(f"{module} {error.cause}", error.fix) from error
-        return steps
+        modules = map(importlib.import_module, _BUILT_IN)
+        return {name: step for each in modules for name, step in self._register(each).items()}
 
     def find(self, name: str) -> Step | None:
         """The step that a recipe calls `name`. PluginError if its plugin is missing or broken."""

@@ -40,15 +40,11 @@ class Offer:
 def installed_offers() -> list[Offer]:
     from importlib.metadata import entry_points
 
-    return [
-        Offer(
-            Plugin(each.name, each.dist.name, each.dist.version)
-            if each.dist
-            else Plugin(each.name),
-            each.load,
-        )
-        for each in entry_points(group=ENTRY_POINT_GROUP)
-    ]
+    offers = []
+    for each in entry_points(group=ENTRY_POINT_GROUP):
+        package = (each.dist.name, each.dist.version) if each.dist else ()
+        offers.append(Offer(Plugin(each.name, *package), each.load))
+    return offers
 
 
 def file_offer(path: Path) -> Offer:

@@ -24,8 +24,14 @@ def found_in(**columns):
         np.where(RARE, 0, RNG.choice([-5, 5], 640)) + RNG.random(640),
         np.where(RARE, RNG.normal(size=640), np.nan),
         np.where(RARE & (np.arange(640) < 638), "lost", "paid"),
+        (RARE | (np.arange(640) < 5)).astype(int),
+        (np.arange(640) >= 605).astype(int),
+        (RARE | (np.arange(640) < 5)) * 100 + RNG.normal(size=640),
     ],
-    ids=["a status", "several", "a number", "a band", "missing values", "with slips"],
+    ids=[
+        *("a status", "several", "a number", "a band", "missing values", "with slips"),
+        *("a flag on five others", "a flag that five lack", "a number with five others"),
+    ],
 )
 def test_a_column_that_records_the_outcome_is_found(values):
     assert found_in(after=values) == [("after", "yes")]

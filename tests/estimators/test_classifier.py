@@ -65,8 +65,9 @@ def test_probabilities_and_decisions_are_near_the_true_ones(estimator, steps, cv
 )
 def test_a_budget_holds_on_new_rows_though_draws_differ(budget, step):
     noisy = HistGradientBoostingClassifier(max_iter=15, learning_rate=0.5, min_samples_leaf=5)
-    model = bf.RebalancedClassifier(noisy, [step], budget=budget).fit(X, Y)
-    assert (model.predict(NEW) == "fraud").mean() == pytest.approx(0.05, abs=0.015)
+    model = bf.RebalancedClassifier(noisy, [step], budget=budget)
+    flags = [model.set_params(random_state=n).fit(X, Y).predict(NEW) == "fraud" for n in range(3)]
+    assert np.mean(flags) == pytest.approx(0.05, abs=0.012)
     model.threshold_ = 0
     assert (model.predict(NEW) == "fraud").all()
 
