@@ -59,15 +59,18 @@ def test_probabilities_and_decisions_are_near_the_true_ones(estimator, steps, cv
     assert (flags == (TRUTH >= 0.1)).mean() > 0.92
 
 
-@pytest.mark.parametrize(
-    ("budget", "step"),
-    [(0.05, "random_under"), (150, {"random_under": {"counts": {"legit": 300}}})],
-)
-def test_a_budget_holds_on_new_rows_though_draws_differ(budget, step):
+def test_a_budget_holds_on_average_though_draws_differ():
     noisy = HistGradientBoostingClassifier(max_iter=15, learning_rate=0.5, min_samples_leaf=5)
-    model = bf.RebalancedClassifier(noisy, [step], budget=budget)
+    model = bf.RebalancedClassifier(noisy, ["random_under"], budget=0.05)
     flags = [model.set_params(random_state=n).fit(X, Y).predict(NEW) == "fraud" for n in range(3)]
     assert np.mean(flags) == pytest.approx(0.05, abs=0.012)
+
+
+def test_a_count_holds_where_counts_are_scaled_to_folds_and_the_threshold_can_be_set():
+    steps = [{"random_under": {"counts": {"legit": 600}}}]
+    model = bf.RebalancedClassifier(LogisticRegression(), steps, budget=300, cv=2)
+    flags = [model.set_params(random_state=n).fit(X, Y).predict(NEW) == "fraud" for n in range(4)]
+    assert np.mean(flags) == pytest.approx(0.1, abs=0.01)
     model.threshold_ = 0
     assert (model.predict(NEW) == "fraud").all()
 
