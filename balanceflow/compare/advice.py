@@ -8,6 +8,7 @@ from balanceflow.compare.candidates import BASELINES, as_yaml, samplers_named, w
 from balanceflow.compare.metrics import BLIND_TO_THRESHOLD
 from balanceflow.compare.results import CandidateResult, Recommendation, shown
 from balanceflow.compare.significance import Referee
+from balanceflow.recipe.compare_keys import rebalances
 from balanceflow.recipe.plan import Plan
 
 _ENOUGH_REPEATS = 5
@@ -119,8 +120,12 @@ def _advice(
     if winner.name == "recipe":
         return "The recipe needs no change. Its samplers are:"
     if winner.name in ("class_weight", "density_weight"):
-        method = winner.candidate.steps[-1].parameters["method"]
-        return f"Put `- reweight: {method}` {where_to_paste(plan)}, and train with the weights."
+        own = winner.candidate.steps[-1].parameters
+        if [x.parameters for x in plan.steps if rebalances(x.step)] == [own]:
+            return "The recipe needs no change. Train with its weights."
+        return (
+            f"Put `- reweight: {own['method']}` {where_to_paste(plan)}, and train with the weights."
+        )
     if (bags := winner.candidate.bags) > 1:
         given = plan.compare
         aims = {"costs": given.costs, "budget": given.budget, "pos_label": given.positive}

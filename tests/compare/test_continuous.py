@@ -93,6 +93,11 @@ def test_the_metric_decides_whether_the_rare_values_are_worth_the_bias(unit):
     assert by_mae.headline == "Do not resample." and "bias on common rows" in by_mae.reason
 
 
+def test_a_recipe_that_has_the_winning_weights_needs_no_change():
+    advice = judged(claims(2000), [{"reweight": "density"}], {"folds": 5}).recommendation
+    assert advice.advice == "The recipe needs no change. Train with its weights."
+
+
 def test_nothing_wins_on_noise():
     table = claims(400).assign(x=claims(400, 1).x)
     advice = judged(table, ["random_over"], {"metric": "mae_rare"}).recommendation

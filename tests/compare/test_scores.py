@@ -175,7 +175,7 @@ def test_the_baselines_are_those_of_cross_validate(project):
 
 def test_every_model_fits_to_missing_values_categories_and_wild_scales(project):
     table = mixed_table((("no", 150), ("yes", 50)))
-    table["signal"] = np.where(table.y == "yes", 1e200, -1e200) * (1 + table.age / 100)
+    table["signal"] = np.where(table.y == "yes", 1e200, -1e200) * (1 + table.index / 1000)
     table["timestamp"] = 1.7e9 + table.age * 1e6
     table.loc[3, "amount"], table["empty"], table["same"] = np.inf, np.nan, 1
     compare = {"models": list(MODELS), "candidates": {}, "folds": 2, "repeats": 1}
