@@ -28,8 +28,7 @@ from balanceflow.distributed.row_selection import in_blocks, picked
 from balanceflow.distributed.worker import USABLE
 from balanceflow.neighbors import Candidates, LocalSearch, Points, Search
 from balanceflow.neighbors.search import Rule, places
-
-Found = tuple[np.ndarray, np.ndarray]
+from balanceflow.neighbors.top_k import Found, nothing
 
 _INDEX_COPIES = 3  # points and their index, as a multiple of the points
 _SHORTEST_CHUNK = 2000
@@ -127,10 +126,12 @@ class ClusterSearch(Search):
             *self._cluster.results(self._located(wanted), "Fetching", len(wanted))
         )
 
-    def nearest(self, rows: np.ndarray, k: int, among: np.ndarray) -> Found:
+    def nearest(
+        self, rows: np.ndarray, k: int, among: np.ndarray, bound: np.ndarray | None = None
+    ) -> Found:
         if here := self._here(rows, among):
-            return here.nearest(rows, k, among)
-        return self._best(rows, k, among)
+            return here.nearest(rows, k, among, bound)
+        return self._best(rows, k, among, within=np.inf if bound is None else bound)
 
     def farthest(self, rows: np.ndarray, k: int, among: np.ndarray) -> Found:
         if here := self._here(rows, among):
@@ -155,13 +156,6 @@ class ClusterSearch(Search):
         spans, listing = cut(len(rows), k, _VOTES_AT_A_TIME), super().outvoted
         return np.concatenate([listing(rows[span], k, among, y, rule) for span in spans])
 
-    def _is_nearest(
-        self, rows: np.ndarray, rivals: np.ndarray, squared: np.ndarray, among: np.ndarray
-    ) -> np.ndarray:
-        if self._here(rows, among):
-            return super()._is_nearest(rows, rivals, squared, among)
-        return np.asarray(self._best(rows, 1, among, within=squared)[0][:, 0] == rivals)
-
     def _here(self, rows: np.ndarray, among: np.ndarray) -> LocalSearch | None:
         """Thousands of small searches, as under `within`, would be all waiting and no work."""
         if max(len(rows), len(among)) > min(_SHORTEST_CHUNK, self._stored.rows / 10):
@@ -183,7 +177,7 @@ class ClusterSearch(Search):
         """Positions and keys, least key first: the squared distance, or minus it if `farthest`."""
         size = 16 * k * len(rows)
         memory.require(2 * size, f"Keeping {k:,} neighbours of {len(rows):,} rows", "Lower `k`.")
-        found, keys = np.full((len(rows), k), -1), np.full((len(rows), k), np.inf)
+        found, keys = nothing(len(rows), k)
         if not found.size or not len(among):
             return found, keys
         shards, limits = self._shards(among), np.broadcast_to(within, len(rows))

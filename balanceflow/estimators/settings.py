@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ast
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -96,23 +95,14 @@ def _built_in_steps() -> dict[str, Step]:
 
 
 def _planned(steps: Any, plugins: list[Any]) -> tuple[PlannedStep, ...]:
-    """Built-in steps that are written in plain data are planned once."""
-    if plugins or not _is_plain(steps):
-        return _plan(steps, plugins)
-    planned = _plan_once(repr(steps))
-    return _plan(steps, []) if any("." in each.name for each in planned) else planned
+    is_named = isinstance(steps, list | tuple) and all(isinstance(x, str) for x in steps)
+    is_built_in = is_named and not plugins and _built_in_steps().keys() >= {*steps}
+    return _plan_once(*steps) if is_built_in else _plan(steps, plugins)
 
 
 @lru_cache(256)
-def _plan_once(written: str) -> tuple[PlannedStep, ...]:
-    return _plan(ast.literal_eval(written), [])
-
-
-def _is_plain(steps: Any) -> bool:
-    try:
-        return bool(ast.literal_eval(repr(steps)) == steps)
-    except (ValueError, SyntaxError, TypeError, RecursionError):
-        return False
+def _plan_once(*names: str) -> tuple[PlannedStep, ...]:
+    return _plan(list(names), [])
 
 
 def _plan(steps: Any, plugins: list[Any]) -> tuple[PlannedStep, ...]:

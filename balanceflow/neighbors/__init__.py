@@ -6,14 +6,13 @@ neighbour. Importing this package loads nothing heavier than NumPy.
 
 from balanceflow.neighbors.clusters import kmeans
 from balanceflow.neighbors.condensing import condense
-from balanceflow.neighbors.local import DeferredSearch, LocalSearch
+from balanceflow.neighbors.local import LocalSearch
 from balanceflow.neighbors.points import Points, unit_for, unit_length
 from balanceflow.neighbors.query import Candidates
 from balanceflow.neighbors.search import Search
 
 __all__ = [
     "Candidates",
-    "DeferredSearch",
     "LocalSearch",
     "Points",
     "Search",

@@ -15,9 +15,9 @@ from balanceflow.neighbors.sweep import Sweep
 from balanceflow.neighbors.top_k import Found, nothing
 from balanceflow.neighbors.tree import Node
 from balanceflow.neighbors.workers import each
-from balanceflow.threads import jobs
+from balanceflow.threads import jobs, one_native_thread
 
-Effort = Literal["home", "nearby", "order", "exact"]
+Effort = Literal["home", "nearby", "exact"]
 Homes = list[tuple[Node, np.ndarray]]
 
 MOST_QUERIES = 2**16
@@ -29,6 +29,7 @@ THREADED_PAIRS = 2**23
 SHOWN_PAIRS = 2**28
 
 
+@one_native_thread()
 def find(
     index: Index,
     points: Points,
@@ -42,8 +43,7 @@ def find(
     """Each row's k best candidates within its inclusive `bound`, and their signed distances.
 
     A row may instead get any k candidates, with upper bounds for distances, if those are all less
-    than its `enough`, or if `effort` is "home" or "nearby". Under "order" the candidates
-    are exact, and their distances may not be.
+    than its `enough`, or if `effort` is "home" or "nearby".
     """
     bound = np.full(len(rows), np.inf) if bound is None else bound
     if not duplicates.are_common(points, rows):
@@ -79,7 +79,7 @@ def _find(
     hidden = nullcontext() if pairs > SHOWN_PAIRS else progress.shown_on(None)
     if points.is_sparse:
         with hidden:
-            return sparse.best(index, points.take(rows), k, bound, effort != "order")
+            return sparse.best(index, points.take(rows), k, bound)
     axes = index.axes(points, rows)
     threads = jobs() if pairs > THREADED_PAIRS else 1
     large = effort != "home" and repays_compiling(points, len(rows), len(index))

@@ -13,7 +13,6 @@ import numpy as np
 from balanceflow import progress
 from balanceflow.neighbors.points import Points, ordered_sum, squared, stored_rows
 from balanceflow.neighbors.scan import Scan
-from balanceflow.neighbors.workers import spans
 from balanceflow.threads import one_native_thread
 
 # Lloyd's steps stop when one gains less than this share of the total squared distance.
@@ -78,12 +77,7 @@ def _fill_empty(assignment: np.ndarray, cost: np.ndarray, clusters: int) -> np.n
 
 
 def _centres(points: Points, assignment: np.ndarray, clusters: int) -> Points:
-    sizes = np.bincount(assignment, minlength=clusters)
-    member = np.empty(clusters, np.int64)
-    member[assignment] = np.arange(len(points))
-    # Averaging differences from a member keeps constant columns and large offsets exact.
-    means = _sparse_means if points.is_sparse else _means
-    numbers = means(points.numbers, points.numbers[member], assignment, sizes)
+    numbers = _means(points, assignment, clusters)
     width, low = points.codes.shape[1], np.int64(points.codes.min(initial=0))
     levels = points.codes.max(initial=0) - low + 1
     cells = assignment[:, None] * width + np.arange(width)
@@ -93,27 +87,21 @@ def _centres(points: Points, assignment: np.ndarray, clusters: int) -> Points:
     return Points(numbers, points.scale, codes.reshape(clusters, width), points.unit)
 
 
-def _means(numbers: Any, anchors: Any, assignment: np.ndarray, sizes: np.ndarray) -> Any:
-    sums, width = np.zeros(anchors.size), anchors.shape[1]
-    for piece in spans(len(numbers), 2**15 // max(1, width)):
-        differences = numbers[piece] - anchors.take(assignment[piece], 0)
-        cells = assignment[piece, None] * width + np.arange(width)
-        np.add.at(sums, cells.ravel(), differences.ravel())
-    means = anchors + sums.reshape(anchors.shape) / sizes[:, None]
-    for j in np.flatnonzero(~np.isfinite(means).all(axis=0)):
-        plain = np.bincount(assignment, numbers[:, j] / sizes[assignment])
-        means[:, j] = np.where(np.isfinite(means[:, j]), means[:, j], plain)
-    return means
+def _means(points: Points, assignment: np.ndarray, clusters: int) -> Any:
+    from scipy.sparse import csc_array
 
-
-def _sparse_means(numbers: Any, anchors: Any, assignment: np.ndarray, sizes: np.ndarray) -> Any:
-    differences, width = numbers - anchors[assignment], numbers.shape[1]
-    cells = assignment[stored_rows(differences)] * width + differences.indices
-    cells, places = np.unique(cells, return_inverse=True)
-    shifts = np.bincount(places, differences.data) / sizes[cells // width]
-    means = anchors + type(anchors)((shifts, np.divmod(cells, width)), shape=anchors.shape)
-    np.nan_to_num(means.data, copy=False)
-    return means
+    rows, sizes = np.arange(len(points) + 1), np.bincount(assignment, minlength=clusters)
+    # A sparse product adds in the order of the rows, on every machine.
+    members = csc_array((np.ones(len(points)), assignment, rows), (clusters, len(points))).tocsr()
+    # Averaging differences from a member keeps constant columns and large offsets exact.
+    anchors = points.numbers[members.indices[members.indptr[1:] - 1]]
+    sums = members @ (points.numbers - anchors[assignment])
+    shifts = sums.data if points.is_sparse else sums
+    shifts /= sizes[stored_rows(sums)] if points.is_sparse else sizes[:, None]
+    if np.isfinite(shifts).all():
+        return anchors + sums
+    members.data /= sizes[stored_rows(members)]
+    return members @ points.numbers
 
 
 def _seed_rows(

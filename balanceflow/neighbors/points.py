@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -39,7 +40,7 @@ class Points:
             value = getattr(self, name)
             value = _csr(value) if hasattr(value, "nnz") else np.require(value, dtype, _LAYOUT)
             object.__setattr__(self, name, value)
-        if not (self.is_sparse or self.scale.ndim):
+        if not self.scale.ndim:
             object.__setattr__(self, "scale", np.full(self.numbers.shape[1], self.scale))
 
     def __reduce__(self) -> tuple[type, tuple]:
@@ -58,10 +59,7 @@ class Points:
     def is_sparse(self) -> bool:
         return not isinstance(self.numbers, np.ndarray)
 
-    def scale_of(self, columns: np.ndarray) -> np.ndarray:
-        return self.scale.take(columns) if self.scale.ndim else self.scale
-
-    @property
+    @cached_property
     def divisors(self) -> np.ndarray:
         return self.scale / self.unit
 
@@ -80,19 +78,6 @@ def _csr(numbers: Any) -> Any:
         numbers = csr_array(numbers, dtype=np.float64, copy=True)
         numbers.sum_duplicates()
     return numbers
-
-
-def narrowed(*tables: Points) -> list[Points]:
-    """Sparse tables at the same distances, with no more columns than they have stored values."""
-    if tables[0].numbers.shape[1] <= sum(each.numbers.nnz for each in tables):
-        return list(tables)
-    used = np.unique(np.concatenate([[0], *(each.numbers.indices for each in tables)]))
-    results = []
-    for each in tables:
-        parts = each.numbers.data, used.searchsorted(each.numbers.indices), each.numbers.indptr
-        numbers = type(each.numbers)(parts, shape=(len(each), len(used)))
-        results.append(Points(numbers, each.scale_of(used), each.codes, each.unit))
-    return results
 
 
 def stored_rows(numbers: Any) -> np.ndarray:
@@ -127,7 +112,7 @@ def squared(a: Points, rows: np.ndarray, b: Points, others: np.ndarray) -> np.nd
         if a.is_sparse:
             # A column that neither row stores would add zero, which changes no bit.
             differences = a.numbers[rows[part]] - b.numbers[others[part]]
-            terms = differences.data / (a.scale_of(differences.indices) / a.unit)
+            terms = differences.data / a.divisors.take(differences.indices)
             running += np.bincount(stored_rows(differences), terms * terms, len(running))
         else:
             terms = a.numbers.take(rows[part], 0)
@@ -171,7 +156,7 @@ def unit_length(points: Points) -> Points:
         from scipy.sparse import hstack
 
         values, owners = numbers.data, stored_rows(numbers)
-        values /= points.scale_of(numbers.indices)
+        values /= points.scale.take(numbers.indices)
         np.maximum.at(largest, owners, np.abs(values))
     else:
         values, owners, hstack = numbers, rows[:, None], np.hstack

@@ -8,6 +8,7 @@ from balanceflow.neighbors.batches import find
 from balanceflow.neighbors.index import Indexes
 from balanceflow.neighbors.points import Points, squared_table
 from balanceflow.neighbors.top_k import Found, least, nothing, without
+from balanceflow.threads import one_native_thread
 
 # Cells, counting every column of every pair, below which measuring them all is quickest.
 PLAIN_CELLS = 2**18
@@ -47,9 +48,11 @@ class Candidates:
             return nothing(len(queries), k)
         if skip is not None and (skip >= 0).any():
             return without(self._best(queries, k + 1, None, bound, sign), skip)
-        if not is_plain(points, len(queries), len(points)):
-            index = self._indexes.get(k, len(queries), sign)
-            return find(index, queries, np.arange(len(queries)), k, bound=bound)
+        columns = points.numbers.shape[1] + points.codes.shape[1] + 1
+        if len(queries) * len(points) * columns > PLAIN_CELLS:
+            with one_native_thread():  # once, since setting it is slow
+                index = self._indexes.get(k, len(queries), sign)
+                return find(index, queries, np.arange(len(queries)), k, bound=bound)
         found, keys = nothing(len(queries), k)
         table = sign * squared_table(queries, points)
         found[:, : len(points)], keys[:, : len(points)] = least(table, k)
@@ -57,8 +60,3 @@ class Candidates:
             beyond = keys > bound[:, None]
             found[beyond], keys[beyond] = -1, np.inf
         return found, keys
-
-
-def is_plain(points: Points, queries: int, candidates: int) -> bool:
-    columns = points.numbers.shape[1] + points.codes.shape[1] + 1
-    return queries * candidates * columns <= PLAIN_CELLS

@@ -8,6 +8,7 @@ from typing import Literal
 import numpy as np
 
 from balanceflow.neighbors.points import Points
+from balanceflow.neighbors.top_k import Found
 
 Rule = Literal["all", "majority"]
 
@@ -24,18 +25,17 @@ class Search(ABC):
     def points(self, rows: np.ndarray) -> Points: ...
 
     @abstractmethod
-    def nearest(self, rows: np.ndarray, k: int, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Positions and squared distances of each row's k nearest, nearest first."""
+    def nearest(
+        self, rows: np.ndarray, k: int, among: np.ndarray, bound: np.ndarray | None = None
+    ) -> Found:
+        """Positions and squared distances of each row's k nearest, nearest first.
+
+        Places past a row's `bound`, a squared distance, hold -1 and infinity.
+        """
 
     @abstractmethod
-    def farthest(
-        self, rows: np.ndarray, k: int, among: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def farthest(self, rows: np.ndarray, k: int, among: np.ndarray) -> Found:
         """Positions and squared distances of each row's k farthest, farthest first."""
-
-    def neighbors(self, rows: np.ndarray, k: int, among: np.ndarray) -> np.ndarray:
-        """The positions of `nearest`, which can cost less without the distances."""
-        return self.nearest(rows, k, among)[0]
 
     def outvoted(
         self, rows: np.ndarray, k: int, among: np.ndarray, y: np.ndarray, rule: Rule
@@ -45,7 +45,7 @@ class Search(ABC):
         Under "all", one neighbour of another class is enough. Under "majority", their commonest
         class (ties to the lowest code) must be another.
         """
-        return disagree(y[self.neighbors(rows, k, among)], y[rows], rule)
+        return disagree(y[self.nearest(rows, k, among)[0]], y[rows], rule)
 
     def links(self, among: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Tomek links: pairs of different classes that are each other's nearest, in order."""
@@ -57,15 +57,8 @@ class Search(ABC):
         found, squared = self.nearest(ends, 1, among)
         across = y[ends] != y[found[:, 0]]
         ends, others = ends[across], found[across, 0]
-        mutual = self._is_nearest(others, ends, squared[across, 0], among)
+        mutual = self.nearest(others, 1, among, squared[across, 0])[0][:, 0] == ends
         return np.unique(np.sort(np.column_stack([ends, others])[mutual], axis=1), axis=0)
-
-    def _is_nearest(
-        self, rows: np.ndarray, rivals: np.ndarray, squared: np.ndarray, among: np.ndarray
-    ) -> np.ndarray:
-        """Whether each rival, at the given squared distance, is its row's nearest."""
-        asked, back = np.unique(rows, return_inverse=True)
-        return self.nearest(asked, 1, among)[0][back, 0] == rivals
 
 
 def commonest(votes: np.ndarray) -> np.ndarray:

@@ -13,9 +13,9 @@ import numpy as np
 
 from balanceflow import progress
 from balanceflow.neighbors.index import Index
-from balanceflow.neighbors.points import Points, differing_codes, narrowed, squared, stored_rows
+from balanceflow.neighbors.points import Points, differing_codes, squared, stored_rows
 from balanceflow.neighbors.projection import Projection
-from balanceflow.neighbors.top_k import Found, least, nothing
+from balanceflow.neighbors.top_k import Found, ceiling, nothing, ranked
 from balanceflow.neighbors.workers import each, spans
 
 # The share of rows from which a column is quicker dense. It also bounds the memory that this takes.
@@ -24,12 +24,9 @@ TILE = 2**18
 
 
 @np.errstate(all="ignore")
-def best(index: Index, queries: Points, k: int, bound: np.ndarray, measured: bool) -> Found:
-    """Each query's k best candidates. Places past its `bound` hold anything that is past it too.
-
-    Unless `measured`, a query whose bounds leave no doubt about the order gets those for distances.
-    """
-    sides = queries, candidates = narrowed(queries, index.points.take(index.rows))
+def best(index: Index, queries: Points, k: int, bound: np.ndarray) -> Found:
+    """Each query's k best candidates. Places past its `bound` hold anything past it too."""
+    sides = queries, candidates = queries, index.points.take(index.rows)
     sign, width = index.sign, queries.numbers.shape[1]
     shares = [np.bincount(side.numbers.indices, minlength=width) / len(side) for side in sides]
     is_common = np.minimum(*shares) > COMMON
@@ -43,36 +40,33 @@ def best(index: Index, queries: Points, k: int, bound: np.ndarray, measured: boo
     right, their_rest = right.T.copy(), (their_rest.T * (-2 * sign)).tocsr()
     usable = frame.fits(np.maximum(our_norms.max(), their_norms.max()), np.float64)
     slack = frame.slack(our_norms, np.float64)
-    found, keys = nothing(len(queries), k + 1)
+    found, keys = nothing(len(queries), k)
 
     def search(piece: slice) -> None:
         tile = left[piece] @ right
         tile += (our_rest[piece] @ their_rest).toarray()
         if our_codes.shape[1]:
             tile += differing_codes(our_codes[piece], their_codes) * (sign * queries.mismatch)
-        rows = np.arange(piece.start, piece.stop)
-        found[piece, : len(theirs)], keys[piece, : len(theirs)] = least(tile, k + 1)
-        upper = frame.upper(keys[piece, :k], slack[piece, None], np.float64)
-        radius = np.minimum(upper[:, -1], bound[piece])
-        if usable and not measured:
-            in_doubt = (upper >= keys[piece, 1:]).any(axis=1)
-            tile, rows, radius = tile[in_doubt], rows[in_doubt], radius[in_doubt]
+        radius = np.minimum(frame.upper(ceiling(tile, k), slack[piece], np.float64), bound[piece])
         cells = np.flatnonzero(tile <= radius[:, None]) if usable else np.arange(tile.size)
         owners, others = np.divmod(cells, len(theirs))
-        tile.ravel()[cells] = sign * squared(queries, rows[owners], candidates, others)
-        found[rows, : len(theirs)], keys[rows, : len(theirs)] = least(tile, k + 1)
-        advance(len(upper))
+        exact = sign * squared(queries, piece.start + owners, candidates, others)
+        order, places = ranked(owners, exact, others)
+        order, places = order[places < k], places[places < k]
+        at = piece.start + owners[order], places
+        found[at], keys[at] = index.rows[others[order]], exact[order]
+        advance(len(tile))
 
     with progress.task("Finding neighbours", len(queries)) as advance:
         each(search, spans(len(queries), max(8, TILE // len(theirs))))
-    return np.append(index.rows, -1)[found[:, :k]], keys[:, :k]
+    return found, keys
 
 
 def _split(points: Points, is_common: np.ndarray) -> tuple[Points, Any, np.ndarray]:
     """The common columns made dense; the rest, scaled; and each row's squared norm in the rest."""
     common, rest = np.flatnonzero(is_common), points.numbers.copy()
-    dense = Points(rest[:, common].toarray(), points.scale_of(common), points.codes, points.unit)
+    dense = Points(rest[:, common].toarray(), points.scale[common], points.codes, points.unit)
     rest.data[is_common.take(rest.indices)] = 0
     rest.eliminate_zeros()
-    rest.data /= points.scale_of(rest.indices) / points.unit
+    rest.data /= points.divisors.take(rest.indices)
     return dense, rest, np.bincount(stored_rows(rest), rest.data**2, len(points))

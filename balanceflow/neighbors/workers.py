@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import numpy as np
 
-from balanceflow.threads import jobs, limited_to, one_native_thread
+from balanceflow.threads import jobs, limited_to
 
 T = TypeVar("T")
 
@@ -19,7 +19,7 @@ _thread = threading.local()
 def each(work: Callable[[T], None], pieces: Sequence[T], least: int = 2) -> None:
     """Call `work` on every piece, on threads if there are `least` pieces.
 
-    After an error or Ctrl-C, `checkpoint` stops the others.
+    The caller holds `one_native_thread`. After an error or Ctrl-C, `checkpoint` stops the others.
     """
     # Estimates may overflow or vanish: their error bounds allow for it.
     run = np.errstate(all="ignore")(work)
@@ -29,22 +29,21 @@ def each(work: Callable[[T], None], pieces: Sequence[T], least: int = 2) -> None
             run(piece)
 
     threads = min(jobs(), len(pieces)) if len(pieces) >= least else 1
-    with one_native_thread():
-        if threads == 1:
-            for piece in pieces:
-                run(piece)
-            return
-        stop = threading.Event()
-        pool = ThreadPoolExecutor(threads, initializer=lambda: setattr(_thread, "stop", stop))
-        try:
-            waiting = {pool.submit(run_alone, piece) for piece in pieces}
-            while waiting:
-                done, waiting = wait(waiting, timeout=0.2, return_when=FIRST_EXCEPTION)
-                for future in done:
-                    future.result()
-        finally:
-            stop.set()
-            pool.shutdown(cancel_futures=True)
+    if threads == 1:
+        for piece in pieces:
+            run(piece)
+        return
+    stop = threading.Event()
+    pool = ThreadPoolExecutor(threads, initializer=lambda: setattr(_thread, "stop", stop))
+    try:
+        waiting = {pool.submit(run_alone, piece) for piece in pieces}
+        while waiting:
+            done, waiting = wait(waiting, timeout=0.2, return_when=FIRST_EXCEPTION)
+            for future in done:
+                future.result()
+    finally:
+        stop.set()
+        pool.shutdown(cancel_futures=True)
 
 
 def checkpoint() -> None:

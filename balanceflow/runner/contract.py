@@ -10,8 +10,7 @@ import numpy as np
 
 from balanceflow.api.data import Data
 from balanceflow.runner.context import Context
-from balanceflow.table.building import parent_fields
-from balanceflow.table.decisions import Batch, Blend, Copy, Given, Mean, Resample
+from balanceflow.table.decisions import Batch, Blend, Copy, Given, Mean, Resample, parent_fields
 
 SPARED = "Class {label!r} kept the rows that the cleaner chose, since `classes` spares it."
 

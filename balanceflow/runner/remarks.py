@@ -11,10 +11,20 @@ import numpy as np
 from balanceflow.names import listing
 from balanceflow.runner.context import Context
 from balanceflow.runner.state import State
-from balanceflow.table.decisions import Batch, Blend, Given
+from balanceflow.table.decisions import Batch, chooses_levels
 
 KEPT = "New rows keep to what real rows show: {rules}."
 _FEW_ROWS_OF_A_CLASS = 20
+
+
+class _Listed(str):
+    """It shows in a note but not in the note's gist, since each fold finds slightly other rules."""
+
+    def __str__(self) -> str:
+        return "some rules"
+
+    def __format__(self, specification: str) -> str:
+        return super().__str__()
 
 
 def kept_rules(
@@ -24,9 +34,7 @@ def kept_rules(
     real = state.real_rows
     if not batches or real is None or real.past is None:
         return state.rules
-    chooses = any(
-        isinstance(x, Given) or (isinstance(x, Blend) and x.voters is not None) for x in batches
-    )
+    chooses = any(map(chooses_levels, batches))
     rules = real.kept_rules(state.roles.features if chooses else ())
     columns = [x["column"] for x in rules if x["kind"] == "real_values"]
     pairs = sorted((x for x in rules if x["kind"] == "fixes"), key=lambda x: -x["share"])
@@ -35,7 +43,7 @@ def kept_rules(
     if said and real.rules.unsearched:
         said.append(f"{real.rules.unsearched:,} columns were too many to search for rules")
     if said:
-        context.note(KEPT, rules="; ".join(said))
+        context.note(KEPT, rules=_Listed("; ".join(said)))
     every = {(x["column"], x.get("fixes")): x for x in (*state.rules, *rules)}
     return tuple(every.values())
 
@@ -48,7 +56,9 @@ def in_words(rule: Mapping[str, Any]) -> str:
         return f"{rule['column']} fixes {rule['fixes']}"
     if rule["values"] > 1:
         return f"{rule['values']:,} values of {rule['column']} fix {rule['fixes']}"
-    when, then = (f"{x:.7g}" if isinstance(x, float) else x for x in rule["examples"][0])
+    when, then = rule["examples"][0]
+    if isinstance(when, float) or isinstance(then, float):  # may be scaled, and then says nothing
+        return f"one value of {rule['column']} fixes {rule['fixes']}"
     return f"{rule['fixes']} is {then} where {rule['column']} is {when}"
 
 
@@ -73,9 +83,7 @@ def mention_infinite(state: State, batches: Sequence[Batch], context: Context) -
 
 
 def _has_infinite(block: Any) -> np.ndarray:
-    if isinstance(block, np.ndarray):
-        return np.asarray(np.isinf(block).any(axis=1))
-    return np.asarray(np.diff(np.append(0, np.isinf(block.data).cumsum())[block.indptr]) > 0)
+    return np.asarray((abs(block) == np.inf).sum(axis=1) > 0)
 
 
 def mention_absurd(before: State, after: State, context: Context) -> None:

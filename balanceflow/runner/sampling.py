@@ -18,9 +18,9 @@ from balanceflow.runner.remarks import kept_rules, mention_absurd, mention_infin
 from balanceflow.runner.state import Balance, Part, State
 from balanceflow.runner.table_steps import refuse_lost_classes, table_of, with_target_checked
 from balanceflow.table.blending import MisfitValues
-from balanceflow.table.building import derivations, is_plain_blend, is_plain_copy, merged_batches
+from balanceflow.table.building import derivations, sparing
 from balanceflow.table.classes import Classes
-from balanceflow.table.decisions import Batch, Given
+from balanceflow.table.decisions import Batch, Given, is_plain_blend, is_plain_copy, merged_batches
 from balanceflow.table.ledger import Ledger
 from balanceflow.table.matrix import cells_of
 from balanceflow.table.rules import Rules
@@ -184,7 +184,8 @@ def _with_new_rows(state: State, batches: list[Batch], context: Context) -> Stat
         profile = None if as_it_is else state.real_rows.profile
         rules = state.real_rows.rules if profile and not verbatim else Rules()
         shaped += [batch] if profile and not verbatim else []
-        pieces.append(derivations(batch, train.cells, profile, rules, fixed))
+        spared = sparing(batch, fixed, profile) if fixed and profile else batch
+        pieces.append(derivations(spared, train.cells, profile, rules))
         ledger = ledger.with_made(context.planned.name, batch, train.rows)
     try:
         cells = train.cells.grown(chain.from_iterable(pieces))

@@ -36,15 +36,25 @@ def random_over(
 
 
 def _kernel_noise(data: bf.Data, rows: np.ndarray, n: int, shrinkage: float) -> np.ndarray:
+    spread = spreads(data.numbers(rows))
+    bandwidth = (4 / ((len(spread) + 2) * len(rows))) ** (1 / (len(spread) + 4))
+    return normal_noise(data, n, spread, shrinkage * bandwidth)
+
+
+def spreads(numbers: np.ndarray) -> np.ndarray:
+    """Each column's standard deviation, which is exactly 0 for a constant."""
     # In units of a power of two near each column's size, no square overflows or vanishes.
-    _, size = np.frexp(np.abs(data.ranges).max(axis=0))
-    numbers = np.ldexp(data.numbers(rows), -size)
-    width = numbers.shape[1]
-    bandwidth = (4 / ((width + 2) * len(rows))) ** (1 / (width + 4))
-    spread = (numbers - numbers[0]).std(axis=0)
+    _, size = np.frexp(np.abs(numbers).max(axis=0))
+    numbers = np.ldexp(numbers, -size)
+    return np.asarray(np.ldexp((numbers - numbers[0]).std(axis=0), size))
+
+
+def normal_noise(data: bf.Data, n: int, spread: np.ndarray, share: Any) -> np.ndarray:
+    """`n` rows of finite noise, with that share of each column's spread."""
+    noise = data.rng.standard_normal((n, len(spread)))
     with np.errstate(over="ignore"):
-        noise = data.rng.standard_normal((n, width)) * (shrinkage * bandwidth * spread)
-        return np.asarray(np.nan_to_num(np.ldexp(noise, size)))
+        noise *= share * spread
+    return noise if np.isfinite(noise).all() else np.asarray(np.nan_to_num(noise))
 
 
 @bf.sampler("under", at_random=True, example="- random_under: {ratio: 0.25}")

@@ -6,6 +6,7 @@ from typing import Annotated
 
 import balanceflow as bf
 from balanceflow import lazy_numpy as np
+from balanceflow.samplers.random import normal_noise, spreads
 from balanceflow.samplers.smote import Partners
 
 # Each row is measured against all of its range up to 1,000 rows, and then against a sample.
@@ -34,10 +35,8 @@ def smogn(
         is_safe = (data.between(rows[:, None], near) < reach[:, None])[pick, choice]
         safe, far = pick[is_safe], pick[~is_safe]
         new.append(bf.Blend(rows[safe], near[safe, choice[is_safe]], data.rng.random(len(safe))))
-        spread = np.append(data.numbers(rows).std(axis=0), data.target_values(rows).std())
-        moves = data.rng.standard_normal((len(far), len(spread)))
-        moves *= spread
-        moves *= np.minimum(reach[far], noise)[:, None]
+        spread = spreads(np.column_stack([data.numbers(rows), data.target_values(rows)]))
+        moves = normal_noise(data, len(far), spread, np.minimum(reach[far], noise)[:, None])
         new.append(bf.Copy(rows[far], moves[:, :-1], moves[:, -1]))
     return bf.Resample(add=new)
 
@@ -48,7 +47,5 @@ def _median_distances(data: bf.Data, rows: np.ndarray) -> np.ndarray:
     distances = np.sort(data.between(rows[:, None], landmarks[None]), axis=1)
     # A landmark's 0 to itself does not count.
     own, each = np.isin(rows, landmarks), np.arange(len(rows))
-    return (
-        np.asarray(distances[each, (count - 1 + own) // 2] + distances[each, (count + own) // 2])
-        / 2
-    )
+    middle = distances[each, (count - 1 + own) // 2], distances[each, (count + own) // 2]
+    return np.asarray(np.mean(middle, axis=0))

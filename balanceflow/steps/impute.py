@@ -86,22 +86,20 @@ def impute(
 @lru_cache(16)
 def _fitter(type: str, declared: bool, strategy: str, value: str | None) -> Any:
     fit = partial(_fit, type=type, declared=declared, strategy=strategy, value=value)
-    if strategy == "median" and type != "category":
-        vars(fit)["of_block"] = partial(_medians, type=type, declared=declared)
+    if strategy in ("median", "mean") and type != "category":
+        vars(fit)["of_block"] = partial(_centres, type=type, declared=declared, strategy=strategy)
     return fit
 
 
-def _medians(lines: np.ndarray, type: str, declared: bool) -> list[tuple[object, int] | None]:
-    """As `_fit`, for complete columns of more than two values."""
+def _centres(lines: np.ndarray, type: str, declared: bool, strategy: str) -> list[Any]:
+    """As `_fit`, for lines of finite values. None for one that has only two."""
     low, high = lines.min(axis=1, keepdims=True), lines.max(axis=1, keepdims=True)
-    varied, medians = ((lines != low) & (lines != high)).any(axis=1), np.median(lines, axis=1)
-    found = zip(medians.tolist(), _are_whole(lines, type, declared), varied, strict=True)
-    return [(round(x) if whole else x, 0) if is_varied else None for x, whole, is_varied in found]
-
-
-def _are_whole(lines: np.ndarray, type: str, declared: bool) -> np.ndarray:
+    varied = ((lines != low) & (lines != high)).any(axis=1)
+    centres = np.median(lines, 1) if strategy == "median" else toolkit.mean_and_spread(lines)[0]
     is_whole = ((lines == np.rint(lines)) & (np.abs(lines) < 2**53)).all(axis=1)
-    return np.asarray((is_whole & (not declared)) | (type == "integer"))
+    is_whole = (is_whole & (not declared)) | (type == "integer")
+    found = zip(map(float, centres), is_whole, varied, strict=True)
+    return [(round(x) if whole else x, 0) if is_varied else None for x, whole, is_varied in found]
 
 
 def _fit(
@@ -116,15 +114,9 @@ def _fit(
         numbers = numbers[usable]
     if strategy == "constant" or not usable.any():
         return _constant(column, type, value), missing
-    if type != "category" and strategy != "commonest":
-        two_valued = ((numbers == numbers.min()) | (numbers == numbers.max())).all()
-        if not two_valued:
-            median = partial(np.median, overwrite_input=True)
-            centre = (
-                median(numbers) if strategy == "median" else toolkit.mean_and_spread(numbers)[0]
-            )
-            [is_whole] = _are_whole(numbers[None], type, declared)
-            return (round(float(centre)) if is_whole else float(centre)), missing
+    is_averaged = type != "category" and strategy != "commonest"
+    if is_averaged and (found := _centres(numbers[None], type, declared, strategy)[0]):
+        return found[0], missing
     known = column[usable]
     codes = toolkit.level_codes(known)
     commonest = known.iloc[[np.argmax(codes == np.bincount(codes).argmax())]].tolist()[0]

@@ -52,43 +52,28 @@ def scale(
 ) -> dict[str, Any]:
     """Centre and scale numbers. Samplers do not need it: their distance is already scaled."""
     names = table.choose(columns, "number", "integer")
-    fit = partial(_centre_and_width, method=method, spare_flags=columns is None)
-    vars(fit)["of_block"] = partial(_centres_and_widths, method=method)
+    of_block = partial(_centres_and_widths, method=method, spare_flags=columns is None)
+
+    def fit(column: pd.Series) -> tuple[float, float] | tuple[()]:
+        values = _finite(column)
+        return of_block(values[None])[0] if len(values) else ()
+
+    vars(fit)["of_block"] = of_block
     return {name: pair for name, pair in table.summarise(dict.fromkeys(names, fit)).items() if pair}
 
 
-def _centre_and_width(
-    column: pd.Series, method: str, spare_flags: bool
-) -> tuple[float, float] | None:
-    values = _finite(column)
-    if not len(values) or (spare_flags and _is_flag(values)):
-        return None
-    if values.min() == values.max():
-        return float(values[0]), 1.0
-    if method == "standard":
-        return toolkit.mean_and_spread(values)
-    return _by_order(values[None], method)[0]
-
-
-def _centres_and_widths(lines: np.ndarray, method: str) -> list[tuple[float, float] | None]:
-    """It leaves what may be flags, constants, or too large or small to square."""
+def _centres_and_widths(lines: np.ndarray, method: str, spare_flags: bool) -> list[Any]:
     low, high = lines.min(axis=1), lines.max(axis=1)
-    usual = (high - low > 1e-50) & (np.maximum(-low, high) < 1e50) & ((low != 0) | (high != 1))
     if method == "standard":
-        lines = lines if usual.all() else np.where(usual[:, None], lines, 0)
-        pairs = [*zip(lines.mean(axis=1).tolist(), lines.std(axis=1).tolist(), strict=True)]
+        centres, widths = toolkit.mean_and_spread(lines)
+    elif method == "minmax":
+        centres, widths = low, high - low
     else:
-        pairs = _by_order(lines, method)
-    return [pair if is_usual else None for pair, is_usual in zip(pairs, usual, strict=True)]
-
-
-def _by_order(lines: np.ndarray, method: str) -> list[tuple[float, float]]:
-    if method == "minmax":
-        centres, widths = lines.min(axis=1), np.ptp(lines, axis=1)
-    else:
-        low, centres, high = np.quantile(lines, [0.25, 0.5, 0.75], axis=1)
-        widths = np.where(high > low, high - low, 1.0)
-    return [*zip(centres.tolist(), widths.tolist(), strict=True)]
+        first, centres, third = np.quantile(lines, [0.25, 0.5, 0.75], axis=1)
+        widths = np.where(third > first, third - first, 1.0)
+    pairs = np.where(low < high, [centres, widths], [low, np.ones(len(low))]).T.tolist()
+    is_spared = _is_flag(lines) & spare_flags
+    return [() if spared else tuple(pair) for pair, spared in zip(pairs, is_spared, strict=True)]
 
 
 def _clipped(frame: pd.DataFrame, fitted: dict[str, Any]) -> pd.DataFrame:
@@ -168,5 +153,5 @@ def _finite(column: pd.Series) -> np.ndarray:
     return np.asarray(values[np.isfinite(values)])
 
 
-def _is_flag(values: np.ndarray) -> bool:
-    return bool(((values == 0) | (values == 1)).all())
+def _is_flag(values: np.ndarray) -> Any:
+    return ((values == 0) | (values == 1)).all(axis=-1)

@@ -102,10 +102,11 @@ def level_codes(column: pd.Series, loosely: bool = False) -> np.ndarray:
     return np.asarray(codes)
 
 
-def mean_and_spread(values: np.ndarray) -> tuple[float, float]:
-    """Mean and standard deviation of finite values, safe from overflow and underflow."""
+def mean_and_spread(values: np.ndarray) -> tuple[Any, Any]:
+    """Mean and standard deviation of finite values, or of each line of them. Neither overflows."""
     # Scaling by a power of two changes no digit.
-    _, exponent = np.frexp(max(abs(values.min()), abs(values.max())))
-    near_one = np.ldexp(values, -exponent) if abs(exponent) > 200 else values
-    restore = exponent if near_one is not values else 0
-    return float(np.ldexp(near_one.mean(), restore)), float(np.ldexp(near_one.std(), restore))
+    _, exponent = np.frexp(np.maximum(-values.min(axis=-1), values.max(axis=-1)))
+    exponent = exponent * (abs(exponent) > 200)
+    near_one = np.ldexp(values.T, -exponent).T if exponent.any() else values
+    mean, spread = np.ldexp([near_one.mean(axis=-1), near_one.std(axis=-1)], exponent).tolist()
+    return mean, spread

@@ -4,14 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from balanceflow.table.building import parent_fields
 from balanceflow.table.columns import TEXT
-from balanceflow.table.decisions import Batch, Blend
+from balanceflow.table.decisions import Batch, parent_fields, parents_only, piece_of
 
 _PARTS = ["removed", "train", "validation", "test"]
 
@@ -71,14 +69,8 @@ class Ledger:
         for code, removed in enumerate(self.removed):
             removed_by[removed.rows] = code
         removers = [removed.step for removed in self.removed]
-        parents = [_parents(made) for made in self.made]
+        parents = [replace(made, batch=parents_only(made.batch)) for made in self.made]
         return Lines(0, part, position, removed_by, removers, parents)
-
-
-class Parents(NamedTuple):
-    step: str
-    first: int
-    columns: dict[str, np.ndarray]
 
 
 @dataclass(frozen=True)
@@ -90,7 +82,7 @@ class Lines:
     position: np.ndarray
     removed_by: np.ndarray
     removers: list[str]
-    made: list[Parents]
+    made: list[Made]
 
     def __len__(self) -> int:
         return len(self.part)
@@ -98,11 +90,10 @@ class Lines:
     def take(self, span: slice) -> Lines:
         first, end = self.first + span.start, self.first + span.stop
         made = []
-        for step, start, columns in self.made:
-            inside = slice(max(first - start, 0), max(end - start, 0))
-            if len(columns["base"][inside]):
-                some = {name: values[inside] for name, values in columns.items()}
-                made.append(Parents(step, max(first, start), some))
+        for each in self.made:
+            inside = slice(max(first - each.first, 0), max(end - each.first, 0))
+            if len((some := piece_of(each.batch, inside)).base):
+                made.append(Made(each.step, max(first, each.first), some))
         arrays = (self.part[span], self.position[span], self.removed_by[span])
         return Lines(first, *arrays, self.removers, made)
 
@@ -110,11 +101,11 @@ class Lines:
         made_by = np.zeros(len(self), np.int32)
         unknown = {"base": -1, "other": -1, "t": np.nan}
         parents = {name: np.full(len(self), fill) for name, fill in unknown.items()}
-        for code, (_, first, columns) in enumerate(self.made, start=1):
-            span = slice(first - self.first, first - self.first + len(columns["base"]))
+        for code, made in enumerate(self.made, start=1):
+            span = slice(start := made.first - self.first, start + len(made.batch.base))
             made_by[span] = code
-            for name, values in columns.items():
-                parents[name][span] = values
+            for name, fill in unknown.items():
+                parents[name][span] = getattr(made.batch, name, fill)
         return pd.DataFrame(
             {
                 "row": np.arange(self.first, self.first + len(self)),
@@ -128,11 +119,6 @@ class Lines:
             },
             copy=False,
         )
-
-
-def _parents(made: Made) -> Parents:
-    names = ("base", "other", "t") if isinstance(made.batch, Blend) else ("base",)
-    return Parents(made.step, made.first, {name: vars(made.batch)[name] for name in names})
 
 
 def _named(codes: np.ndarray, names: list[str]) -> pd.api.extensions.ExtensionArray:

@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from balanceflow import memory
-from balanceflow.neighbors import DeferredSearch, Points, Search
+from balanceflow.neighbors import LocalSearch, Points, Search
 from balanceflow.table.columns import float_matrix, positions_of, transposed
 from balanceflow.table.storage import Cells, Derivation, Edit, LocalCells, in_blocks
 
@@ -118,7 +118,7 @@ class MatrixCells(Cells):
         return pd.concat([frame, *(self[name] for name in self.beside)], axis=1)
 
     def search(self, to_points: Callable[[Any], Points]) -> Search:
-        return DeferredSearch(lambda x: to_points(self if x is None else self.take(x)), len(self))
+        return LocalSearch(to_points(self))
 
     def export(self, *arguments: Any) -> None:
         LocalCells(self.frame()).export(*arguments)

@@ -6,7 +6,7 @@ from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import compress
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import numpy as np
 import pandas as pd
@@ -23,26 +23,11 @@ Distance = Literal["scaled", "raw", "cosine"]
 _EXACT_IN_A_FLOAT = 2**53
 _UNSEEN = -2
 _MOST_DENSE_FLAGS = 1000
-
-
-class Number(NamedTuple):
-    """One of `Numbers`."""
-
-    low: float
-    high: float
-    mean: float
-    spread: float
-    whole: bool
-    two_valued: bool
-    offset: int = 0
-    places: int | None = None
-
-    def read(self, column: pd.Series) -> np.ndarray:
-        return _measured_from(self.offset, column)
+_MOST_CODED_FLAGS = 100
 
 
 @dataclass(frozen=True)
-class Numbers(Mapping[str, Number]):
+class Numbers:
     """Number columns that vary. A column's `FIGURES` are measured from its offset."""
 
     names: list[str]
@@ -56,10 +41,8 @@ class Numbers(Mapping[str, Number]):
     def index(self) -> dict[str, int]:
         return dict(zip(self.names, range(len(self.names)), strict=True))
 
-    def __getitem__(self, name: str) -> Number:
-        figures = self.figures[self.index[name]]
-        own = (figures[field].item() for field in Number._fields[:-2])
-        return Number._make([*own, self.offsets.get(name, 0), self.places.get(name)])
+    def __contains__(self, name: object) -> bool:
+        return name in self.index
 
     def __iter__(self) -> Any:
         return iter(self.names)
@@ -79,8 +62,12 @@ class Numbers(Mapping[str, Number]):
         if long := [name for name in self.offsets if name in self.index]:
             matrix = np.array(dense(matrix))
             for name in long:
-                matrix[:, self.index[name]] = _measured_from(self.offsets[name], rows[name])
+                matrix[:, self.index[name]] = self.of(name, rows[name])
         return matrix
+
+    def of(self, name: str, column: pd.Series) -> np.ndarray:
+        """As `read`, for one column."""
+        return _measured_from(self.offsets.get(name, 0), column)
 
     def filled(self, rows: Rows) -> Any:
         """As `read`, with the column's mean for missing and infinite values."""
@@ -127,8 +114,13 @@ class Profile:
         return self.numbers.where(~self.numbers.figures["two_valued"])
 
     @cached_property
-    def two_valued(self) -> Numbers:
-        return self.numbers.where(self.numbers.figures["two_valued"])
+    def _measured_and_coded(self) -> tuple[Numbers, Numbers]:
+        figures = self.numbers.figures
+        is_coded = figures["two_valued"] & (self.distance == "scaled")
+        # Codes are dense, so many rare flags stay numbers. Storage may not change the distance.
+        if np.count_nonzero(is_coded & figures["mostly_zero"]) > _MOST_CODED_FLAGS:
+            is_coded &= ~figures["mostly_zero"]
+        return self.numbers.where(~is_coded), self.numbers.where(is_coded)
 
     def for_samplers(self) -> Profile:
         """Without what only the builder needs, since it may travel with every task."""
@@ -148,15 +140,20 @@ class Profile:
         return matrix
 
     def divisors(self, numbers: Numbers) -> np.ndarray:
-        is_scaled = self.distance == "scaled"
-        return numbers.figures["spread"].copy() if is_scaled else np.ones(len(numbers))
+        """A number over the step between its two values adds 0 or 1, as a category does."""
+        if self.distance != "scaled":
+            return np.ones(len(numbers))
+        figures, spread = numbers.figures, numbers.figures["spread"].copy()
+        return np.subtract(figures["high"], figures["low"], spread, where=figures["two_valued"])
 
-    def level_codes(self, rows: Rows, two_valued: bool = True) -> dict[str, np.ndarray]:
+    def level_codes(self, rows: Rows, flags: Numbers | None = None) -> dict[str, np.ndarray]:
+        """Of the categories, and of all two-valued numbers or those in `flags`."""
         codes = {name: levels.codes(rows[name]) for name, levels in self.categories.items()}
-        if two_valued and self.two_valued:
-            values, high = dense(self.two_valued.read(rows)), self.two_valued.figures["high"]
-            flags = np.where(np.isfinite(values), values == high, np.int32(MISSING))
-            codes.update(zip(self.two_valued, np.ascontiguousarray(flags.T), strict=True))
+        flags = self.numbers.where(self.numbers.figures["two_valued"]) if flags is None else flags
+        if flags:
+            values, high = dense(flags.read(rows)), flags.figures["high"]
+            marks = np.where(np.isfinite(values), values == high, np.int32(MISSING))
+            codes.update(zip(flags, np.ascontiguousarray(marks.T), strict=True))
         return codes
 
     def read(self, rows: Rows, names: Sequence[str]) -> np.ndarray:
@@ -174,27 +171,18 @@ class Profile:
 
     def points(self, rows: Rows) -> Points:
         """Each row's place under the one distance that all samplers share."""
-        as_codes = self.distance == "scaled"
-        measured = self.blended if as_codes else self.numbers
-        numbers, scale, figures = measured.filled(rows), self.divisors(measured), measured.figures
-        low, high = figures["low"], figures["high"]
-        if as_codes and self.two_valued and not isinstance(numbers, np.ndarray):
-            from scipy.sparse import hstack
-
-            # Codes are dense. A number over the step between its two values also adds 0 or 1.
-            ends = self.two_valued.figures
-            numbers = hstack([numbers, self.two_valued.filled(rows)], format="csr")
-            scale, as_codes = np.append(scale, ends["high"] - ends["low"]), False
-        lines = list(self.level_codes(rows, as_codes).values())
+        measured, coded = self._measured_and_coded
+        scale, figures = self.divisors(measured), measured.figures
+        lines = list(self.level_codes(rows, coded).values())
         codes = np.array(lines, np.int32).reshape(len(lines), len(rows)).T
-        points = Points(numbers, scale, codes, unit_for(low, high, scale[: len(low)]))
+        unit = unit_for(figures["low"], figures["high"], scale)
+        points = Points(measured.filled(rows), scale, codes, unit)
         return unit_length(points) if self.distance == "cosine" else points
 
 
 def profile_of(
     cells: Cells,
     roles: Roles,
-    raw: bool = False,
     names: Sequence[str] | None = None,
     discrete: Collection[str] | None = None,
 ) -> Profile:
@@ -237,7 +225,6 @@ def profile_of(
         numbers.where(figures["low"] < figures["high"]),
         {name: each for name, each in levels.items() if each},
         found.values,
-        "raw" if raw else "scaled",
     )
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import pandas as pd
@@ -15,7 +15,7 @@ from balanceflow.messages import Either, Message
 from balanceflow.table.building import derivations
 from balanceflow.table.classes import Classes
 from balanceflow.table.columns import MISSING, floats, type_of
-from balanceflow.table.decisions import Batch, Blend, Copy, Mean
+from balanceflow.table.decisions import Batch, Copy, Mean, parents_only
 from balanceflow.table.profile import profile_of
 from balanceflow.table.roles import Roles
 from balanceflow.table.rules import Rules
@@ -116,14 +116,9 @@ class RareTarget:
 
 
 def _of_target(batch: Batch) -> Batch:
-    if isinstance(batch, Blend):
-        return Blend(batch.base, batch.other, batch.t)
-    noise: Any = getattr(batch, "target_noise", None)
-    return (
-        batch
-        if isinstance(batch, Mean)
-        else Copy(batch.base, None if noise is None else noise[:, None])
-    )
+    if isinstance(batch, Copy) and batch.target_noise is not None:
+        return Copy(batch.base, batch.target_noise[:, None])
+    return batch if isinstance(batch, Mean) else parents_only(batch)
 
 
 def _numbers(column: pd.Series) -> np.ndarray:

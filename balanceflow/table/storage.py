@@ -16,7 +16,7 @@ from balanceflow import memory, progress
 from balanceflow.io.urls import Url
 from balanceflow.io.write.staging import Staging, writing
 from balanceflow.io.write.table import Columns, write
-from balanceflow.neighbors import DeferredSearch, Points, Search
+from balanceflow.neighbors import LocalSearch, Points, Search
 from balanceflow.table.columns import float_matrix, floats, transposed
 
 T = TypeVar("T")
@@ -177,10 +177,6 @@ class LocalCells(Cells):
     def empty(self) -> pd.DataFrame:
         return self._stretches[0].iloc[:0]
 
-    @cached_property
-    def _dtypes(self) -> dict[str, Any]:
-        return dict(zip(self.columns, self._stretches[0].dtypes.tolist(), strict=True))
-
     @property
     def columns(self) -> list[str]:
         return list(self._stretches[0].columns.tolist())
@@ -239,10 +235,7 @@ class LocalCells(Cells):
         return float(sum(sizes) + used / max(1, len(sample)))
 
     def search(self, to_points: Callable[[pd.DataFrame], Points]) -> Search:
-        def points(rows: np.ndarray | None) -> Points:
-            return to_points(self._frame if rows is None else self._frame.take(rows))
-
-        return DeferredSearch(points, len(self))
+        return LocalSearch(to_points(self._frame))
 
     def export(self, path: Path | Url, format: str, columns: Columns, staging: Staging) -> None:
         with writing(path):

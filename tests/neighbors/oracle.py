@@ -18,11 +18,12 @@ def in_their_unit(numbers, scale, codes):
 def distances(points, others=None):
     others = points if others is None else others
     total = np.zeros((len(points), len(others)))
-    with np.errstate(under="ignore"):
+    with np.errstate(under="ignore", over="ignore"):
         for j, scale in enumerate(points.scale):
             gaps = points.numbers[:, j, None] - others.numbers[:, j]
             total += (gaps / (scale / points.unit)) ** 2
-    return total + (points.codes[:, None] != others.codes).sum(axis=2) * points.unit**2
+    total += (points.codes[:, None] != others.codes).sum(axis=2) * points.unit**2
+    return np.minimum(total, np.finfo(float).max)  # infinity marks an empty place
 
 
 def neighbours(table, rows, k, among, sign=1):

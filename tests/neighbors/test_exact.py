@@ -1,14 +1,12 @@
 """Every search path against brute force, to the last bit."""
 
-from unittest.mock import patch
-
 import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from neighbors import oracle
 
-from balanceflow.neighbors import Candidates, DeferredSearch, LocalSearch, Points, condense
+from balanceflow.neighbors import Candidates, LocalSearch, Points, condense
 from balanceflow.neighbors.points import mean_distance
 from balanceflow.neighbors.scan import Scan
 
@@ -80,26 +78,6 @@ def test_a_scan_of_few_candidates(path, table, count, k):
     assert np.array_equal([places, owners], np.nonzero(bound >= truth.T))
     assert np.array_equal(gaps, truth[owners, places])
     assert_nearest_within(truth, bound, k, found, squared)
-
-
-@settings(max_examples=20)
-@given(oracle.tables())
-def test_a_small_class_is_searched_without_placing_the_other_rows(table):
-    points, _, rng = table
-    few, everyone = np.sort(rng.choice(len(points), 3, replace=False)), np.arange(len(points))
-    truth, placed = oracle.distances(points), []
-
-    def locate(rows):
-        placed.append(everyone if rows is None else rows)
-        return points.take(placed[-1])
-
-    search = DeferredSearch(locate, len(points))
-    with patch("balanceflow.neighbors.local.ROWS_A_CALL", 0):
-        for among in (few, everyone, few):
-            found, squared = search.nearest(few, 2, among)
-            assert np.array_equal(found, oracle.neighbours(truth, few, 2, among))
-            assert np.array_equal(squared, truth[few[:, None], found])
-    assert [len(rows) for rows in placed] == [3, len(points)]
 
 
 @settings(max_examples=20)

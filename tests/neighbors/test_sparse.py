@@ -1,6 +1,5 @@
 """Sparse points against the same table made dense, and the cosine distance."""
 
-import pickle
 import tracemalloc
 from unittest.mock import patch
 
@@ -12,6 +11,7 @@ from neighbors import oracle
 from scipy import sparse
 from sklearn.metrics.pairwise import cosine_distances
 
+import balanceflow as bf
 from balanceflow.api.models import model_matrix
 from balanceflow.errors import DataError
 from balanceflow.neighbors import Candidates, LocalSearch, Points, condense, kmeans, unit_length
@@ -53,8 +53,6 @@ def test_searches_match_brute_force(path, table, k):
             found, squared = find(rows, k, among)
             assert np.array_equal(found, oracle.neighbours(truth, rows, k, among, sign))
             assert np.array_equal(squared, truth[rows[:, None], found])
-        positions = search.neighbors(rows, k, among)
-        assert np.array_equal(positions, oracle.neighbours(truth, rows, k, among))
         lost = search.outvoted(rows, k, among, y, "majority")
         assert search.links(among, y).tolist() == oracle.links(truth, among, y)
         found, _ = Candidates(points).nearest(points, k, bound=bound)
@@ -82,18 +80,17 @@ def test_all_else_matches_the_dense_table(table, count):
 def test_columns_that_store_nothing_cost_nothing():
     narrow = sparse.random_array((600, 90), density=0.05, format="csr", random_state=0)
     parts = narrow.data, narrow.indices.astype(np.int64) * 10**8, narrow.indptr
-    rows, results = np.arange(600), []
+    wide, y = sparse.csr_array(parts, shape=(600, 10**10)), np.arange(600) < 100
+    sampler = bf.Resampler(["kmeans_smote", "enn"], distance="cosine")
+    expected, _ = sampler.fit_resample(narrow, y)
     tracemalloc.start()
-    for numbers in (sparse.csr_array(parts, shape=(600, 10**10)), narrow.toarray()):
-        points = unit_length(pickle.loads(pickle.dumps(without_codes(numbers))))
-        found, squared = LocalSearch(points).nearest(rows, 3, rows)
-        clusters, _ = kmeans(points, 3, np.random.default_rng(0), max_iter=2)
-        results.append([found.tolist(), squared.tolist(), clusters.tolist()])
+    found, _ = sampler.fit_resample(wide, y)
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
-    assert results[0] == results[1] and peak < 100e6
-    with pytest.raises(DataError, match="600 rows by 10,000,000,000 columns would need about"):
-        model_matrix(without_codes(sparse.csr_array(parts, shape=(600, 10**10))))
+    assert np.array_equal(found.data, expected.data) and peak < 100e6
+    assert np.array_equal(found.indices, expected.indices.astype(np.int64) * 10**8)
+    with pytest.raises(DataError, match="600,000 rows by 10,000,000 columns would need about"):
+        model_matrix(without_codes(sparse.csr_array((600_000, 10**7))))
 
 
 def test_unordered_and_repeated_entries_are_summed_in_a_copy():

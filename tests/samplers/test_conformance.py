@@ -16,7 +16,8 @@ def test_built_in_sampler_conforms(step):
 
 def test_no_sampler_is_left_out():
     built_in = {name for name, step in Registry().built_in.items() if step.is_sampler}
-    assert {name for step in SAMPLERS for name in with_parameters(step)} == built_in
+    tried = {name for step in SAMPLERS for name in with_parameters(step)}
+    assert tried == built_in - {"smogn"}  # it is for a continuous target: see test_rare.py
 
 
 def copies(data, rows_of=None):

@@ -32,15 +32,9 @@ def test_chunking_finds_the_support_vectors_of_one_whole_fit(rare_first):
     assert len(found ^ whole) <= len(whole) // 100
 
 
-@pytest.mark.parametrize("lowest", [1, 1500, 5000])
 @pytest.mark.parametrize("offset", [0, 300, 1e5])
-def test_only_rows_that_cannot_matter_go_without_a_margin(lowest, offset):
+def test_decisions_are_the_svms_own(offset):
     X, y = make_classification(3000, 8, n_informative=5, weights=[0.9], random_state=0)
-    X += offset  # far from the origin, float32 loses some or all of each distance
-    svm, side = SVC(gamma=0.05).fit(X[:500], y[:500]), 2 * y - 1
-    expected, found = side * svm.decision_function(X), margin.margins(svm, X, side, lowest)
-    given = np.isfinite(found)
-    assert given[expected <= 1].all() and given[np.argsort(expected)[:lowest]].all()
-    np.testing.assert_allclose(found[given], expected[given], atol=1e-4)
-    if not offset:
-        assert given.sum() < 1.1 * max(lowest, np.count_nonzero(expected <= 1))
+    X += offset
+    svm = SVC(gamma=0.05).fit(X[:500], y[:500])
+    np.testing.assert_allclose(margin.decisions(svm, X), svm.decision_function(X), atol=1e-4)

@@ -7,6 +7,7 @@ from sampling_support import Run, clouds
 from support import TARGETS, notes_of, real_table
 
 import balanceflow as bf
+from balanceflow.messages import gist
 
 SCHOOLS = np.array(["primary", "secondary", "college", "degree"])
 MAKERS = [
@@ -115,6 +116,21 @@ def test_the_rules_are_listed():
     assert rules["excess", None]["values"] == 3 and ("free0", None) not in rules
     assert "seconds is 0 where pages is 0" in " ".join(sampler.notes_)
     assert bf.Resampler(values="exact").fit(X, y).rules_ == []
+
+
+def test_the_note_on_rules_quotes_no_scaled_number():
+    X, y = people()
+    result = bf.run({"version": 1, "target": "y", "steps": ["scale", "smote"]}, data=X.assign(y=y))
+    assert "one value of pages fixes seconds" in notes_of(result)
+    assert "-0." not in notes_of(result)
+
+
+def test_notes_on_other_rules_have_one_gist():
+    X, y = people()
+    [first], [second] = (
+        bf.Resampler().fit(X.drop(columns=x), y).notes_ for x in ("sugar", "pages")
+    )
+    assert first != second and gist(first) == gist(second)
 
 
 @pytest.mark.parametrize("seed", range(5))
