@@ -39,7 +39,7 @@ from balanceflow.io.write.table import Columns, opened, time_style
 from balanceflow.neighbors import Points, Search
 from balanceflow.table.engine import Engine, Origin, origin_of
 from balanceflow.table.ledger import Lines
-from balanceflow.table.storage import Cells, Derivation, Edit, LocalCells, assigned
+from balanceflow.table.storage import Cells, Derivation, Edit, assigned
 
 T = TypeVar("T")
 
@@ -232,7 +232,7 @@ class ClusterCells(Cells):
             memory.require(
                 size, f"Writing {path} on this machine", "Export to .parquet, .csv or .jsonl."
             )
-            LocalCells(self.frame()).export(path, format, columns, staging)
+            super().export(path, format, columns, staging)
 
     def _store(self, title: str, jobs: Iterator[Job], total: int) -> Stored:
         like = Shape(len(self.columns), self._stored.row_bytes)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from functools import lru_cache
 from typing import Any
 
@@ -165,7 +165,7 @@ class Matrix(Container):
         # A column of zeros adds no distance, and stays zero in every new row.
         self._used = used = np.union1d(pd.unique(X.indices), [0, *map(int, named)])
         X = _with_indices(X, pd.Index(used).get_indexer(X.indices), len(used))
-        return MatrixCells(X, _numbered(used.tolist()), beside)
+        return MatrixCells(X, {str(x): place for place, x in enumerate(used.tolist())}, beside)
 
     def restore(self, cells: MatrixCells, sources: np.ndarray, is_new: np.ndarray) -> Any:
         X = cells.matrix.astype(self._X.dtype, copy=False)
@@ -185,8 +185,4 @@ def _with_indices(X: Any, indices: np.ndarray, width: int) -> Any:
 
 @lru_cache(1)
 def _positions(width: int) -> Mapping[str, int]:
-    return _numbered(range(width))
-
-
-def _numbered(columns: Iterable[int]) -> Mapping[str, int]:
-    return {str(column): place for place, column in enumerate(columns)}
+    return {str(column): column for column in range(width)}

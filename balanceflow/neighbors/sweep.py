@@ -14,7 +14,7 @@ import numpy as np
 from balanceflow.neighbors import kernel
 from balanceflow.neighbors.index import Index
 from balanceflow.neighbors.points import Points, differing_codes, squared, squared_table
-from balanceflow.neighbors.top_k import Pairs, ceiling, least, nothing, ranked
+from balanceflow.neighbors.top_k import Pairs, ceiling, ceilings, least, nothing, ranked
 from balanceflow.neighbors.tree import Node
 from balanceflow.neighbors.workers import checkpoint, spans
 
@@ -236,10 +236,10 @@ class Sweep:
         owners, found, keys = map(np.concatenate, zip(*self._pending, strict=True))
         self._pending, self._pending_count = [_no_pairs()], 0
         if exact:
-            if len(owners) > 1.5 * k * np.count_nonzero(np.bincount(owners)):
-                order, places = ranked(owners, keys, found)
-                kth = order[places == k - 1]
-                self._tighten(owners[kth], keys[kth])
+            # For a large k, measuring all the pairs costs less than k passes over them.
+            if k <= 12 and len(owners) > 1.5 * k * np.count_nonzero(np.bincount(owners)):
+                kth = ceilings(owners, keys, k, len(self._rows))
+                self._tighten(np.arange(len(kth)), kth)
             close = np.flatnonzero(keys <= self._radius[owners])
             owners, found = owners.take(close), found.take(close)
             keys = index.sign * squared(self._points, self._rows[owners], index.points, found)

@@ -56,6 +56,16 @@ def ranked(owners: np.ndarray, keys: np.ndarray, ties: np.ndarray) -> Found:
     return order, np.arange(len(order)) - np.repeat(np.cumsum(sizes) - sizes, sizes)
 
 
+def ceilings(owners: np.ndarray, keys: np.ndarray, k: int, count: int) -> np.ndarray:
+    """For each of `count` owners, a key no less than its k-th least; infinity if it has too few."""
+    kth = np.full(count, -np.inf)
+    for _ in range(k):
+        keys = np.where(keys <= kth.take(owners), np.inf, keys)
+        kth.fill(np.inf)
+        np.minimum.at(kth, owners, keys)
+    return kth
+
+
 def without(found: Found, skip: np.ndarray) -> Found:
     """Lists one shorter: less each query's `skip` if it is there, or else less the last."""
     positions, keys = found

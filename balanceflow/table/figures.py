@@ -54,8 +54,10 @@ def measure(block: Any, discrete: Discrete) -> Measured:
     """`block` is dense or CSR, and has a line for each column."""
     is_dense, rows = isinstance(block, np.ndarray), block.shape[1]
     # Where the first rows hold no 0, the column is not mostly 0, and the rest need not be read.
-    is_full = is_dense and block[:, : int(_STORED_SHARE * rows) + 1].all()
-    stored = np.full(len(block), rows) if is_full else _stored(block)
+    if is_dense and block[:, : int(_STORED_SHARE * rows) + 1].all():
+        stored = np.full(len(block), rows)
+    else:
+        stored = _counts(block != 0) if is_dense else np.diff(block.indptr)
     thin = (stored > 0) & (stored <= _STORED_SHARE * rows)
     values = np.empty(0)
     if thin.any():
@@ -73,10 +75,6 @@ def measure(block: Any, discrete: Discrete) -> Measured:
         some = block if len(full) == len(stored) <= step else block[full[start : start + step]]
         parts.append(_of_dense(some if is_dense else some.toarray(), discrete))
     return joined(parts, [unused, np.flatnonzero(thin), full])
-
-
-def _stored(block: Any) -> np.ndarray:
-    return _counts(block != 0) if isinstance(block, np.ndarray) else np.diff(block.indptr)
 
 
 def _of_dense(block: np.ndarray, discrete: Discrete) -> Measured:

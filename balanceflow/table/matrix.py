@@ -12,7 +12,7 @@ import pandas as pd
 from balanceflow import memory
 from balanceflow.neighbors import LocalSearch, Points, Search
 from balanceflow.table.columns import float_matrix, positions_of, transposed
-from balanceflow.table.storage import Cells, Derivation, Edit, LocalCells, in_blocks
+from balanceflow.table.storage import Cells, Derivation, Edit, in_blocks
 
 T = TypeVar("T")
 Rows: TypeAlias = "pd.DataFrame | MatrixCells"
@@ -110,7 +110,7 @@ class MatrixCells(Cells):
             from scipy.sparse import vstack
 
             matrix = vstack([part.matrix for part in parts], format="csr")
-        beside = {name: _joined([part.beside[name] for part in parts]) for name in self.beside}
+        beside = {name: cells_of(pd.concat([part[name] for part in parts])) for name in self.beside}
         return MatrixCells(matrix, self.index, beside)
 
     def frame(self) -> pd.DataFrame:
@@ -119,9 +119,6 @@ class MatrixCells(Cells):
 
     def search(self, to_points: Callable[[Any], Points]) -> Search:
         return LocalSearch(to_points(self))
-
-    def export(self, *arguments: Any) -> None:
-        LocalCells(self.frame()).export(*arguments)
 
     def row_cells(self) -> int:
         stored = 4 * self.matrix.nnz // max(1, len(self)) if self.is_sparse else len(self.index)
@@ -167,9 +164,3 @@ def dense(matrix: Any) -> np.ndarray:
             "blends or picks rows, which leaves X sparse.",
         )
     return np.asarray(matrix.toarray())
-
-
-def _joined(arrays: list[Any]) -> Any:
-    if isinstance(arrays[0], np.ndarray):
-        return np.concatenate(arrays)
-    return pd.concat([pd.Series(each, copy=False) for each in arrays]).array

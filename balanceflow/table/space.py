@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -59,13 +59,13 @@ class RealRows:
     def kept_rules(self, chosen: Collection[str]) -> list[dict[str, Any]]:
         """What new rows were held to, as JSON data. `chosen` are categories that may change."""
         blended, counts = self.profile.blended, self.profile.blended.figures["count"]
-        columns: list[Mapping[str, Any]] = [
+        columns = [
             {"kind": "real_values", "column": blended.names[at], "values": int(counts[at])}
             for at in np.flatnonzero(counts).tolist()
         ]
         moving = {*blended, *chosen} if self.rules.fixings else ()
         pairs = {(x["column"], x["fixes"]): x for x in self.rules.listed(self.profile, moving)}
-        return [*map(dict, columns), *pairs.values()]
+        return [*columns, *pairs.values()]
 
     @cached_property
     def profile(self) -> Profile:

@@ -93,11 +93,11 @@ class Cells(ABC):
     def search(self, to_points: Callable[[pd.DataFrame], Points]) -> Search: ...
 
     @abstractmethod
-    def export(self, path: Path | Url, format: str, columns: Columns, staging: Staging) -> None: ...
-
-    @abstractmethod
     def row_bytes(self) -> float:
         """About what a row takes in memory."""
+
+    def export(self, path: Path | Url, format: str, columns: Columns, staging: Staging) -> None:
+        LocalCells(self.frame()).export(path, format, columns, staging)
 
     def require_room(self, size: int, what: str, fix: str) -> None:
         """Refuse `size` bytes of cells if they could not fit where these are held."""
