@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from balanceflow import progress
-from balanceflow.neighbors.points import Points, ordered_sum, squared, stored_rows
+from balanceflow.neighbors.points import Points, ordered_sum, squared
 from balanceflow.neighbors.scan import Scan
 from balanceflow.threads import one_native_thread
 
@@ -92,16 +92,16 @@ def _means(points: Points, assignment: np.ndarray, clusters: int) -> Any:
 
     rows, sizes = np.arange(len(points) + 1), np.bincount(assignment, minlength=clusters)
     # A sparse product adds in the order of the rows, on every machine.
-    members = csc_array((np.ones(len(points)), assignment, rows), (clusters, len(points))).tocsr()
+    members = csc_array((np.ones(len(points)), assignment, rows), (clusters, len(points)))
     # Averaging differences from a member keeps constant columns and large offsets exact.
-    anchors = points.numbers[members.indices[members.indptr[1:] - 1]]
-    sums = members @ (points.numbers - anchors[assignment])
+    last = np.empty(clusters, np.int64)
+    last[assignment] = rows[:-1]
+    sums = members @ (points.numbers - points.take(last[assignment]).numbers)
     shifts = sums.data if points.is_sparse else sums
-    shifts /= sizes[stored_rows(sums)] if points.is_sparse else sizes[:, None]
+    shifts /= sizes[sums.indices] if points.is_sparse else sizes[:, None]
     if np.isfinite(shifts).all():
-        return anchors + sums
-    members.data /= sizes[stored_rows(members)]
-    return members @ points.numbers
+        return points.numbers[last] + sums
+    return (members / sizes[:, None]) @ points.numbers
 
 
 def _seed_rows(

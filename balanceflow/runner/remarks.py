@@ -34,8 +34,7 @@ def kept_rules(
     real = state.real_rows
     if not batches or real is None or real.past is None:
         return state.rules
-    chooses = any(map(chooses_levels, batches))
-    rules = real.kept_rules(state.roles.features if chooses else ())
+    rules = real.kept_rules(state.roles.features if any(map(chooses_levels, batches)) else ())
     columns = [x["column"] for x in rules if x["kind"] == "real_values"]
     pairs = sorted((x for x in rules if x["kind"] == "fixes"), key=lambda x: -x["share"])
     said = [f"only real values in {listing(columns, 4)}"] if columns else []

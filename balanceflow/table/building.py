@@ -134,7 +134,7 @@ def _matrix_rows(
 
 
 def _sparse_rows(parents: MatrixCells, batch: Blend, profile: Profile, rules: Rules) -> MatrixCells:
-    places = _places(parents, profile.blended)
+    places = _places(parents, profile.blended.names)
     new, base = new_sparse_numbers(parents.matrix, batch, profile, places)
     made = parents.holding(new, batch.base)
     if rules.fixings:
@@ -179,9 +179,9 @@ def _frame_rows(
         new = new_numbers(values, batch, profile)
         figures = profile.blended.figures
         # A float cannot name the real values of a whole-number column whose range is this long.
-        long = [blended[name] for name in profile.blended.offsets if name in blended]
-        long = [at for at in long if figures["count"][at] and figures["high"][at] >= 2**53]
-        new[:, long] = values[:, long][batch.base]
+        for at in (blended[name] for name in profile.blended.offsets.keys() & blended.keys()):
+            if figures["count"][at] and figures["high"][at] >= 2**53:
+                new[:, at] = values[batch.base, at]
         _obeying(new, parents, batch.base, profile, rules, chosen)
         pieces += _in_own_dtypes(new, values, parents, batch.base, profile.blended)
     copied = [x not in blended and x not in chosen for x in parents.columns.tolist()]

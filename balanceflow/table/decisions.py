@@ -1,4 +1,4 @@
-"""What a sampler returns. Rows are named by their positions in the table."""
+"""What a sampler returns, and how its batches are cut and joined. Rows are table positions."""
 
 from __future__ import annotations
 

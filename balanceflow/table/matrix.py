@@ -110,7 +110,7 @@ class MatrixCells(Cells):
             from scipy.sparse import vstack
 
             matrix = vstack([part.matrix for part in parts], format="csr")
-        beside = {name: cells_of(pd.concat([part[name] for part in parts])) for name in self.beside}
+        beside = {name: _joined([part.beside[name] for part in parts]) for name in self.beside}
         return MatrixCells(matrix, self.index, beside)
 
     def frame(self) -> pd.DataFrame:
@@ -164,3 +164,9 @@ def dense(matrix: Any) -> np.ndarray:
             "blends or picks rows, which leaves X sparse.",
         )
     return np.asarray(matrix.toarray())
+
+
+def _joined(arrays: list[Any]) -> Any:
+    if isinstance(arrays[0], np.ndarray):
+        return np.concatenate(arrays)
+    return pd.concat([pd.Series(each, copy=False) for each in arrays]).array

@@ -41,9 +41,6 @@ class Numbers:
     def index(self) -> dict[str, int]:
         return dict(zip(self.names, range(len(self.names)), strict=True))
 
-    def __contains__(self, name: object) -> bool:
-        return name in self.index
-
     def __iter__(self) -> Any:
         return iter(self.names)
 
