@@ -16,7 +16,7 @@ from balanceflow.estimators.notes import warn_once
 from balanceflow.estimators.resampling import Outcome, draws, resample
 from balanceflow.estimators.settings import checked_seed, checked_settings
 from balanceflow.estimators.tuning import with_parameter, written_parameters
-from balanceflow.runner.remarks import KEPT
+from balanceflow.runner.sampler_notes import KEPT
 
 
 class Resampler(OneToOneFeatureMixin, BaseEstimator):

@@ -23,7 +23,7 @@ from balanceflow.report.likeness import likenesses
 from balanceflow.report.palette import OTHER, class_colours
 from balanceflow.report.sampling import stretch_view
 from balanceflow.report.watching import Observations
-from balanceflow.runner.remarks import KEPT, in_words
+from balanceflow.runner.sampler_notes import KEPT, in_words
 from balanceflow.table.columns import floats
 from balanceflow.version import __version__
 

@@ -14,7 +14,7 @@ from balanceflow.api.data import Data
 from balanceflow.runner.context import Context
 from balanceflow.runner.contract import checked_decision, checked_verbatim
 from balanceflow.runner.quota import cleaned_labels, each_stratum, goal_counts, strata
-from balanceflow.runner.remarks import kept_rules, mention_absurd, mention_infinite
+from balanceflow.runner.sampler_notes import kept_rules, mention_absurd, mention_infinite
 from balanceflow.runner.state import Balance, Part, State
 from balanceflow.runner.table_steps import refuse_lost_classes, table_of, with_target_checked
 from balanceflow.table.blending import MisfitValues

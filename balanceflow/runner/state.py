@@ -10,11 +10,11 @@ import numpy as np
 
 from balanceflow.api.table import Split
 from balanceflow.recipe.plan import PlannedStep
+from balanceflow.table.before_fitting import Past
 from balanceflow.table.classes import Classes
 from balanceflow.table.columns import floats
 from balanceflow.table.engine import Origin
 from balanceflow.table.ledger import Ledger, Lines
-from balanceflow.table.past import Past
 from balanceflow.table.rare import RareTarget
 from balanceflow.table.related import Related, find_related
 from balanceflow.table.roles import Roles
@@ -81,7 +81,7 @@ class State:
 
     `real_values`: the column holds only real values, of which there are `values`. `fixes`: that
     many of its `values`, or `always` all, fix the column `fixes`, as in the pairs of `examples`;
-    `share` of the rows hold such a value. `remarks.in_words` words them.
+    `share` of the rows hold such a value. `sampler_notes.in_words` words them.
     """
 
     @property

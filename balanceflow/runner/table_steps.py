@@ -19,11 +19,11 @@ from balanceflow.runner.contract import checked_selection
 from balanceflow.runner.source_step import mention_carried, with_carried, with_classes
 from balanceflow.runner.state import Balance, FittedStep, Part, State
 from balanceflow.runner.weights import check_weights, refuse_weight_among, reweighted
+from balanceflow.table.before_fitting import Past
 from balanceflow.table.classes import Classes, describe_counts
 from balanceflow.table.columns import MISSING
 from balanceflow.table.identifiers import IDENTIFIER, with_identifiers_carried
 from balanceflow.table.likeness import as_numbers
-from balanceflow.table.past import Past
 from balanceflow.table.related import possible_ids
 from balanceflow.table.roles import UNUSABLE, Roles, after_edit
 from balanceflow.table.storage import lent

@@ -14,8 +14,8 @@ from pandas.api.types import infer_dtype
 
 from balanceflow.neighbors import Points, unit_for, unit_length
 from balanceflow.table.columns import MISSING, decimal_places, floats
-from balanceflow.table.figures import Discrete, Measured, joined, measure
 from balanceflow.table.matrix import MatrixCells, Rows, dense, numbers_of
+from balanceflow.table.number_statistics import Discrete, Measured, joined, measure
 from balanceflow.table.roles import Roles
 from balanceflow.table.storage import Cells
 

@@ -14,9 +14,9 @@ import pandas as pd
 from balanceflow.errors import DataError
 from balanceflow.names import listing
 from balanceflow.neighbors import Search
+from balanceflow.table.before_fitting import Past
 from balanceflow.table.columns import floats
 from balanceflow.table.matrix import Rows, dense
-from balanceflow.table.past import Past
 from balanceflow.table.profile import Distance, Numbers, Profile, profile_of
 from balanceflow.table.roles import Roles
 from balanceflow.table.rules import Rules, rules_of

@@ -10,7 +10,7 @@ from itertools import compress
 import numpy as np
 import pandas as pd
 
-from balanceflow.table.figures import Discrete, joined, measure
+from balanceflow.table.number_statistics import Discrete, joined, measure
 from balanceflow.table.roles import Roles
 from balanceflow.table.storage import Cells
 
