@@ -4,6 +4,7 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 import pytest
 import yaml
 
@@ -12,6 +13,7 @@ import balanceflow as bf
 ROOT = Path(__file__).parent.parent
 REAL_DATA = ROOT.parent / "shared" / "data"
 TEXT = pd.StringDtype("pyarrow", na_value=np.nan)
+PANDAS_2 = pd.__version__.startswith("2.")
 TARGETS = {
     "arrhythmia": "class",
     "bank_marketing": "y",
@@ -51,6 +53,20 @@ def mixed_table(counts=(("no", 160), ("yes", 40)), seed=0):
             "y": labels,
         }
     ).astype(dict.fromkeys(["id", "region", "y"], TEXT))
+
+
+def as_loaded(frame):
+    """With the dtypes of text and times that pandas 3 infers, and that `load` gives on 2 too."""
+    if not PANDAS_2:
+        return frame
+    frame = frame.copy()
+    for name, column in frame.items():
+        if column.dtype == object and pd.api.types.infer_dtype(column) == "string":
+            frame[name] = column.astype(TEXT)
+        elif column.dtype.kind == "M" and not column.dt.nanosecond.any():
+            # Arrow gives pandas 2 the zones of pytz.
+            frame[name] = pa.array(column.dt.as_unit("us")).to_pandas().array
+    return frame
 
 
 class Project:

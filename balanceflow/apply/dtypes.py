@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import contextlib
+import re
 from collections.abc import Mapping
+from datetime import timedelta, timezone
 from typing import Any
 
 import numpy as np
@@ -58,6 +60,9 @@ def _dtype(described: Described) -> Any:
     if name.startswith("decimal"):
         width, _, digits = name.partition(")")[0].partition("(")
         return pd.ArrowDtype(getattr(pa, width)(*map(int, digits.split(","))))
+    # pandas 2 cannot read back its own name for such a zone.
+    if offset := re.search(r"pytz\.FixedOffset\((-?\d+)\)", name):
+        name = name.replace(offset[0], str(timezone(timedelta(minutes=int(offset[1])))))
     try:
         return pd.api.types.pandas_dtype(name)
     except (TypeError, NotImplementedError):  # lists and records, which no step edits

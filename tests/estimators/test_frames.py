@@ -16,7 +16,7 @@ def loans():
             "loan_id": [None, *(2**60 + n for n in rows[1:])],
             "amount": pl.Series(rng.normal(size=60), dtype=pl.Float32),
             "visits": pl.Series([None if n % 9 == 0 else n % 7 for n in rows], dtype=pl.UInt8),
-            "fee": [decimal.Decimal(n) / 4 for n in rows],
+            "fee": pl.Series([decimal.Decimal(n) / 4 for n in rows], dtype=pl.Decimal(38, 2)),
             "opened": [datetime.date(2024, 1, 1 + n % 28) for n in rows],
             "region": pl.Series(["n", "s", None] * 20, dtype=pl.Categorical),
             "grade": pl.Series(["b", "a"] * 30, dtype=pl.Enum(["b", "a", "c"])),

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from support import as_loaded
 
 import balanceflow as bf
 from balanceflow.cli import main
@@ -77,7 +78,7 @@ def test_values_survive(project, database, monkeypatch):
     if not address.startswith("sqlite"):
         assert loaded["price"].tolist() == [Decimal("1.234"), 2]
     loaded["price"] = [float(price) for price in loaded["price"]]
-    assert_frame_equal(loaded, pd.DataFrame(expected), check_exact=True)
+    assert_frame_equal(loaded, as_loaded(pd.DataFrame(expected)), check_exact=True)
 
 
 @pytest.mark.parametrize(
@@ -187,13 +188,15 @@ def duck(project, monkeypatch):
     [
         "select 1 /* a /* b */ don't */; copy (select 1) to 'a.csv'; select 'a' as y",
         "with a as ( /* b */ COPY (select 1) to 'a.csv') select 1 as y",
+        "create table a as from 't.csv'; select 1 as y",
+        "; create table a as from 't.csv'; select 1 as y",
         "copy (pivot 't.csv' on k using sum(x)) to 'a.csv'",
         """from "enable_logging" /* a */ (storage = 'file', storage_path = 'a.csv')""",
         "from query('from enable_' || 'logging(storage = file, storage_path = ''a.csv'')')",
     ],
 )
 def test_duckdb_writes_no_file(project, duck, query):
-    with pytest.raises(bf.DataError, match=r"one SELECT or WITH|Parser Error"):
+    with pytest.raises(bf.DataError, match=r"one SELECT or WITH|Parser Error|needs a SELECT"):
         duck(query)
     assert not (project.folder / "a.csv").exists()
 

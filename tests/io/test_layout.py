@@ -7,6 +7,7 @@ import zipfile
 import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
+from support import as_loaded
 
 from balanceflow.errors import DataError
 from balanceflow.io.options import Question, ReadOptions
@@ -28,7 +29,7 @@ TABLE = pd.DataFrame(
         "price": [1.5, 20.25, -3.0, 1999.5, 0.125],
         "y": ["no", "yes", "no", "yes", "no"],
     }
-)
+).pipe(as_loaded)
 HEADER, BODY = CLEAN.split("\n", 1)
 NAMES = HEADER.split(",")
 

@@ -1,6 +1,7 @@
 """No run damages an input or an earlier output."""
 
 import errno
+import gc
 import os
 import shutil
 import signal
@@ -92,8 +93,13 @@ def test_a_failed_move_puts_back_the_outputs_already_moved(project, earlier, mon
     assert contents(project.folder) == earlier
 
 
+# After a failed write, XlsxWriter leaves its scratch files to the garbage collector.
+XLSX = pytest.param("xlsx", marks=pytest.mark.filterwarnings("ignore::ResourceWarning"))
+
+
 @posix
-@pytest.mark.parametrize("format", ["csv", "csv.gz", "parquet", "feather", "xlsx", "npz"])
+@pytest.mark.filterwarnings("error::pytest.PytestUnraisableExceptionWarning")
+@pytest.mark.parametrize("format", ["csv", "csv.gz", "parquet", "feather", XLSX, "npz"])
 def test_a_full_disk_leaves_the_earlier_output(project, format):
     import resource
 
@@ -106,6 +112,7 @@ def test_a_full_disk_leaves_the_earlier_output(project, format):
             bf.run(project.recipe)
         finally:
             resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    gc.collect()  # An archive that was left open would print a traceback now.
     assert contents(project.folder) == before
 
 

@@ -12,14 +12,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 from pandas.testing import assert_frame_equal
-from support import REAL_DATA, TARGETS, real_table
+from support import REAL_DATA, TARGETS, as_loaded, real_table
 
 import balanceflow as bf
 from balanceflow.io.options import ReadOptions
 from balanceflow.io.read.table import read
 
 ROWS = [["n", "x", "y"], [1, 1.234, "a"], [2, 2.5, "b"], [3, 0.5, "a"]]
-TABLE = pd.DataFrame(ROWS[1:], columns=ROWS[0])
+TABLE = as_loaded(pd.DataFrame(ROWS[1:], columns=ROWS[0]))
 
 
 def workbook(edit=lambda sheet: None, **sheets):
@@ -124,7 +124,7 @@ def test_json(load, content):
         "tags": ["[1.10]", "[]"],
         "y": ["a", "b"],
     }
-    assert_frame_equal(load(content, "a.json"), pd.DataFrame(expected), check_exact=True)
+    assert_frame_equal(load(content, "a.json"), as_loaded(pd.DataFrame(expected)), check_exact=True)
 
 
 ARFF = """% made up
@@ -141,7 +141,7 @@ ARFF = """% made up
 
 def test_arff_dense_and_sparse(load):
     expected = {"a b": [1.5, None, 0], "level": ["x, y", "?", "2"], "y": ["p", "q", "q"]}
-    assert_frame_equal(load(ARFF, "a.arff"), pd.DataFrame(expected))
+    assert_frame_equal(load(ARFF, "a.arff"), as_loaded(pd.DataFrame(expected)))
 
 
 @pytest.mark.parametrize(
@@ -202,7 +202,7 @@ def test_parquet_keeps_long_ids_beside_nulls_and_takes_declared_types(project, l
     pq.write_table(pa.table(columns), project.folder / "a.parquet")
     loaded = load(None, "a.parquet", types={"n": "integer"})
     expected = pd.DataFrame(columns | {"id": pd.array(columns["id"]), "n": [1, 2]})
-    assert_frame_equal(loaded, expected)
+    assert_frame_equal(loaded, as_loaded(expected))
 
 
 def test_pandas_row_numbers_are_not_a_column(project, load):
@@ -322,7 +322,9 @@ def test_published_tables_hold_the_cells_of_their_clean_copies(load, file, clean
     if clean == "mammography":
         expected["class"] = expected["class"].replace("0", "-1")
     numeric = dict.fromkeys(loaded.select_dtypes("number"), float)
-    assert_frame_equal(loaded.astype(numeric), expected.astype(numeric), check_exact=True)
+    assert_frame_equal(
+        loaded.astype(numeric), as_loaded(expected.astype(numeric)), check_exact=True
+    )
 
 
 @pytest.mark.parametrize(

@@ -13,7 +13,7 @@ import pyarrow.orc
 import pyreadstat
 import pytest
 from sklearn.datasets import dump_svmlight_file
-from support import REAL_DATA, real_table
+from support import PANDAS_2, REAL_DATA, as_loaded, real_table
 
 from balanceflow.cli import main
 from balanceflow.io.options import ReadOptions
@@ -48,7 +48,7 @@ def test_labels_become_levels_and_declared_missing_values_are_missing(project, l
         "day": np.array(SURVEY["day"], "M8[us]"),
         "y": ["No", "Yes", "No"],
     }
-    pd.testing.assert_frame_equal(load(None, "a.sav"), pd.DataFrame(expected))
+    pd.testing.assert_frame_equal(load(None, "a.sav"), as_loaded(pd.DataFrame(expected)))
     assert load(None, "a.sav", types={"Pain": "integer"})["pain"].tolist() == [1, 5, 10]
 
 
@@ -66,6 +66,8 @@ def test_a_file_is_known_without_its_ending_and_refused_when_cut(project, load, 
 def test_published_files_hold_what_pandas_reads(name, oracle):
     real_table("car")
     loaded = read(ReadOptions(name), folder := REAL_DATA / "as-published", None).frame
+    if PANDAS_2 and name == "bwages.dta":
+        pytest.skip("pandas 2 cannot read Stata 7's format")
     expected = oracle(folder / name)
     assert loaded.to_dict("list") == expected.to_dict("list")
 

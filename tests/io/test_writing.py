@@ -15,6 +15,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from pandas.testing import assert_frame_equal
+from support import TEXT, as_loaded
 
 import balanceflow as bf
 from balanceflow.io.formats import WRITE_FORMATS
@@ -36,7 +37,7 @@ TABLE = pd.DataFrame(
         "zoned": pd.to_datetime(["2024-01-31 10:00:00.000001+05:30"] * 3),
         "y": ["TRUE", "FALSE", "TRUE"],
     }
-)
+).pipe(as_loaded)
 
 
 def export(project, table, name):
@@ -48,7 +49,7 @@ def export(project, table, name):
 def test_values_and_types_read_back(project, load, format):
     export(project, TABLE, f"out.{format}")
     # Weka's dates have no microseconds.
-    expected = TABLE.astype({"zoned": str}) if format == "arff" else TABLE
+    expected = TABLE.astype({"zoned": TEXT}) if format == "arff" else TABLE
     # A workbook holds long whole numbers as text.
     types = {"id": "integer", "big": "integer"} if format == "xlsx" else {}
     assert_frame_equal(load(None, f"out.{format}", types=types), expected, check_exact=True)
@@ -78,7 +79,7 @@ def test_any_text_and_float_reads_back(project, load, format, rows):
     rows = [(f"<{cell}>", number, "ab"[n % 2]) for n, (cell, number) in enumerate(rows)]
     table = pd.DataFrame([*rows, ("z", 0.5, "c")], columns=["note", "x", "y"])
     export(project, table, f"out.{format}")
-    assert_frame_equal(load(None, f"out.{format}"), table, check_exact=True)
+    assert_frame_equal(load(None, f"out.{format}"), as_loaded(table), check_exact=True)
 
 
 @pytest.mark.parametrize("cells", [[1.0, None, None], [None, "a b", "c;d"]])
@@ -86,7 +87,7 @@ def test_any_text_and_float_reads_back(project, load, format, rows):
 def test_a_lone_column_keeps_its_missing_values(tmp_path, format, cells):
     table = pd.DataFrame({"the x": cells})
     write(table, tmp_path / f"a.{format}", format)
-    assert_frame_equal(read(ReadOptions(f"a.{format}"), tmp_path, None).frame, table)
+    assert_frame_equal(read(ReadOptions(f"a.{format}"), tmp_path, None).frame, as_loaded(table))
 
 
 STORED = pa.table(
@@ -182,7 +183,7 @@ def test_npz_keeps_carried_columns_out_of_the_features(project):
             "y": [0, 1],
             "loss": [0.5, 2],
             "carried_X": ["a", ""],
-            "carried_file": [str(2**63 - 1), ""],
+            "file": [str(2**63 - 1), ""],
             "day": [dt.datetime(2024, 1, 31), None],
         }
 

@@ -22,7 +22,7 @@ def test_drop_duplicates_agrees_with_pandas(project, seed, keep, some):
             "long": rng.choice([2**62, 2**62 + 1], 80),
             "text": pd.array(rng.choice(["a", "A", None], 80), TEXT),
             "when": pd.to_datetime(rng.choice([1, 2], 80), unit="ns"),
-            "y": rng.choice(["p", "q"], 80),
+            "y": pd.array(rng.choice(["p", "q"], 80), TEXT),
         }
     )
     columns = ["x", "text", "y"] if some else None

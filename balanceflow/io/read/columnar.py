@@ -90,7 +90,8 @@ def _parquet(
         if leaf.converted_type == "INTERVAL":
             table = table.set_column(position, leaf.path, from_intervals(table[position]))
         elif leaf.physical_type == "INT96":
-            fine = ParquetFile(source, metadata=about).read_row_groups(groups, [leaf.path])[0]
+            in_nanoseconds = ParquetFile(source, metadata=about)
+            fine = in_nanoseconds.read_row_groups(groups, [leaf.path], use_threads=False)[0]
             floored = pc.floor_temporal(fine, unit="microsecond")
             unwrapped = floored.cast(table[position].type, safe=False) == table[position]
             if unwrapped and floored != fine:

@@ -41,9 +41,10 @@ def duckdb_select(connection: Any, query: str) -> str:
     import duckdb
 
     kinds = [each.type.name for each in connection.extract_statements(query)]
-    if kinds == ["MULTI"]:
-        # PIVOT makes any statement a MULTI, but only a SELECT can be described.
-        connection.extract_statements(f"describe\n{query}")
+    if re.fullmatch("MULTI|(CREATE )+SELECT", " ".join(kinds)):
+        # PIVOT makes a statement a MULTI, or in DuckDB 1 several. Only a SELECT can be described.
+        if len(connection.extract_statements(f"describe\n{query}")) > len(kinds):
+            raise _refusal("; ".join(kinds))
     elif kinds != ["SELECT"]:
         raise _refusal("; ".join(kinds))
     starts = [at for at, _ in duckdb.tokenize(query)]

@@ -6,6 +6,8 @@ import datetime
 import io
 import math
 import tempfile
+import traceback
+import zipfile
 from collections.abc import Callable, Sequence
 from typing import Any, BinaryIO
 
@@ -65,11 +67,14 @@ def write_arrays(
     if target in apart:
         content["y"] = _array(apart.pop(target), "y")
     for name, values in apart.items():
-        # The last two are taken by the parameters of `savez`.
-        while name in (*content, "y", "file", "allow_pickle"):
+        while name in (*content, "y"):
             name = f"carried_{name}"
         content[name] = _array(values, name)
-    np.savez(stream, **content)
+    # After a failed write, NumPy 2.0's `savez` leaves its archive open and prints a traceback.
+    with zipfile.ZipFile(stream, "w") as archive:
+        for name, array in content.items():
+            with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                np.save(member, array)
 
 
 def _array(values: pa.Array, name: str) -> np.ndarray:
@@ -123,6 +128,8 @@ def write_workbook(table: pa.Table, stream: BinaryIO) -> None:
             with book:
                 _fill(book, table)
         except xlsxwriter.exceptions.FileCreateError as error:
+            # XlsxWriter leaves its archive open, which prints a traceback if it outlives `packed`.
+            traceback.clear_frames(error.args[0].__traceback__)
             raise error.args[0] from None
     stream.write(packed.getbuffer())
 
