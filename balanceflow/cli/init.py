@@ -12,7 +12,7 @@ import click
 from balanceflow.cli import bars, options, output
 
 if TYPE_CHECKING:
-    from balanceflow.cli.drafting.table_summary import Profile
+    from balanceflow.cli.drafting.table_summary import TableSummary
 
 
 @click.command("init")
@@ -56,7 +56,7 @@ def command(
     output.say(f"Wrote {recipe}. Next: balanceflow run {recipe}")
 
 
-def _show(profile: Profile) -> None:
+def _show(profile: TableSummary) -> None:
     from balanceflow.cli.tables import plain_table
 
     columns = [

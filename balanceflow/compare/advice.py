@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from balanceflow.compare.candidates import BASELINES, as_yaml, samplers_named, where_to_paste
-from balanceflow.compare.metrics import BLIND_TO_THRESHOLD
+from balanceflow.compare.metrics import BLIND_TO_THRESHOLD, LOWER_IS_BETTER
 from balanceflow.compare.results import CandidateResult, Recommendation, shown
 from balanceflow.compare.significance import Referee
 from balanceflow.recipe.compare_keys import rebalances
@@ -101,6 +101,8 @@ def _reason(winner: CandidateResult, ranked: Sequence[CandidateResult], referee:
     score = _score(winner, metric)
     if gain is None:
         most = max(_best_case(ranked, referee)[0], 0)
+        if metric in LOWER_IS_BETTER:  # no loss can fall below 0
+            most = min(most, winner.deployed(metric).mean())
         reason = f"{score}. No candidate clearly beats it, and resampling is unlikely to gain "
         reason += f"more than {shown(metric, most)}."
         hint = " To judge decisions instead, set `compare.costs`, or `compare.metric` to `f1`."

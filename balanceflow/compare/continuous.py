@@ -57,6 +57,6 @@ class ErrorScorer:
         if not (rare.any() and (weights - rare).any()):
             raise DataError(
                 "The scored rows lack rare values or common ones, or those have no weight.",
-                "Give `split` a larger `test`, or remove the rows of weight 0 with `filter`.",
+                "Hold out more rows, move the limits of `rare`, or remove the rows of weight 0.",
             )
         return weights, rare, weights * self.rare.relevance(y)

@@ -65,11 +65,7 @@ def predict(
     for path in stage.state.origin.inputs:
         staging.protect(path, "an input")
     plain = unsampled(plan, stage.state)
-    try:
-        loaded = read_new_rows(new, plan, reading, fitted_document(plain, plan))
-    except DataError as error:
-        error.fix += " For this file alone, give a key as --read KEY=VALUE." * ("`" in error.fix)
-        raise
+    loaded = read_new_rows(new, plan, reading, fitted_document(plain, plan))
     judgement = compare_from(stage.state, plan, registry, batch=len(loaded.frame))
     model, point = judgement.model, judgement.operating_point
     notes += [*judgement.notes, *loaded.notes]

@@ -57,6 +57,9 @@ def load_recipe(
     settings = read_overrides(overrides, problems)
     recipe = override_keys(recipe, settings)
     _refuse_newer(recipe.get("version"))
+    if isinstance(target := recipe.get("target"), Items) and len(target.items) > 1:
+        cause = "`target` lists several columns, and multi-label targets are not supported."
+        raise refusal(target.mark, cause, "Write a recipe for each target.")
     keys = read_keys(
         recipe, RECIPE, "The recipe", recipe.mark, problems, advice=lambda k: _advice(k, registry)
     )
@@ -75,6 +78,7 @@ def load_recipe(
     check_files(planned, path, problems)
     compare = read_comparison(recipe.get("compare"), registry, problems)
     problems.raise_any()
+    compare.suited_to(is_continuous=bool(keys.get("rare")))
 
     prefixes = sorted({step.name.rpartition(".")[0] for _, step in planned} - {""})
     return Plan(

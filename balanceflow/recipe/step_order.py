@@ -66,7 +66,7 @@ def _check_split(entries: Sequence[WrittenStep], is_split: bool, problems: Probl
         )
     for entry in entries[: splits[0]] if splits else ():
         if entry.step.is_fitted:
-            harm = "change" if entry.step.is_sampler else "learn from"
+            harm = "change" if entry.step.is_sampler else "be fitted to"
             split = entries[splits[0]].name.text
             problems.add(
                 entry.name.mark,

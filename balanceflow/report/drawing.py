@@ -167,7 +167,8 @@ def histograms_picture(
 ) -> Picture:
     """Counts on a log scale, where a long tail still shows. The first is filled."""
     with styled():
-        axes, keys = _axes(), []
+        axes = _axes()
+        keys: list[Line2D] = []
         edges = np.histogram_bin_edges(np.concatenate([*values.values()]), 40)
         for title, each in values.items():
             counts, colour = np.histogram(each, edges)[0], colours[title]

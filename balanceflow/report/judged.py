@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from balanceflow.compare.metrics import BLIND_TO_THRESHOLD, LOWER_IS_BETTER, RECALLS
-from balanceflow.compare.results import CandidateResult, Judgement, digits, per_class
+from balanceflow.compare.results import CandidateResult, Judgement, per_class, shown
 from balanceflow.report.drawing import Line, intervals_picture, lines_picture
 from balanceflow.report.palette import INK, SERIES
 
@@ -22,13 +22,17 @@ def judgement_view(judgement: Judgement) -> dict[str, Any]:
     by_luck = 1 / len(classes) if positive is None else classes[positive] / rows
     return {
         "judgement": judgement,
-        "digits": digits,
+        "shown": shown,
         "per_class": per_class,
         "lower_is_better": judgement.metric in LOWER_IS_BETTER,
         "blind_to_threshold": judgement.metric in BLIND_TO_THRESHOLD,
         "intervals_picture": intervals_picture,
         "curve_colours": colours,
-        "curves": {x: _curves(judgement.of_model(x), colours, by_luck) for x in judgement.models},
+        "curves": {
+            x: _curves(judgement.of_model(x), colours, by_luck)
+            for x in judgement.models
+            if not judgement.rare
+        },
     }
 
 

@@ -35,10 +35,10 @@ class Part:
 
 @dataclass(frozen=True)
 class FittedStep:
-    """A columns or learned step, with what it worked out from the training rows."""
+    """A columns or fitted step, with what it worked out from the training rows."""
 
     step: PlannedStep
-    learned: Any
+    fitted: Any
     renamed: Mapping[str, str]
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from balanceflow.messages import Message
 import json
 from dataclasses import replace
 from functools import partial
@@ -31,12 +32,14 @@ from balanceflow.table.target import check_held_out_labels, check_labels, check_
 
 _SOURCE = "the label's source"
 
+LOST_CLASS = "The step would remove every row of class {lost}. Before it, the classes are {before}."
+
 
 def with_target_checked(state: State) -> State:
     """Checked as late as can be, so that earlier steps may mend the labels."""
     state = state.with_ranges_fitted()
     if state.target_checked:
-        if state.rare:
+        if state.rare and not state.balance:
             state.rare.check_values(state.classes, state.roles)
         check_several(state.classes, state.roles.target)
         return state
@@ -76,8 +79,7 @@ def refuse_lost_classes(before: State, after: Classes, fix: str) -> None:
         if not before.target_checked:
             before.target.check_values(before.classes, before.roles)
         raise DataError(
-            f"The step would remove every row of class {describe_counts(lost)}. "
-            f"Before it, the classes are {describe_counts(counts)}.",
+            Message(LOST_CLASS, lost=describe_counts(lost), before=describe_counts(counts)),
             f"{fix} To do without a class, remove it first with `drop_rare_classes` or `filter`.",
         )
 
@@ -86,14 +88,14 @@ def edit_columns(state: State, context: Context) -> State:
     table = table_of(state, context)
     try:
         # Through JSON, so that `apply` later gives new rows exactly this treatment.
-        learned = context.call(table)
-        learned = json.loads(json.dumps(learned, default=_plain))
+        fitted = context.call(table)
+        fitted = json.loads(json.dumps(fitted, default=_plain))
     except _NotJson as error:
         raise context.breach(f"it must return JSON data, not {error}") from error
     assert context.planned.step.apply is not None
-    edit = partial(edited, apply=context.planned.step.apply, learned=learned)
+    edit = partial(edited, apply=context.planned.step.apply, fitted=fitted)
     declare = context.planned.step.changes
-    changes = declare(learned, table.columns) if declare else Changes()
+    changes = declare(fitted, table.columns) if declare else Changes()
     table.renamed = {**table.renamed, **changes.renames}
     past = _past(state, changes, context).renamed(table.renamed)
     after = state.with_parts(lambda part: part.cells.map(edit))
@@ -113,7 +115,7 @@ def edit_columns(state: State, context: Context) -> State:
         after,
         train=Part(cells, state.train.rows),
         roles=roles,
-        edits=(*state.edits, FittedStep(context.planned, learned, table.renamed)),
+        edits=(*state.edits, FittedStep(context.planned, fitted, table.renamed)),
         real_rows=state.real_rows and state.real_rows.edited(edit, roles, past),
         past=past,
         dropped=state.dropped if state.split else _dropped(state, {*cells.columns, *table.renamed}),
@@ -168,8 +170,8 @@ def weight_rows(state: State, context: Context) -> State:
     return reweighted(state, factors)
 
 
-def edited(frame: pd.DataFrame, apply: Apply, learned: Any) -> pd.DataFrame:
-    result = apply(lent(frame), learned)
+def edited(frame: pd.DataFrame, apply: Apply, fitted: Any) -> pd.DataFrame:
+    result = apply(lent(frame), fitted)
     if not isinstance(result, pd.DataFrame) or not result.index.equals(frame.index):
         raise ValueError("`apply` must return a frame of the same rows in the same order")
     if not result.columns.is_unique or not all(isinstance(name, str) for name in result.columns):

@@ -67,7 +67,12 @@ def drop_rare_classes(
     *,
     min_rows: Annotated[int, bf.Param("Rows that a class needs to stay.", minimum=1)] = 5,
 ) -> np.ndarray:
-    """Drop the classes that have too few rows to learn from."""
+    """Drop the classes that have too few rows to fit a model to."""
+    if table.is_continuous:
+        raise bf.DataError(
+            "The small classes here are the rare values that `rare` asks for.",
+            "Keep them. If a range has too few rows, give `rare` a limit that takes in more.",
+        )
     sizes = np.bincount(table.y[table.y >= 0], minlength=len(table.labels))
     rare = np.flatnonzero((sizes > 0) & (sizes < min_rows))
     if len(rare):

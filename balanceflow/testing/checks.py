@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from balanceflow.runner.table_steps import LOST_CLASS
 import math
 import pickle
 from collections.abc import Callable, Mapping
@@ -177,7 +178,7 @@ def tiny_classes(subject: Subject) -> None:
         try:
             subject.run(*_numbers(40, rows))
         except DataError as error:
-            emptied = subject.kind == "cleaning" and "every row of class" in error.cause
+            emptied = subject.kind == "cleaning" and getattr(error.cause, "kind", "") == LOST_CLASS
             if rows > 1 and not emptied:
                 raise
 

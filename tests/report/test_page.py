@@ -325,3 +325,14 @@ def test_in_a_browser_the_page_fits_a_phone_and_a_desktop(compared, tmp_path):
         assert (screen["overflow"], screen["broken"], screen["cut"]) == (0, 0, 0)
         assert screen["plot"] > 280
     assert desktop["beside"] and not phone["beside"]
+
+
+def test_a_comparison_of_regressors_has_a_page(project):
+    compare = {"models": ["linear"], "candidates": {}, "repeats": 1}
+    recipe = project.write(
+        mixed_table(), ["split", "smogn"], "amount", rare={"above": 65}, compare=compare
+    )
+    judged = bf.judge(recipe, report=project.folder / "page.html", test=True, jobs=1)
+    page = (project.folder / "page.html").read_text()
+    assert judged.operating_point.outcome in page and "bias, common rows" in page
+    assert "calibrated" not in page

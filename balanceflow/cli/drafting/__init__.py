@@ -11,7 +11,7 @@ from pathlib import Path
 import yaml
 
 from balanceflow.cli.drafting.recipe_text import draft_recipe
-from balanceflow.cli.drafting.table_summary import Profile, profile_table
+from balanceflow.cli.drafting.table_summary import TableSummary, summarise_table
 from balanceflow.compare.folds import cut_folds, fork_position
 from balanceflow.errors import DataError, RecipeError
 from balanceflow.io.options import Question
@@ -25,7 +25,7 @@ from balanceflow.table.engine import Engine
 
 def init(
     data: Path, target: str, recipe: Path, overrides: Sequence[str] = (), replace: bool = False
-) -> Profile:
+) -> TableSummary:
     if recipe.exists() and not replace:
         raise RecipeError(
             f"{recipe} is already there.", "Name another file with -o, or replace it with --force."
@@ -37,7 +37,7 @@ def init(
         staging.protect(data, "the table")
         staging.claim(recipe)
         try:
-            profile = profile_table(plan)
+            profile = summarise_table(plan)
         except DataError as error:
             error.place = ""
             if isinstance(error, Question):

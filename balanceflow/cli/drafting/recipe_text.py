@@ -10,7 +10,7 @@ from typing import Any
 
 import yaml
 
-from balanceflow.cli.drafting.table_summary import Profile
+from balanceflow.cli.drafting.table_summary import TableSummary
 from balanceflow.names import listing
 from balanceflow.recipe.plan import RECIPE_VERSION, Plan
 
@@ -20,6 +20,7 @@ _FEWEST_TO_BLEND = 5
 _FEWEST_TO_JUDGE = (7, 3)
 """Enough rows for the test part and five folds, or else two."""
 _MOST_GROWTH = 8
+_FEW_CLASSES = 5
 _TYPE_REASONS = {
     "integer": "whole numbers",
     "number": "numbers with a decimal point",
@@ -30,7 +31,7 @@ _TYPE_REASONS = {
 
 
 def draft_recipe(
-    profile: Profile, plan: Plan, load: Mapping[str, Any], recipe: Path, folds: int | None = None
+    profile: TableSummary, plan: Plan, load: Mapping[str, Any], recipe: Path, folds: int | None = None
 ) -> str:
     carry = {
         x.name: x.reason for x in profile.columns if x.reason and x.type not in ("date", "other")
@@ -47,6 +48,8 @@ def draft_recipe(
             "# The target is continuous. Say which of its values matter, as in {above: X}."
         )
         lines.append(f"rare: {flow(profile.rare)}")
+    elif profile.target.type == "integer" and len(profile.classes) > _FEW_CLASSES:
+        lines.append("# If these numbers are an amount and not classes, add `rare: {above: X}`.")
     for key in "distance", "values", "weight":
         if getattr(plan, key) != getattr(Plan, key):
             lines.append(f"{key}: {flow(getattr(plan, key))}")
@@ -77,7 +80,7 @@ def flow(value: object) -> str:
     return str(text[1:-1])
 
 
-def _loading(profile: Profile, load: Mapping[str, Any]) -> Iterator[str]:
+def _loading(profile: TableSummary, load: Mapping[str, Any]) -> Iterator[str]:
     yield "# Types, as read from the values. Overrule one under `types`."
     for type, reason in _TYPE_REASONS.items():
         if names := [x.name for x in profile.columns if x.type == type and not x.declared]:
@@ -95,7 +98,7 @@ def _loading(profile: Profile, load: Mapping[str, Any]) -> Iterator[str]:
         yield from (f"      {line}" for line in types)
 
 
-def _cleaning(profile: Profile) -> Iterator[str]:
+def _cleaning(profile: TableSummary) -> Iterator[str]:
     if missing := profile.target.missing:
         yield f"# Rows with no label: {missing:,}."
         yield f"- drop_missing: {flow([profile.target.name])}"
@@ -108,7 +111,7 @@ def _cleaning(profile: Profile) -> Iterator[str]:
         yield "# - drop_duplicates"
 
 
-def _splitting(profile: Profile) -> Iterator[str]:
+def _splitting(profile: TableSummary) -> Iterator[str]:
     yield ""
     yield "# No later step adds to the test rows, drops one or is fitted to them."
     if group := profile.group:
@@ -121,7 +124,7 @@ def _splitting(profile: Profile) -> Iterator[str]:
         yield f"# - split: {{test: 0.2, time: {flow(dates[0])}}}"
 
 
-def _sampling(profile: Profile) -> Iterator[str]:
+def _sampling(profile: TableSummary) -> Iterator[str]:
     yield ""
     features = [x for x in profile.columns if x.role == "feature"]
     fewest = _fewest_rows(profile)
@@ -155,7 +158,7 @@ def _exporting(recipe: Path, held_out: list[str]) -> Iterator[str]:
         yield f"    {part}: {flow(f'out/{recipe.stem}-{part}.csv')}"
 
 
-def _fewest_rows(profile: Profile) -> int:
+def _fewest_rows(profile: TableSummary) -> int:
     """What a class needs to stay. The two largest always do."""
     second = sorted(profile.classes.values())[-2]
     return next((n for n in _FEWEST_TO_JUDGE if n <= second), 1)

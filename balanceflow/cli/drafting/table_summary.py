@@ -48,7 +48,7 @@ class ColumnSummary:
 
 
 @dataclass(frozen=True)
-class Profile:
+class TableSummary:
     rows: int
     repeated_rows: int
     columns: list[ColumnSummary]
@@ -83,11 +83,11 @@ def _with_rare_values(state: State) -> State:
     if min(state.classes.counts().values()) >= _FEWEST_RARE and len(state.classes.labels) > 1:
         return state
     values = floats(state.train.cells.column(state.roles.target))
-    limit = np.nanquantile(values[values < np.nanmax(values)], 0.9, method="lower")
+    limit = min(np.nanquantile(values, 0.9, method="lower"), values[values < np.nanmax(values)].max())
     return replace(state, target=RareTarget(above=float(limit))).with_ranges_fitted()
 
 
-def profile_table(plan: Plan) -> Profile:
+def summarise_table(plan: Plan) -> TableSummary:
     state = _with_rare_values(next(stages(plan, [plan.steps[0]])).state)
     labelled = state.keeping(np.flatnonzero(state.classes.codes >= 0), "drop_missing")
     with_target_checked(labelled)
@@ -123,8 +123,10 @@ def profile_table(plan: Plan) -> Profile:
     ]
     repeated = len(cells) - len(pd.unique(np.concatenate(cells.collect(row_hashes))))
     counts, notes = state.classes.counts(), list(state.origin.notes)
-    rare = state.rare and ("auto" if state.rare.is_auto else state.rare.as_json())
-    return Profile(len(cells), repeated, columns, counts, notes, group, found, rare)
+    rare: str | dict[str, float] | None = None
+    if state.rare:
+        rare = "auto" if state.rare.is_auto else state.rare.as_json()
+    return TableSummary(len(cells), repeated, columns, counts, notes, group, found, rare)
 
 
 def _group(related: Related, roles: Roles) -> list[str]:

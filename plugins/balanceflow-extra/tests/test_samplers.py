@@ -22,7 +22,7 @@ def moves(**parameters):
     """From (0, 0), whose friend is at (4, 0) and whose nearest enemy is at (0, 2)."""
     X = np.array([[0, 0], [4, 0], [0, 2], [-50, -50], [50, 50.0]])
     step = {"extra.geometric_smote": {"k": 1, "counts": {1: 8002}, **parameters}}
-    sampler = bf.Resampler([step], distance="raw")
+    sampler = bf.Resampler([step], distance="raw", values="exact")
     made, _ = sampler.fit_resample(X, [1, 1, 0, 0, 0])
     return made[5:][sampler.sample_indices_[5:] == 0]
 
