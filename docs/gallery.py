@@ -11,10 +11,10 @@ from matplotlib.figure import Figure
 from balanceflow.recipe import load_recipe
 from balanceflow.registry import Registry
 from balanceflow.report.drawing import draw_regions, draw_rows, png, rows_legend, styled
+from balanceflow.report.observations import Observations
 from balanceflow.report.palette import class_colours
+from balanceflow.report.plotted_rows import Change, RowSample
 from balanceflow.report.regions import Window, class_chances
-from balanceflow.report.sample import Change, RowSample
-from balanceflow.report.watching import Observations
 from balanceflow.runner.execution import stages
 
 RECIPE = """\

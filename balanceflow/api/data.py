@@ -9,8 +9,8 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 
 from balanceflow import neighbors
-from balanceflow.api.drawing import apportion
-from balanceflow.api.models import fitted, model_matrix
+from balanceflow.api.apportion import apportion
+from balanceflow.api.model_fitting import fitted, model_matrix
 from balanceflow.errors import DataError
 from balanceflow.messages import Note
 from balanceflow.neighbors.points import mean_distance, squared, squared_table

@@ -49,7 +49,7 @@ def as_bytes(document: dict[str, Any]) -> bytes:
 
 
 def _recorded(edit: FittedStep) -> dict[str, Any]:
-    step = {"step": edit.step.name, "learned": edit.learned}
+    step = {"step": edit.step.name, "learned": edit.fitted}
     return step | {"renamed": edit.renamed} if edit.renamed and not edit.step.step.changes else step
 
 
@@ -65,7 +65,7 @@ def _baseline(state: State, columns: TrainedColumns) -> dict[str, Any]:
 def class_counts(state: State, steps: Sequence[PlannedStep]) -> dict[str, Any]:
     """Training rows by label around the sampling, and whether the labels are held as numbers."""
     after = state.classes.counts()
-    dtype = state.train.cells.empty[state.roles.target].dtype
+    dtype = state.train.cells.dtypes_of([state.roles.target])[0]
     held = dtype.categories.dtype if hasattr(dtype, "categories") else dtype
     return {
         "before": state.balance.counts_before if state.balance else after,

@@ -14,7 +14,7 @@ from balanceflow import memory, progress, threads
 from balanceflow.compare.advice import recommend
 from balanceflow.compare.candidates import Candidate, candidates_of, shared_steps, unsampled
 from balanceflow.compare.continuous import ErrorScorer
-from balanceflow.compare.deployment import decision_of, deployed, operating_point
+from balanceflow.compare.deployed_scores import decision_of, deployed, operating_point
 from balanceflow.compare.final_model import FinalClassifier, FinalModel, tested
 from balanceflow.compare.folds import Folds, cut_folds, fold_steps, leak_notes, once_each
 from balanceflow.compare.giveaways import Giveaway, giveaways
@@ -25,7 +25,7 @@ from balanceflow.compare.results import CandidateResult, HeldOutResult, Judgemen
 from balanceflow.compare.significance import Referee
 from balanceflow.compare.trial import Prediction, Setup, Trial, run_trial
 from balanceflow.errors import BalanceflowError, DataError, RecipeError
-from balanceflow.estimators.decisions import DECISION_METRICS, MOST_CLASSES_TO_SEARCH
+from balanceflow.estimators.thresholds import DECISION_METRICS, MOST_CLASSES_TO_SEARCH
 from balanceflow.messages import Message
 from balanceflow.names import listing
 from balanceflow.recipe.compare_keys import Comparison

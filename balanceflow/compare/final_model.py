@@ -18,10 +18,10 @@ from balanceflow.compare.models import FittedModel
 from balanceflow.compare.results import CandidateResult, Interval
 from balanceflow.compare.trial import Setup, truth_of
 from balanceflow.errors import DataError
-from balanceflow.estimators.decisions import Decision
 from balanceflow.estimators.fitted import HoldsSteps
 from balanceflow.estimators.frames import as_table
 from balanceflow.estimators.notes import warn_once
+from balanceflow.estimators.thresholds import Decision
 from balanceflow.io.options import row_number
 from balanceflow.messages import Note
 from balanceflow.recipe.plan import Plan, PlannedStep

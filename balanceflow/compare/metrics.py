@@ -9,7 +9,7 @@ import numpy as np
 from scipy.integrate import trapezoid
 
 from balanceflow.errors import DataError
-from balanceflow.estimators.decisions import Aim, confusion, decision_scores, from_the_top
+from balanceflow.estimators.thresholds import Aim, confusion, decision_scores, from_the_top
 from balanceflow.recipe.compare_keys import ERRORS, METRICS, METRICS_NEEDING
 
 LOWER_IS_BETTER = ("brier", "log_loss", "cost", *ERRORS)

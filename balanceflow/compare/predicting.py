@@ -17,7 +17,6 @@ from balanceflow.compare.comparing import compare_from
 from balanceflow.compare.final_model import FinalClassifier
 from balanceflow.compare.folds import fork_position
 from balanceflow.compare.results import ErrorPoint, OperatingPoint
-from balanceflow.errors import DataError
 from balanceflow.io.files import input_files
 from balanceflow.io.formats import format_of
 from balanceflow.io.write.staging import Staging

@@ -14,7 +14,7 @@ from balanceflow.compare.candidates import Candidate
 from balanceflow.compare.giveaways import Giveaway
 from balanceflow.compare.metrics import LOWER_IS_BETTER
 from balanceflow.compare.trial import Score
-from balanceflow.estimators.decisions import class_scores
+from balanceflow.estimators.thresholds import class_scores
 from balanceflow.names import listing
 from balanceflow.recipe.compare_keys import ERRORS, Comparison
 

@@ -21,11 +21,11 @@ from sklearn.utils.parallel import Parallel, delayed
 
 from balanceflow.errors import DataError, ParameterError
 from balanceflow.estimators import wrapped
-from balanceflow.estimators.decisions import DECISION_METRICS, Aim
 from balanceflow.estimators.notes import warn_once
 from balanceflow.estimators.resampler import Resampler
 from balanceflow.estimators.resampling import Prepared
 from balanceflow.estimators.settings import checked_settings
+from balanceflow.estimators.thresholds import DECISION_METRICS, Aim
 from balanceflow.messages import Message
 from balanceflow.names import listing
 

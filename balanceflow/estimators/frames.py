@@ -18,7 +18,7 @@ from balanceflow.names import find_column, listing
 from balanceflow.runner.source_step import given_source
 from balanceflow.table.columns import TEXT, type_of
 from balanceflow.table.engine import Origin
-from balanceflow.table.likeness import as_numbers
+from balanceflow.table.id_evidence import as_numbers
 from balanceflow.table.storage import LocalCells
 
 _TYPES = ("number", "integer", "category", "date")

@@ -19,8 +19,8 @@ from matplotlib.lines import Line2D
 from PIL import Image
 
 from balanceflow.report.palette import GRID, INK, OTHER
+from balanceflow.report.plotted_rows import RowSample
 from balanceflow.report.regions import Window
-from balanceflow.report.sample import RowSample
 
 _STYLE = {
     "font.size": 9,

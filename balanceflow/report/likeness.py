@@ -120,7 +120,7 @@ def _as_edited(before: State, after: State, positions: np.ndarray) -> Cells:
         cells = cells.assign(DEFAULT_NAME, np.ones(len(positions)))
     for edit in after.edits[len(before.edits) :]:
         assert edit.step.step.apply is not None
-        cells = cells.map(partial(edited, apply=edit.step.step.apply, learned=edit.learned))
+        cells = cells.map(partial(edited, apply=edit.step.step.apply, fitted=edit.fitted))
     return cells
 
 

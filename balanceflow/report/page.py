@@ -20,9 +20,9 @@ from balanceflow.recipe.recorded import recipe_keys
 from balanceflow.report import methods
 from balanceflow.report.drawing import as_file, histograms_picture, showable
 from balanceflow.report.likeness import likenesses
+from balanceflow.report.observations import Observations
 from balanceflow.report.palette import OTHER, class_colours
 from balanceflow.report.sampling import stretch_view
-from balanceflow.report.watching import Observations
 from balanceflow.runner.sampler_notes import KEPT, in_words
 from balanceflow.table.columns import floats
 from balanceflow.version import __version__

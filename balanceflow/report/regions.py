@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from balanceflow.report.sample import RowSample
+from balanceflow.report.plotted_rows import RowSample
 
 _GRID = 160
 

@@ -7,8 +7,8 @@ from functools import partial
 from typing import Any
 
 from balanceflow.report.drawing import rows_picture
+from balanceflow.report.observations import Stretch
 from balanceflow.report.regions import Window, class_chances
-from balanceflow.report.watching import Stretch
 
 _MOST_CLASSES_FOR_REGIONS = 30
 

@@ -8,7 +8,7 @@ from fractions import Fraction
 
 import numpy as np
 
-from balanceflow.api.drawing import apportion
+from balanceflow.api.apportion import apportion
 from balanceflow.errors import DataError
 from balanceflow.messages import Either, Message
 from balanceflow.runner.context import Context

@@ -26,7 +26,7 @@ from balanceflow.table.matrix import cells_of
 from balanceflow.table.rules import Rules
 from balanceflow.table.space import RealRows, Space
 
-Decision = tuple[np.ndarray, list[Batch]]
+Choice = tuple[np.ndarray, list[Batch]]
 _NO_ROWS = np.empty(0, np.int64)
 
 
@@ -67,7 +67,7 @@ def settled(state: State, context: Context) -> State:
     """The first sampler fixes the minority and the distance for those that follow."""
     state = with_target_checked(state)
     balance = state.balance
-    if balance is None and state.rare and state.rare.is_auto:
+    if balance is None and state.rare and state.rare.is_auto and context.fold is None:
         context.note("The rare values are those {limits}.", limits=state.rare.as_words())
     if balance is None or balance.minority not in state.classes.counts():
         classes = state.classes.ranked()
@@ -114,7 +114,7 @@ def _data_maker(state: State, context: Context, cleaned: list[str]) -> Callable[
     )
 
 
-def _decide(state: State, context: Context) -> Decision:
+def _decide(state: State, context: Context) -> Choice:
     parameters, classes = context.planned.parameters, state.classes
     is_cleaner = context.planned.step.kind == "cleaning"
     quota = {} if is_cleaner or parameters["each"] else _quota(state, context)
@@ -142,7 +142,7 @@ def _quota(state: State, context: Context) -> dict[str, int]:
     return {label: n - adds * counts[label] for label, n in goal.items() if n != counts[label]}
 
 
-def _ask(data: Data, context: Context) -> Decision:
+def _ask(data: Data, context: Context) -> Choice:
     if not data.quota and not (data.classes and len(data.counts) > 1):
         return _NO_ROWS, []
     terms = copy.copy(data)  # the sampler may not be the judge of its own quota
@@ -158,9 +158,7 @@ def _call(data: Data, context: Context) -> object:
         raise
 
 
-def _ask_stratum(
-    data_of: Callable[..., Data], shares: dict[str, int], context: Context
-) -> Decision:
+def _ask_stratum(data_of: Callable[..., Data], shares: dict[str, int], context: Context) -> Choice:
     quota = {label: n for label, n in shares.items() if n}
     if context.planned.step.kind != "under":
         return _ask(data_of(quota=quota), context)
@@ -198,6 +196,8 @@ def _with_new_rows(state: State, batches: list[Batch], context: Context) -> Stat
             train.cells.column(name), is_real, batches, state.roles, discrete
         )
         cells = cells.assign(name, cells_of(values))
+        if any(isinstance(batch, Given) for batch in batches):
+            context.note("It names no second parent, so new rows keep their base row's target.")
     mention_infinite(state, batches, context)
     numbers = np.arange(state.ledger.total, ledger.total, dtype=Ledger.number_type(ledger.total))
     new_codes = [codes[batch.base] for batch in batches]

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from balanceflow.messages import Message
 import json
 from dataclasses import replace
 from functools import partial
@@ -14,6 +13,7 @@ import pandas as pd
 from balanceflow.api.step import Apply, Changes
 from balanceflow.api.table import Table
 from balanceflow.errors import DataError
+from balanceflow.messages import Message
 from balanceflow.names import find_column
 from balanceflow.runner.context import Context
 from balanceflow.runner.contract import checked_selection
@@ -23,8 +23,8 @@ from balanceflow.runner.weights import check_weights, refuse_weight_among, rewei
 from balanceflow.table.before_fitting import Past
 from balanceflow.table.classes import Classes, describe_counts
 from balanceflow.table.columns import MISSING
+from balanceflow.table.id_evidence import as_numbers
 from balanceflow.table.identifiers import IDENTIFIER, with_identifiers_carried
-from balanceflow.table.likeness import as_numbers
 from balanceflow.table.related import possible_ids
 from balanceflow.table.roles import UNUSABLE, Roles, after_edit
 from balanceflow.table.storage import lent

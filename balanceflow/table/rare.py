@@ -13,7 +13,7 @@ import pandas as pd
 from balanceflow.errors import DataError
 from balanceflow.messages import Either, Message
 from balanceflow.table.building import derivations
-from balanceflow.table.classes import Classes
+from balanceflow.table.classes import Classes, describe_counts
 from balanceflow.table.columns import MISSING, floats, type_of
 from balanceflow.table.decisions import Batch, Copy, Mean, parents_only
 from balanceflow.table.profile import profile_of
@@ -67,7 +67,7 @@ class RareTarget:
             if np.isfinite(limit):
                 span, beyond = side * (limit - self.median), side * (values - limit)
                 way = np.clip(1 + beyond / span, 0, 1) if span > 0 else beyond > 0
-                relevance += way**2 * (3 - 2 * way)
+                relevance = np.maximum(relevance, way**2 * (3 - 2 * way))
         return relevance
 
     def check_values(self, classes: Classes, roles: Roles) -> None:
@@ -76,12 +76,17 @@ class RareTarget:
                 f"`rare` is for a target of numbers, and {roles.target!r} holds other values.",
                 "If it holds classes, remove `rare`. Otherwise declare its type as `number`.",
             )
-        if len(counts := classes.counts()) == 1:
-            found = "No value" if "common" in counts else "Every value"
-            limits = "an outlier of its box plot" if self.is_auto else self.as_words()
+        counts, target = classes.counts(), roles.target
+        limits = "an outlier of its box plot" if self.is_auto else self.as_words()
+        fix = Message("Name a limit that few of its values pass, as in {limit}.", limit=_A_LIMIT)
+        if list(counts) == ["common"]:
+            cause = f"No value of the target {target!r} is {limits}, so nothing is rare."
+            raise DataError(cause, fix)
+        if max(counts.values(), default=0) > counts.get("common", 0):
             raise DataError(
-                f"{found} of the target {roles.target!r} is {limits}, so nothing is rare.",
-                Message("Name a limit among its values, as in {limit}.", limit=_A_LIMIT),
+                f"Values of {target!r} that are {limits} outnumber the common ones, so a sampler "
+                f"would add common rows. The ranges are {describe_counts(counts)}.",
+                fix,
             )
 
     def as_json(self) -> dict[str, float]:

@@ -14,8 +14,8 @@ from balanceflow.messages import Note, declaring
 from balanceflow.names import listing
 from balanceflow.table.columns import MISSING, float_matrix, level_codes
 from balanceflow.table.copies import copy_codes
+from balanceflow.table.id_evidence import as_numbers, id_likeness, scaled
 from balanceflow.table.identifiers import IDENTIFIER, id_kind, names_an_id
-from balanceflow.table.likeness import as_numbers, id_likeness, scaled
 from balanceflow.table.roles import LISTED, Roles
 from balanceflow.table.storage import Cells
 

@@ -108,10 +108,10 @@ def _refuse_continuous(classes: Classes, roles: Roles) -> None:
             f"{'' if numeric else ', or like an identifier'}: it has {len(counts):,} different "
             f"values in {len(classes.codes):,} rows, such as {listing(list(counts)[:5])}.",
             Message(
-                "{name}. To predict it as a number, say which values are rare, as in {rare}. To "
-                "cut it into classes, use `label`. If these are classes, declare {type}.",
+                "To predict it as a number, say which values are rare, as in {rare}. To cut it "
+                "into classes, use `label`. If these are classes, declare {type}. Or {name}.",
                 rare=Either("`rare: auto`", "`rare='auto'`"),
-                name=Either("Name a column of classes as the target", "Pass classes as y"),
+                name=Either("name another target", "pass another y"),
                 type=declaring(roles.target, "category"),
             ),
         )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from balanceflow.runner.table_steps import LOST_CLASS
 import math
 import pickle
 from collections.abc import Callable, Mapping
@@ -19,6 +18,7 @@ from balanceflow.estimators.resampling import Outcome, resample
 from balanceflow.estimators.settings import Settings
 from balanceflow.recipe import PlannedStep
 from balanceflow.runner.contract import SPARED
+from balanceflow.runner.table_steps import LOST_CLASS
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from sklearn import metrics
 
-from balanceflow.estimators.decisions import Aim, fit_calibration
+from balanceflow.estimators.thresholds import Aim, fit_calibration
 
 
 def drawn(shares, rows):

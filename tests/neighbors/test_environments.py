@@ -13,7 +13,7 @@ from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from balanceflow import memory, threads
-from balanceflow.api.models import fitted
+from balanceflow.api.model_fitting import fitted
 
 OBSTACLES = {
     "no llvmlite": "sys.modules['llvmlite'] = None",

@@ -12,7 +12,7 @@ from scipy import sparse
 from sklearn.metrics.pairwise import cosine_distances
 
 import balanceflow as bf
-from balanceflow.api.models import model_matrix
+from balanceflow.api.model_fitting import model_matrix
 from balanceflow.errors import DataError
 from balanceflow.neighbors import Candidates, LocalSearch, Points, condense, kmeans, unit_length
 from balanceflow.neighbors.points import mean_distance

@@ -31,7 +31,11 @@ _TYPE_REASONS = {
 
 
 def draft_recipe(
-    profile: TableSummary, plan: Plan, load: Mapping[str, Any], recipe: Path, folds: int | None = None
+    profile: TableSummary,
+    plan: Plan,
+    load: Mapping[str, Any],
+    recipe: Path,
+    folds: int | None = None,
 ) -> str:
     carry = {
         x.name: x.reason for x in profile.columns if x.reason and x.type not in ("date", "other")

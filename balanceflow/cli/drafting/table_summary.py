@@ -83,7 +83,9 @@ def _with_rare_values(state: State) -> State:
     if min(state.classes.counts().values()) >= _FEWEST_RARE and len(state.classes.labels) > 1:
         return state
     values = floats(state.train.cells.column(state.roles.target))
-    limit = min(np.nanquantile(values, 0.9, method="lower"), values[values < np.nanmax(values)].max())
+    limit = min(
+        np.nanquantile(values, 0.9, method="lower"), values[values < np.nanmax(values)].max()
+    )
     return replace(state, target=RareTarget(above=float(limit))).with_ranges_fitted()
 
 

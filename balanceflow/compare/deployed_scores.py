@@ -11,7 +11,7 @@ from balanceflow.compare.continuous import ErrorScorer
 from balanceflow.compare.metrics import BLIND_TO_THRESHOLD, Scorer
 from balanceflow.compare.results import CandidateResult, ErrorPoint, OperatingPoint
 from balanceflow.compare.trial import Prediction, Setup
-from balanceflow.estimators.decisions import Decision
+from balanceflow.estimators.thresholds import Decision
 
 
 def deployed(

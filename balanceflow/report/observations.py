@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from balanceflow.recipe.plan import Plan, PlannedStep
-from balanceflow.report.sample import Change, Plane, change_between, incomplete_rows
+from balanceflow.report.plotted_rows import Change, Plane, change_between, incomplete_rows
 from balanceflow.runner.execution import Stage, StepReport
 from balanceflow.runner.state import State
 
