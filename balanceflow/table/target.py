@@ -22,6 +22,10 @@ _MOST_NUMBERS_AS_LABELS = 20
 _MOST_FRACTIONS_AS_LABELS = 5
 _MOST_NUMBERED_CLASSES = 50
 _FEWEST_ROWS_OF_A_CLASS = 5
+_FOR_AMOUNTS = (
+    "To predict it as a number, say which values are rare, as in {rare}. To cut it into classes, "
+    "use `label`."
+)
 _AMOUNT_WORD = re.compile(
     r"(amount|amt|price|cost|fee|charge|total|sum|count|quantity|qty|unit|age)s?|sales|revenue"
     r"|income|salary|spend|balance|duration|tenure|weight|height|length|years|months|weeks|days"
@@ -108,10 +112,9 @@ def _refuse_continuous(classes: Classes, roles: Roles) -> None:
             f"{'' if numeric else ', or like an identifier'}: it has {len(counts):,} different "
             f"values in {len(classes.codes):,} rows, such as {listing(list(counts)[:5])}.",
             Message(
-                "To predict it as a number, say which values are rare, as in {rare}. To cut it "
-                "into classes, use `label`. If these are classes, declare {type}. Or {name}.",
+                (_FOR_AMOUNTS if numeric else "{name}.") + " If these are classes, declare {type}.",
                 rare=Either("`rare: auto`", "`rare='auto'`"),
-                name=Either("name another target", "pass another y"),
+                name=Either("Name a column of classes as the target", "Pass classes as y"),
                 type=declaring(roles.target, "category"),
             ),
         )

@@ -109,7 +109,7 @@ def test_init_replaces_nothing_by_accident(project):
     mixed_table().to_csv("t.csv", index=False)
     project.recipe.write_text("mine")
     assert main(["init", "t.csv", "--target", "y"]) == 2
-    assert main(["init", "t.csv", "--target", "amount", "--force"]) == 1
+    assert main(["init", "t.csv", "--target", "id", "--force"]) == 1
     assert project.recipe.read_text() == "mine"
     assert main(["init", "t.csv", "--target", "y", "-o", "t.csv", "--force"]) == 2
     assert len(pd.read_csv("t.csv")) == 200
