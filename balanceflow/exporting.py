@@ -124,5 +124,8 @@ def _shaped(
     aside = set(cells.columns) - {roles.target, *roles.features}
     others = [each.cells for each in state.parts.values() if each is not part]
     return cells, Columns(
-        roles.target, [x for x in cells.columns if x in aside], lambda: [x.frame() for x in others]
+        roles.target,
+        [x for x in cells.columns if x in aside],
+        lambda: [x.frame() for x in others],
+        bool(state.rare),
     )

@@ -61,6 +61,10 @@ class Changes:
     """For each column that it adds or edits, those that it reads to do so."""
     renames: Mapping[str, str] = field(default_factory=dict)
     drops: Collection[str] = ()
+    looks_up: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """For each column, values that it finds by their spelling."""
+    levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
+    """As `looks_up`, where these are all that it was fitted to, so that any other is news."""
 
 
 Declare = Callable[[Any, Sequence[str]], Changes]

@@ -54,7 +54,8 @@ def apply(
     )
     target = fitted["target"] if fitted["target"] in frame else None
     others = [name for name in frame.columns if name not in {target, *fitted["features"]}]
-    LocalCells(frame).export(out, format, Columns(target, others), staging)
+    columns = Columns(target, others, is_continuous="rare" in fitted["classes"])
+    LocalCells(frame).export(out, format, columns, staging)
     return Applied(len(frame), list(frame.columns), [*loaded.notes, *notes])
 
 

@@ -22,17 +22,25 @@ class TrainedColumns:
         # The plan may go on after the export that wrote the fitted file.
         edits = (planned for planned in plan.steps if planned.step.apply)
         self.steps = list(zip(edits, fitted["steps"], strict=False))
-        self.before: list[Sources] = []
-        """The sources as each step found them."""
+        self.changes: list[Changes] = []
+        self.encoded: set[str] = set()
+        """The loaded columns whose levels a step was fitted to."""
+        self.looked_up: dict[str, set[str]] = {}
+        """For each loaded column, the values that steps find by their spelling."""
         self.sources: Sources = {name: frozenset([name]) for name in self.all}
         undeclared: set[str] = set()
         for planned, step in self.steps:
-            self.before.append(self.sources)
             changes = Changes(renames=step.get("renamed", {}))
             if planned.step.changes:
                 changes = planned.step.changes(step["learned"], list(self.sources))
             else:  # it may read any column
                 undeclared = undeclared.union(*self.sources.values())
+            self.changes.append(changes)
+            for name, values in {**changes.looks_up, **changes.levels}.items():
+                for source in self.sources.get(name, ()):
+                    self.looked_up.setdefault(source, set()).update(values)
+                    if name in changes.levels:
+                        self.encoded.add(source)
             self.sources = _after(changes, self.sources)
         self.target = min(self.sources.get(fitted["target"], [fitted["target"]]))
         self.used = undeclared.union(*self.sources.values())

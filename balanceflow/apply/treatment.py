@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import pandas as pd
@@ -24,12 +23,12 @@ from balanceflow.table.columns import is_text, texts
 from balanceflow.table.storage import LocalCells
 from balanceflow.table.target import ClassTarget
 
-Fitted = Mapping[str, Any]
+FittedFile = Mapping[str, Any]
 
 
 def treat(
     new: pd.DataFrame,
-    fitted: Fitted,
+    fitted: FittedFile,
     plan: Plan,
     *,
     accept_shift: bool = False,
@@ -49,10 +48,10 @@ def treat(
     frame = _as_trained(given, pd.RangeIndex(len(new)), fitted, columns, name_row)
     notes += _respell(frame, fitted, columns)
     notes += _shifts(frame, fitted, columns, accept_shift)
-    for planned, step in columns.steps:
+    for (planned, step), changes in zip(columns.steps, columns.changes, strict=True):
         assert planned.step.apply is not None
         with Context(plan, planned).blamed():
-            notes += _unfitted_levels(frame, step)
+            notes += _unfitted_levels(frame, changes.levels, planned.name)
             frame = edited(frame, planned.step.apply, step["learned"])
     absent = {name for name, sources in columns.sources.items() if not sources <= given.keys()}
     if carried := sorted(absent - {fitted["target"]}):
@@ -63,18 +62,18 @@ def treat(
 def _as_trained(
     given: Mapping[str, pd.Series],
     index: pd.Index,
-    fitted: Fitted,
+    fitted: FittedFile,
     columns: TrainedColumns,
     name_row: Callable[[int], str],
 ) -> pd.DataFrame:
     """Every column of training; missing values stand in for those that no result depends on."""
-    typed, matched = {}, {*_looked_up(columns, "levels"), *_looked_up(columns, "old")}
+    typed = {}
     for name, dtype in fitted["dtypes"].items():
         if name not in given:
             typed[name] = missing_like(dtype, index)
             continue
         column = typed[name] = conformed(given[name].set_axis(index).rename(name), dtype)
-        if name in matched and is_whole(dtype) and column.dtype.kind == "f":
+        if name in columns.looked_up and is_whole(dtype) and column.dtype.kind == "f":
             row = int((column.notna() & (column % 1 != 0)).argmax())
             raise DataError(
                 f"The recipe looks {name!r} up as whole numbers, and it has {column[row]} "
@@ -87,35 +86,13 @@ def _as_trained(
     ).frame()
 
 
-def _by_column(step: Mapping[str, Any], key: str) -> dict[str, Any]:
-    """What a step fitted, for each column of which it keeps a list of texts under `key`."""
-    fitted = step["learned"] if isinstance(step["learned"], dict) else {}
-    return {
-        name: how
-        for name, how in fitted.items()
-        if isinstance(how, dict)
-        and isinstance(how.get(key), list)
-        and all(isinstance(each, str) for each in how[key])
-    }
-
-
-def _looked_up(columns: TrainedColumns, key: str) -> dict[str, set[str]]:
-    """The texts that the steps keep under `key`, by loaded column."""
-    found = defaultdict(set)
-    for (_, step), sources in zip(columns.steps, columns.before, strict=True):
-        for name, how in _by_column(step, key).items():
-            for source in sources.get(name, ()):
-                found[source].update(how[key])
-    return found
-
-
-def _respell(frame: pd.DataFrame, fitted: Fitted, columns: TrainedColumns) -> list[str]:
+def _respell(frame: pd.DataFrame, fitted: FittedFile, columns: TrainedColumns) -> list[str]:
     """Edits `frame`, and gives the notes."""
-    encoded, replaced, notes = _looked_up(columns, "levels"), _looked_up(columns, "old"), []
-    encoded[columns.target].update(fitted["classes"]["before"])
+    notes = []
     for name in [*columns.needed, columns.target]:
         baseline = fitted.get("baseline", {}).get(name, {})
-        levels = {*encoded[name], *replaced[name], *baseline.get("levels", ())}
+        levels = {*columns.looked_up.get(name, ()), *baseline.get("levels", ())}
+        levels.update(fitted["classes"]["before"] if name == columns.target else ())
         spelling = baseline.get("spelling")
         if spelling == "exact" or not (levels or spelling):
             continue
@@ -130,16 +107,15 @@ def _respell(frame: pd.DataFrame, fitted: Fitted, columns: TrainedColumns) -> li
 
 
 def _shifts(
-    frame: pd.DataFrame, fitted: Fitted, columns: TrainedColumns, accept: bool
+    frame: pd.DataFrame, fitted: FittedFile, columns: TrainedColumns, accept: bool
 ) -> list[str]:
     found: list[shift.Shift] = []
-    left_to_a_step = _looked_up(columns, "levels")
     for name in columns.needed:
         if baseline := fitted.get("baseline", {}).get(name):
             found += shift.in_missing_values(frame[name], baseline)
             found += shift.in_numbers(frame[name], baseline)
             levels = shift.in_levels(frame[name], baseline)
-            found += (x for x in levels if x.is_other_thing or name not in left_to_a_step)
+            found += (x for x in levels if x.is_other_thing or name not in columns.encoded)
     for name in (name for name, dtype in frame.dtypes.items() if dtype.kind == "M"):
         if has_zone(str(frame[name].dtype)) != (had := has_zone(fitted["dtypes"][name])):
             now, then = ("no", "one") if had else ("a", "none")
@@ -155,12 +131,12 @@ def _shifts(
     return [each.text for each in found]
 
 
-def _unfitted_levels(frame: pd.DataFrame, step: Mapping[str, Any]) -> Iterator[str]:
-    for name, how in _by_column(step, "levels").items():
-        if name not in frame:
-            continue
-        match = Matcher("category", how["levels"], how.get("as_typed", True))
+def _unfitted_levels(
+    frame: pd.DataFrame, fitted: Mapping[str, Sequence[str]], step: str
+) -> Iterator[str]:
+    for name, levels in fitted.items():
+        match = Matcher("category", list(levels))
         counts = frame[name].value_counts()
         counts = counts[(counts > 0) & (match(counts.index.to_series()) < 0)]
         if len(counts):
-            yield shift.unseen_levels(frame[name], counts, f"`{step['step']}` was not fitted on")
+            yield shift.unseen_levels(frame[name], counts, f"`{step}` was not fitted on")

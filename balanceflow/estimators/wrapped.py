@@ -48,10 +48,10 @@ def weighting(estimator: Any, weights: np.ndarray | None) -> dict[str, Any]:
         name, last = estimator.steps[-1]
         prefix = "" if get_config()["enable_metadata_routing"] else f"{name}__"
         return {prefix + key: value for key, value in weighting(last, weights).items()}
-    if has_fit_parameter(estimator, "params"):  # a search hands any keyword on
-        return weighting(getattr(estimator, "estimator", None), weights)
-    takes = weights is not None and has_fit_parameter(estimator, "sample_weight")
-    return {"sample_weight": weights} if takes else {}
+    if has_fit_parameter(estimator, "sample_weight"):
+        return {} if weights is None else {"sample_weight": weights}
+    hands_on = has_fit_parameter(estimator, "params")  # as a search does with any keyword
+    return weighting(getattr(estimator, "estimator", None), weights) if hands_on else {}
 
 
 def probabilities_of(model: Any, X: Any, seen: np.ndarray, classes: int) -> np.ndarray:

@@ -18,7 +18,9 @@ def logistic(
     """Logistic regression."""
     from sklearn.linear_model import LogisticRegression
 
-    return LogisticRegression(C=C, max_iter=1000)
+    model = LogisticRegression(max_iter=1000)
+    # scikit-learn 1.10 deprecates `C` in favour of its inverse.
+    return model.set_params(alpha=1 / C) if hasattr(model, "alpha") else model.set_params(C=C)
 
 
 @bf.model()

@@ -46,11 +46,11 @@ def class_chances(points: RowSample, window: Window) -> np.ndarray:
         def basis(unit: np.ndarray) -> np.ndarray:
             return np.hstack([4 * unit, rbf_kernel(unit, _grid(6), gamma=14)])
 
-        # The weights undo the sample's favour to rare classes.
-        model = LogisticRegression(C=3, max_iter=300).fit(
+        # The weights undo the sample's favour to rare classes. Tripled, they weaken the penalty.
+        model = LogisticRegression(max_iter=300).fit(
             basis(np.clip(window.unit(points.xy), -0.5, 1.5)),
             points.y,
-            points.weight / points.weight.mean(),
+            3 * points.weight / points.weight.mean(),
         )
         chances[:, model.classes_] = model.predict_proba(basis(_grid(_GRID)))
     return chances.reshape(_GRID, _GRID, -1)

@@ -10,7 +10,9 @@ from balanceflow import toolkit
 if TYPE_CHECKING:
     import pandas as pd
 
-Part = Literal["year", "quarter", "month", "week", "day", "dayofyear", "weekday", "hour", "minute"]
+DatePart = Literal[
+    "year", "quarter", "month", "week", "day", "dayofyear", "weekday", "hour", "minute"
+]
 _IN_PANDAS = {"weekday": "day_of_week", "dayofyear": "day_of_year"}
 
 
@@ -44,7 +46,7 @@ def date_parts(
         bf.Param("Date columns; all but those in `carry` if left out.", holds="columns"),
     ] = None,
     parts: Annotated[
-        list[Part], bf.Param("What to take. Monday is weekday 0, and weeks are ISO weeks.")
+        list[DatePart], bf.Param("What to take. Monday is weekday 0, and weeks are ISO weeks.")
     ] = ["month", "weekday"],  # noqa: B006 (each call gets its own copy)
 ) -> dict[str, Any]:
     """Add a feature NAME_PART for each part of a date. The date itself stays carried.

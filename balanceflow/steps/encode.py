@@ -50,7 +50,8 @@ def _apply(frame: pd.DataFrame, fitted: dict[str, Any]) -> pd.DataFrame:
 
 def _changes(fitted: dict[str, Any], columns: object) -> bf.Changes:
     writes = {new: [name] for name, how in fitted.items() for new in how.get("names", [name])}
-    return bf.Changes(writes, drops=fitted.keys() - writes.keys())
+    levels = {name: how["levels"] for name, how in fitted.items()}
+    return bf.Changes(writes, drops=fitted.keys() - writes.keys(), levels=levels)
 
 
 @bf.step(

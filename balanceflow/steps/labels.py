@@ -154,6 +154,11 @@ def merge_rare_classes(
     into: Annotated[str, bf.Param("The label of the merged class.", holds="labels")] = "other",
 ) -> dict[str, Any]:
     """Fold the classes that have too few training rows into one, and any that training lacks."""
+    if table.is_continuous:
+        raise bf.DataError(
+            "The target is continuous, so it has no classes to merge.",
+            "If a range has too few rows, give `rare` a limit that takes in more.",
+        )
     sizes = np.bincount(table.y[table.y >= 0], minlength=len(table.labels)).tolist()
     counts = dict(zip(table.labels, sizes, strict=True))
     if not (rare := [f"{label!r} ({n:,})" for label, n in counts.items() if 0 < n < min_rows]):

@@ -25,11 +25,16 @@ def _apply(frame: pd.DataFrame, fitted: dict[str, Any]) -> pd.DataFrame:
     return frame
 
 
+def _changes(fitted: dict[str, Any], columns: object) -> bf.Changes:
+    olds = {name: edit["old"] for name, edit in fitted.items()}
+    return bf.Changes({name: [name] for name in fitted}, looks_up=olds)
+
+
 @bf.step(
     "columns",
     main="values",
     apply=_apply,
-    changes=lambda fitted, columns: bf.Changes({name: [name] for name in fitted}),
+    changes=_changes,
     example="- replace: {age: {-999: null}, region: {N: north, S: south}}",
 )
 def replace(

@@ -129,7 +129,7 @@ def test_the_commands_print_the_bias_and_write_predictions(project, capsys):
     assert main(["compare", recipe, "--jobs", "1", "--set", "compare.models=linear"]) == 0
     shown = capsys.readouterr()
     assert "Score: sera" in shown.out and "bias_common" in shown.out and "smogn" in shown.out
-    assert shown.err.count("The rare values are") == 1  # though each fold has limits of its own
+    assert " ".join((shown.out + shown.err).split()).count("The rare values are") == 1
     (new := claims(50, 1)).drop(columns="y").to_csv(file := project.folder / "new.csv", index=False)
     out = project.folder / "out.csv"
     assert main(["predict", recipe, str(file), "-o", str(out), "--jobs", "1", "--json"]) == 0

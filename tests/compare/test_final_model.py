@@ -164,7 +164,7 @@ def test_a_count_of_reviews_counts_rows_and_a_missed_budget_is_noted():
     table = loans(2000, 0)[0].assign(w=lambda rows: np.where(rows.x > 0.5, 1, 5))
     recipe = {"version": 1, "target": "y", "weight": "w", "steps": ["impute"]}
     recipe["compare"] = QUICK | {"budget": 200}
-    search = GridSearchCV(LogisticRegression(), {"C": [1]}, cv=2)
+    search = GridSearchCV(LogisticRegression(), {"max_iter": [100]}, cv=2)
     judgement = bf.judge(recipe, data=table, jobs=1, models={"search": search})
     assert judgement.model.predict(table).sum() == pytest.approx(200, abs=20)
     assert judgement.operating_point.outcome.startswith("Counted by weight")

@@ -114,8 +114,9 @@ def test_weights_are_used_to_fit_and_to_score(project):
     judgement, (train, held) = bf.judge(project.recipe, jobs=1), exported(project, 0)
     plain = table[~table.id.isin(held.id)]
     for name, rows in {"recipe": train, "none": plain}.items():
-        model = pipeline(LogisticRegression(C=0.1, max_iter=1000))
-        model.fit(rows, rows.y, logisticregression__sample_weight=rows.w)
+        model = pipeline(LogisticRegression(max_iter=1000))
+        # A tenth of the weight is a tenth of `C`, which scikit-learn 1.10 deprecates.
+        model.fit(rows, rows.y, logisticregression__sample_weight=rows.w / 10)
         chances, y = model.predict_proba(held), (held.y == "yes").to_numpy(int)
         expected = oracle(y, chances, chances.argmax(axis=1), 1, held.w)
         assert entry(judgement, name).scores[0].metrics == pytest.approx(expected, abs=1e-3)

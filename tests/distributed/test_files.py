@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import numpy as np
 import pandas as pd
 import pytest
-from support import mixed_table
+from support import as_loaded, mixed_table
 
 import balanceflow as bf
 from balanceflow import progress
@@ -93,8 +93,8 @@ def test_parts_and_a_single_file_replace_each_other(project, address, settings):
         result = bf.run(recipe, dask=dask)
         assert train.is_dir() == rows.is_dir() == bool(dask)
         assert not dask or min(len(list(x.glob("*.parquet"))) for x in (train, rows)) > 1
-        pd.testing.assert_frame_equal(pd.read_parquet(train), result.train)
-        pd.testing.assert_frame_equal(pd.read_parquet(rows), result.provenance)
+        pd.testing.assert_frame_equal(as_loaded(pd.read_parquet(train)), as_loaded(result.train))
+        pd.testing.assert_frame_equal(as_loaded(pd.read_parquet(rows)), result.provenance)
         assert sorted(train.parent.iterdir()) == [rows, train]
 
 
@@ -108,7 +108,7 @@ def test_parts_load_again_in_order(project, address, settings):
 
 def test_one_large_parquet_file_is_read_by_row_groups(project, both, address, settings):
     table = mixed_table()
-    table["region"] = table["region"].astype("category")
+    table["region"] = pd.Categorical(table["region"].tolist())
     table["age"] = table["age"].astype("Int64").mask(table.index == 190)
     table.to_parquet(project.folder / "big.parquet", row_group_size=30)
     recipe = project.write({"path": "big.parquet"}, [])

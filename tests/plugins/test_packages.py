@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from pandas.testing import assert_frame_equal
 from sampling_support import clouds
-from support import ROOT, TEXT, notes_of
+from support import ROOT, TEXT, as_loaded, notes_of
 
 import balanceflow as bf
 from balanceflow import toolkit
@@ -183,7 +183,7 @@ class TestImblearn:
         train = project.run(table.to_csv(index=False), [step]).train
         theirs = their_class("SMOTE")(sampling_strategy=0.29, random_state=7).fit_resample(X, y)
         assert_frame_equal(
-            train.drop(columns="id"), theirs[0].assign(y=theirs[1]), check_exact=True
+            train.drop(columns="id"), as_loaded(theirs[0].assign(y=theirs[1])), check_exact=True
         )
         assert set(train["id"][100:]) <= set(table["id"][y == "yes"])
 

@@ -22,4 +22,5 @@ def test_its_script_draws_the_table_that_the_page_names():
     change = script["change_by"]("smote")
     assert script["counts"](change.after) == "640 : 640 : 640"
     drawn = Image.open(io.BytesIO(script["picture"]("smote", change)))
-    assert drawn.size == Image.open(DOCS / "gallery" / "smote.png").size
+    with Image.open(DOCS / "gallery" / "smote.png") as stored:
+        assert drawn.size == stored.size

@@ -131,3 +131,12 @@ def test_target_encoding_gives_a_levels_mean_value():
     result = run(table, "charges", {"encode": {"method": "target", "columns": ["smoker"]}})
     means = table.groupby("smoker")["charges"].transform("mean")
     assert np.allclose(result.apply(table)["smoker"], means, rtol=0.01)
+
+
+def test_arff_keeps_the_target_a_number_and_class_steps_are_refused(project):
+    table = pd.DataFrame(X).add_prefix("x").assign(y=Y)
+    project.run(table, [{"export": "o.arff"}], rare="auto")
+    assert "@attribute y numeric" in (project.folder / "o.arff").read_text()
+    for step in "drop_rare_classes", "merge_rare_classes":
+        with pytest.raises(bf.DataError, match="give `rare` a limit"):
+            run(table, "y", step)

@@ -38,7 +38,7 @@ _DOUBTFUL = (Trait.COMMA_OR_THOUSANDS, Trait.POINT_OR_THOUSANDS)
 _AWKWARD = (Trait.MISSING, Trait.DRESSED, Trait.GROUPED, Trait.COMMA, Trait.COMMA_OR_THOUSANDS)
 
 
-class ColumnType(NamedTuple):
+class InferredType(NamedTuple):
     kind: str
     """text, category (text as typed), integer, number, date, duration, boolean or stored."""
     arrow: pa.DataType = TEXT
@@ -69,7 +69,7 @@ class ColumnType(NamedTuple):
 class Typing:
     wanted: Like
     notes: list[str]
-    columns: dict[str, ColumnType] = field(default_factory=dict)
+    columns: dict[str, InferredType] = field(default_factory=dict)
     declared: dict[str, str] = field(default_factory=dict)
     text_dates: list[str] = field(default_factory=list)
     deferred: list[DataError] = field(default_factory=list)
@@ -163,7 +163,7 @@ class _Column:
     habits: _Habits
     typing: Typing
 
-    def type(self) -> ColumnType:
+    def type(self) -> InferredType:
         own = self.own
         if own.stored and own.counts.keys() <= {Trait.EMPTY}:
             return self.stored()
@@ -176,11 +176,11 @@ class _Column:
             return self.date()
         if kind == "duration":
             self.refuse("durations", Trait.NUMBER, Trait.NOT_DURATION)
-            return ColumnType(kind, pa.duration("ns"))
+            return InferredType(kind, pa.duration("ns"))
         if kind == "boolean":
             self.refuse("true or false", Trait.NOT_BOOLEAN)
-            return ColumnType(kind, pa.bool_(), bool(own.count(Trait.EMPTY, Trait.MISSING)))
-        return ColumnType(kind, levels=self.spellings())
+            return InferredType(kind, pa.bool_(), bool(own.count(Trait.EMPTY, Trait.MISSING)))
+        return InferredType(kind, levels=self.spellings())
 
     def kind(self) -> str:
         counts = self.own.counts
@@ -312,7 +312,7 @@ class _Column:
             self.typing.deferred.append(question)
         return None
 
-    def number(self, kind: str) -> ColumnType:
+    def number(self, kind: str) -> InferredType:
         own = self.own
         self.refuse("numbers", Trait.WORD)
         decimal, whole = self.decimal(), self.whole_type()
@@ -324,9 +324,9 @@ class _Column:
             self.refuse("whole numbers", *[Trait.NOT_WHOLE] * bool(fractions))
             self.refuse("64-bit whole numbers", *[Trait.NOT_INT64] * (whole is None))
         elif kind == "number" or fractions or whole is None or Trait.NUMBER not in own.counts:
-            return ColumnType("number", pa.float64(), False, plain, decimal, unit, shift)
+            return InferredType("number", pa.float64(), False, plain, decimal, unit, shift)
         nullable = bool(own.count(Trait.EMPTY, Trait.MISSING))
-        return ColumnType("integer", whole, nullable, plain and not fractions, decimal, unit)
+        return InferredType("integer", whole, nullable, plain and not fractions, decimal, unit)
 
     def whole_type(self) -> pa.DataType | None:
         if Trait.NOT_INT64 not in self.own.counts:
@@ -389,7 +389,7 @@ class _Column:
             )
         return unit, 0
 
-    def date(self) -> ColumnType:
+    def date(self) -> InferredType:
         own, as_text = self.own, f"keep them as text with {self.declare('category')}"
         self.refuse("dates", Trait.NOT_DATE)
         last_year = self.options.last_year or self.wanted.get("last_year")
@@ -418,7 +418,7 @@ class _Column:
             raise Question(f"In the column {self.name!r}, {causes}.", f"Add {fixes}.")
         if len(offsets) > 1 and not self.wanted:
             self.typing.text_dates.append(self.name)
-            return ColumnType("text")
+            return InferredType("text")
         if len(offsets) > 1 and NO_ZONE in offsets:
             raise Question(
                 f"Some times in the column {self.name!r} have a time zone and some have none.",
@@ -431,9 +431,9 @@ class _Column:
         east = min(offsets) if len(offsets) == 1 else 0
         zone = None if east == NO_ZONE else spelt_offset(east) if east else "UTC"
         arrow = pa.timestamp("ns" if own.count(Trait.NANOSECONDS) else "us", zone)
-        return ColumnType("date", arrow, date_order=order, last_year=last_year)
+        return InferredType("date", arrow, date_order=order, last_year=last_year)
 
-    def stored(self) -> ColumnType:
+    def stored(self) -> InferredType:
         types, categories = self.own.stored, self.own.categories
         if not all(map(pa.types.is_dictionary, types)):
             types = [each.value_type if pa.types.is_dictionary(each) else each for each in types]
@@ -446,7 +446,7 @@ class _Column:
             raise self.mixed_files(types)
         levels = self.spellings() if kind_of(arrow) == "text" else None
         nullable = bool(self.own.count(Trait.EMPTY))
-        return ColumnType("stored", arrow, nullable, levels=levels, categories=tuple(categories))
+        return InferredType("stored", arrow, nullable, levels=levels, categories=tuple(categories))
 
     def declare(self, kind: str) -> str:
         simple = re.fullmatch(r"\w[\w .-]*", self.name)

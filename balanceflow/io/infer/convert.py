@@ -16,7 +16,7 @@ from pandas.arrays import ArrowExtensionArray
 
 from balanceflow.errors import DataError
 from balanceflow.io.as_text import kind_of
-from balanceflow.io.infer.column_types import ColumnType, Typing
+from balanceflow.io.infer.column_types import InferredType, Typing
 from balanceflow.io.infer.dates import moments
 from balanceflow.io.infer.evidence import aligned, prepared
 from balanceflow.io.infer.numerals import MISSING_WORDS, Trait, numerals
@@ -32,7 +32,7 @@ def convert(cells: RawTable, typing: Typing, options: ReadOptions) -> pd.DataFra
         cells = replace(cells, table=pa.table(zeros | given))
     own = aligned(list(typing.columns), cells.table.column_names, cells.place.source)
     raw, untyped = prepared(cells, options, {own[x]: how for x, how in typing.wanted.items()})
-    alike: dict[tuple[ColumnType, int, str], dict[str, pa.Array]] = defaultdict(dict)
+    alike: dict[tuple[InferredType, int, str], dict[str, pa.Array]] = defaultdict(dict)
     for name, how in typing.columns.items():
         # Numbers are read together. Any other column may fail alone, and must then be named.
         alone = "" if how.kind == "number" or how.plain else name
@@ -60,7 +60,7 @@ def convert(cells: RawTable, typing: Typing, options: ReadOptions) -> pd.DataFra
     return pd.concat([x for x in halves if len(x.columns)], axis=1)[list(typing.columns)]
 
 
-def _typed(how: ColumnType, pointed: bool, cells: pa.Array) -> pa.Array:
+def _typed(how: InferredType, pointed: bool, cells: pa.Array) -> pa.Array:
     arrow = how.arrow
     if how.kind == "category" or how.plain or cells.null_count == len(cells):
         return cells.cast(arrow)
@@ -83,7 +83,7 @@ def _typed(how: ColumnType, pointed: bool, cells: pa.Array) -> pa.Array:
     return plain.cast(arrow)
 
 
-def _respelt(cells: pa.Array, how: ColumnType) -> pa.Array:
+def _respelt(cells: pa.Array, how: InferredType) -> pa.Array:
     if not how.levels:
         return cells
     usual = {fold_level(level): level for level in how.levels}
@@ -92,14 +92,14 @@ def _respelt(cells: pa.Array, how: ColumnType) -> pa.Array:
     return pa.array(levels, cells.type).take(coded.indices)
 
 
-def _suits_numpy(how: ColumnType) -> bool:
+def _suits_numpy(how: InferredType) -> bool:
     """NumPy has no missing value for whole numbers and booleans."""
     is_time = pa.types.is_timestamp(how.arrow) or pa.types.is_duration(how.arrow)
     is_exact = pa.types.is_integer(how.arrow) or pa.types.is_boolean(how.arrow)
     return is_time or pa.types.is_floating(how.arrow) or (is_exact and not how.nullable)
 
 
-def _extension(column: pa.Array, how: ColumnType) -> Any:
+def _extension(column: pa.Array, how: InferredType) -> Any:
     column, kind = _respelt(column, how), kind_of(how.arrow)
     if pa.types.is_dictionary(how.arrow):
         levels = _respelt(pa.array(how.categories, column.type).drop_null(), how).unique()

@@ -31,7 +31,7 @@ _MOST_CLOSING_ROWS = 10
 _JUDGED_ROWS, _JUDGED_COLUMNS = 30, 200
 """This much of a table is enough to show its layout."""
 
-Cells = tuple[str | None, ...]
+RowTexts = tuple[str | None, ...]
 
 
 @dataclass
@@ -53,7 +53,7 @@ class Grid:
             self.columns = [column.take(kept) for column in self.columns]
             self.numbers, self._amounts = self.numbers[kept], {}
 
-    def rows(self, positions: Sequence[int] | np.ndarray) -> list[Cells]:
+    def rows(self, positions: Sequence[int] | np.ndarray) -> list[RowTexts]:
         at = np.asarray(positions, int)
         cells = (column.take(at).to_pylist() for column in self.columns[:_JUDGED_COLUMNS])
         return list(zip(*cells, strict=True))
@@ -62,7 +62,7 @@ class Grid:
         starts = np.searchsorted(self.numbers, self.headers).tolist()
         return [range(*ends) for ends in pairwise([0, *starts, len(self.numbers)])]
 
-    def judged(self, positions: Sequence[int]) -> tuple[list[Cells], np.ndarray, np.ndarray]:
+    def judged(self, positions: Sequence[int]) -> tuple[list[RowTexts], np.ndarray, np.ndarray]:
         """Those rows, their cells' natures, and the columns in which other rows have figures."""
         first = np.arange(min(len(self.numbers), len(positions) + _JUDGED_ROWS))
         rows = self.rows([*positions, *np.setdiff1d(first, positions)[:_JUDGED_ROWS]])
@@ -195,7 +195,7 @@ def _closing(grid: Grid) -> list[int]:
 
 
 def _closes(
-    grid: Grid, section: range, cells: Cells, kinds: list[int], figures: np.ndarray
+    grid: Grid, section: range, cells: RowTexts, kinds: list[int], figures: np.ndarray
 ) -> bool:
     """Of the section's last row."""
     filled = [column for column, cell in enumerate(cells) if cell]

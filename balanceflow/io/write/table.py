@@ -24,6 +24,7 @@ class Columns:
     """Neither features nor target."""
     in_other_parts: Callable[[], Sequence[pd.DataFrame]] = tuple
     """The same columns in the table's other parts, for a header that must fit them all."""
+    is_continuous: bool = False
 
 
 def write(frame: pd.DataFrame, file: Path, format: str, columns: Columns | None = None) -> None:
@@ -46,7 +47,9 @@ def write(frame: pd.DataFrame, file: Path, format: str, columns: Columns | None 
                 )
             case "arff":
                 parts = [arrow_table(part) for part in (frame, *columns.in_other_parts())]
-                text_writers.write_arff(parts, stream, columns.target)
+                text_writers.write_arff(
+                    parts, stream, None if columns.is_continuous else columns.target
+                )
             case _:
                 write_piece(frame, stream, format.removesuffix(".gz"), {}, first=True)
 
