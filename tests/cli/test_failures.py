@@ -1,5 +1,6 @@
 import json
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -63,7 +64,10 @@ def test_no_traceback_unless_asked_for(cli, monkeypatch, raised, status, expecte
 
 
 @pytest.mark.parametrize(("name", "status"), [("SIGINT", 130), ("SIGTERM", 143)])
-def test_a_signal_leaves_nothing_behind(cli, table, plugin, name, status):
+def test_a_signal_leaves_nothing_behind(cli, table, plugin, request, name, status):
+    # A job that a shell started in the background ignores SIGINT.
+    inherited = signal.signal(signal.SIGINT, signal.default_int_handler)
+    request.addfinalizer(lambda: signal.signal(signal.SIGINT, inherited))
     arguments = plugin(f"signal.raise_signal(signal.{name})")
     recipe = Path("r.yaml").read_text()
     Path("r.yaml").write_text(recipe.replace("  - mine", "  - export: early.csv\n  - mine"))
