@@ -84,7 +84,7 @@ class Data:
                 raise ValueError(f"{each!r} is not one of the labels, the texts {self.labels}")
             wanted[self.labels.index(each)] = True
         if self._stratum is None:
-            return np.flatnonzero(wanted[self.y])
+            return np.flatnonzero(wanted.take(self.y))
         return self._stratum[wanted[self.y[self._stratum]]]
 
     def without(self, removed: np.ndarray, among: np.ndarray | None = None) -> np.ndarray:

@@ -81,7 +81,7 @@ def _find(
         with hidden:
             return sparse.best(index, points.take(rows), k, bound)
     axes = index.axes(points, rows)
-    threads = jobs() if pairs > THREADED_PAIRS else 1
+    threads = jobs() if pairs * max(1, index.frame.width // 4 - 8) > THREADED_PAIRS else 1
     large = effort != "home" and repays_compiling(points, len(rows), len(index))
     compiled = large or kernel.is_built(index.dtype)
     most = max(64, min(MOST_QUERIES, 2**22 // max(k * 4, index.frame.width)))

@@ -5,7 +5,6 @@ A row's cost is its squared distance to the nearest seed or centre so far.
 
 from __future__ import annotations
 
-from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -78,6 +77,8 @@ def _fill_empty(assignment: np.ndarray, cost: np.ndarray, clusters: int) -> np.n
 
 def _centres(points: Points, assignment: np.ndarray, clusters: int) -> Points:
     numbers = _means(points, assignment, clusters)
+    if not points.codes.shape[1]:
+        return Points(numbers, points.scale, points.codes[:clusters], points.unit)
     width, low = points.codes.shape[1], np.int64(points.codes.min(initial=0))
     levels = points.codes.max(initial=0) - low + 1
     cells = assignment[:, None] * width + np.arange(width)
@@ -159,18 +160,23 @@ def _best_of_each(
     k = draws.shape[1] if len(draws) == 1 else 4
     found, costs = scan.nearest(rows, scan.points.take(rows[drawn]), k, cost)
     cells = np.flatnonzero(found.ravel() >= 0)
-    cells = np.sort(found.ravel()[cells] * found.size + cells) % found.size
-    ends = np.searchsorted(found.ravel()[cells], np.arange(len(drawn) + 1)).tolist()
-    served, offered = cells // k, costs.ravel()[cells]
-    offers = [(served[start:stop], offered[start:stop]) for start, stop in pairwise(ends)]
+    places = found.take(cells)
+    cells = np.sort(places * found.size + cells) % found.size
+    # What each draw offers to the rows that it could serve, one draw after another.
+    slots, sizes = slots.ravel(), np.bincount(places, minlength=len(drawn))
+    ends = np.append(0, np.cumsum(sizes[slots]))
+    draw = np.arange(len(slots)).repeat(sizes[slots])
+    cells = cells.take(np.arange(ends[-1]) + (np.cumsum(sizes)[slots] - ends[1:]).take(draw))
+    served, offered, trials = cells // k, costs.take(cells), draws.shape[1]
+    weights, draw = weights.take(served), draw % trials
     seeds: list[int] = []
-    for line in slots.reshape(draws.shape):
-        tried = [offers[slot] for slot in line]
-        gains = [ordered_sum(np.maximum(cost[at] - offer, 0) * weights[at]) for at, offer in tried]
-        best = gains.index(max(gains))
+    for first in range(0, len(slots), trials):
+        line = slice(ends[first], ends[first + trials])
+        saved = np.maximum(cost.take(served[line]) - offered[line], 0) * weights[line]
+        gains = np.bincount(draw[line], saved, trials)  # which adds in order
         # Without a gain, the seeds just chosen have covered these draws.
-        if max(gains) > 0 or not seeds:
-            at, offer = tried[best]
-            cost[at] = np.minimum(cost[at], offer)
-            seeds.append(int(rows[drawn[line[best]]]))
+        if gains[best := gains.argmax()] > 0 or not seeds:
+            offers = slice(ends[first + best], ends[first + best + 1])
+            np.minimum.at(cost, served[offers], offered[offers])
+            seeds.append(int(rows[draws.flat[first + best]]))
     return seeds

@@ -17,8 +17,6 @@ _SAFE_EXPONENT = 300
 _LARGEST = np.finfo(np.float64).max
 # Up to this many columns, a loop over them is the quickest way to a table of distances.
 _NARROW = 64
-# `take` copies a whole array at each call, unless it is contiguous and aligned.
-_LAYOUT: Any = ("C", "A", "E")
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +36,7 @@ class Points:
     def __post_init__(self) -> None:
         for name, dtype in (("numbers", np.float64), ("scale", np.float64), ("codes", np.int32)):
             value = getattr(self, name)
-            value = _csr(value) if hasattr(value, "nnz") else np.require(value, dtype, _LAYOUT)
+            value = _csr(value) if hasattr(value, "nnz") else _for_taking(value, dtype)
             object.__setattr__(self, name, value)
         if not self.scale.ndim:
             object.__setattr__(self, "scale", np.full(self.numbers.shape[1], self.scale))
@@ -67,6 +65,12 @@ class Points:
     def mismatch(self) -> float:
         """What each differing code adds to a squared distance."""
         return self.unit * self.unit
+
+
+def _for_taking(values: Any, dtype: type) -> np.ndarray:
+    """`take` copies a whole array at each call, unless it is contiguous and aligned."""
+    array: np.ndarray = np.asarray(values, dtype, order="C")
+    return array if array.flags.aligned else array.copy()
 
 
 def _csr(numbers: Any) -> Any:
@@ -117,10 +121,10 @@ def squared(a: Points, rows: np.ndarray, b: Points, others: np.ndarray) -> np.nd
         else:
             terms = a.numbers.take(rows[part], 0)
             terms -= b.numbers.take(others[part], 0)
-            terms /= a.divisors
+            terms = np.divide(terms.T, a.divisors[:, None], order="C")
             terms *= terms
             # NumPy adds in order along any axis but the one that is contiguous in memory.
-            running += terms.T.copy().sum(axis=0) if len(terms) > 1 else ordered_sum(terms)
+            running += terms.sum(axis=0) if len(running) > 1 else ordered_sum(terms)
         if a.codes.shape[1]:
             differing = a.codes.take(rows[part], 0) != b.codes.take(others[part], 0)
             running += differing.sum(axis=1) * a.mismatch

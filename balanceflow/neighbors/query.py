@@ -8,7 +8,6 @@ from balanceflow.neighbors.batches import find
 from balanceflow.neighbors.index import Indexes
 from balanceflow.neighbors.points import Points, squared_table
 from balanceflow.neighbors.top_k import Found, least, nothing, without
-from balanceflow.threads import one_native_thread
 
 # Cells, counting every column of every pair, below which measuring them all is quickest.
 PLAIN_CELLS = 2**18
@@ -50,9 +49,8 @@ class Candidates:
             return without(self._best(queries, k + 1, None, bound, sign), skip)
         columns = points.numbers.shape[1] + points.codes.shape[1] + 1
         if len(queries) * len(points) * columns > PLAIN_CELLS:
-            with one_native_thread():  # once, since setting it is slow
-                index = self._indexes.get(k, len(queries), sign)
-                return find(index, queries, np.arange(len(queries)), k, bound=bound)
+            index = self._indexes.get(k, len(queries), sign)
+            return find(index, queries, np.arange(len(queries)), k, bound=bound)
         found, keys = nothing(len(queries), k)
         table = sign * squared_table(queries, points)
         found[:, : len(points)], keys[:, : len(points)] = least(table, k)

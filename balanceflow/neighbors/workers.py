@@ -1,10 +1,11 @@
-"""Runs the pieces of a search on several threads, leaving the caller free to hear Ctrl-C."""
+"""Runs the pieces of a job on several threads, which all stop at an error or Ctrl-C."""
 
 from __future__ import annotations
 
 import threading
+from collections import deque
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
 from typing import TypeVar
 
 import numpy as np
@@ -12,38 +13,49 @@ import numpy as np
 from balanceflow.threads import jobs, limited_to
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 _thread = threading.local()
 
 
-def each(work: Callable[[T], None], pieces: Sequence[T], least: int = 2) -> None:
-    """Call `work` on every piece, on threads if there are `least` pieces.
+def each(work: Callable[[T], R], pieces: Sequence[T], least: int = 2) -> list[R]:
+    """`work` of every piece, on threads if there are `least` pieces.
 
-    The caller holds `one_native_thread`. After an error or Ctrl-C, `checkpoint` stops the others.
+    The caller holds `one_native_thread` if it uses BLAS. Long pieces call `checkpoint`.
     """
     # Estimates may overflow or vanish: their error bounds allow for it.
     run = np.errstate(all="ignore")(work)
-
-    def run_alone(piece: T) -> None:
-        with limited_to(1):
-            run(piece)
-
     threads = min(jobs(), len(pieces)) if len(pieces) >= least else 1
     if threads == 1:
-        for piece in pieces:
-            run(piece)
-        return
-    stop = threading.Event()
-    pool = ThreadPoolExecutor(threads, initializer=lambda: setattr(_thread, "stop", stop))
-    try:
-        waiting = {pool.submit(run_alone, piece) for piece in pieces}
-        while waiting:
-            done, waiting = wait(waiting, timeout=0.2, return_when=FIRST_EXCEPTION)
-            for future in done:
-                future.result()
-    finally:
-        stop.set()
-        pool.shutdown(cancel_futures=True)
+        return [run(piece) for piece in pieces]
+    stop, results = threading.Event(), {}
+    left = deque([*range(len(pieces)), *[-1] * threads])
+
+    def drain() -> None:
+        _thread.stop = stop
+        try:
+            with limited_to(1):
+                for place in iter(left.popleft, -1):
+                    checkpoint()
+                    results[place] = run(pieces[place])
+        except BaseException as error:
+            if not (stop.is_set() and isinstance(error, CancelledError)):
+                stop.set()
+                raise
+        finally:
+            _thread.stop = None
+
+    with ThreadPoolExecutor(threads - 1) as pool:
+        try:
+            others = [pool.submit(drain) for _ in range(threads - 1)]
+            drain()
+            while wait(others, timeout=0.2).not_done:  # Windows hears no Ctrl-C in a long wait
+                pass
+        finally:
+            stop.set()
+    for other in others:
+        other.result()
+    return [results[place] for place in range(len(pieces))]
 
 
 def checkpoint() -> None:

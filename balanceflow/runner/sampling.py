@@ -25,6 +25,7 @@ from balanceflow.table.ledger import Ledger
 from balanceflow.table.matrix import cells_of
 from balanceflow.table.rules import Rules
 from balanceflow.table.space import RealRows, Space
+from balanceflow.threads import native_limit_kept
 
 Choice = tuple[np.ndarray, list[Batch]]
 _NO_ROWS = np.empty(0, np.int64)
@@ -151,7 +152,8 @@ def _ask(data: Data, context: Context) -> Choice:
 
 def _call(data: Data, context: Context) -> object:
     try:
-        return context.call(data)
+        with native_limit_kept():
+            return context.call(data)
     except (ValueError, TypeError) as error:
         if "read-only" in str(error) or "'mappingproxy' object does not support" in str(error):
             raise context.breach(f"it tried to change its input ({error})") from error

@@ -9,6 +9,7 @@ from itertools import combinations
 
 import numpy as np
 import pandas as pd
+from pandas.api.types import is_numeric_dtype
 
 from balanceflow.api.source import Source
 from balanceflow.api.step import Step
@@ -170,6 +171,8 @@ def _mention_repeated_ids(roles: Roles, context: Context) -> None:
 
 
 def _classes_and_padding(target: pd.Series, kind: Target) -> tuple[Classes, bool]:
+    if is_numeric_dtype(target):
+        return kind.classes(target), False
     spellings = pd.Series(target.dropna().unique(), dtype=object)
     padded = is_text(spellings) and any(text != text.strip() for text in spellings)
     return kind.classes(target), padded

@@ -130,7 +130,9 @@ class State:
     def class_weights(self) -> dict[str, float]:
         """The summed weight of each class's training rows."""
         labels, weights = self.classes.labels, self.weights_of(self.train)
-        totals = np.bincount(self.classes.codes + 1, weights, len(labels) + 1)[1:]
+        totals = self.classes.sizes()
+        if weights is not None:
+            totals = np.bincount(self.classes.codes + 1, weights, len(labels) + 1)[1:]
         return dict(zip(labels, map(float, totals), strict=True))
 
     def keeping(self, positions: np.ndarray, step: str) -> State:

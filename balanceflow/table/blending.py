@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from balanceflow.neighbors.workers import spans
+from balanceflow.neighbors.workers import each, spans
 from balanceflow.table.decisions import Batch, Blend, Copy, Given
 from balanceflow.table.profile import Profile
 
@@ -17,6 +17,8 @@ _BUCKETS_A_VALUE = 16
 
 Move = Callable[[np.ndarray, np.ndarray], np.ndarray]
 """Gives cells their new values, from their old ones and their columns' places in the profile."""
+Finish = Callable[[Any, np.ndarray, np.ndarray], Any]
+"""Takes sparse new rows, the base row's value for each stored one, and the base rows."""
 
 
 class MisfitValues(Exception):
@@ -32,38 +34,45 @@ def new_numbers(values: np.ndarray, batch: Batch, profile: Profile, out: Any = N
         new[:] = _wanted(values, batch, profile)
     moves = _moves(profile, batch, new.size)
     is_finite = np.isfinite(values.max(initial=0) - values.min(initial=0))
-    for rows in spans(len(new), _CACHED_CELLS // max(1, len(columns))):
+
+    def make(rows: slice) -> None:
         base, some = values.take(batch.base[rows], axis=0), new[rows]
         if isinstance(batch, Blend):
             values.take(batch.other[rows], axis=0, out=some, mode="clip")  # "raise" would buffer
             _blend(some, base, batch.t[rows, None])
         if moves or not is_finite:
             _make_possible(some, base, columns, moves)
+
+    each(make, spans(len(new), _CACHED_CELLS // max(1, len(columns))), least=16)
     return new
 
 
 @np.errstate(all="ignore")
 def new_sparse_numbers(
-    matrix: Any, batch: Blend, profile: Profile, places: np.ndarray
-) -> tuple[Any, np.ndarray]:
-    """As `new_numbers`, where either parent stores a value; and the base row's value there.
+    matrix: Any, batch: Blend, profile: Profile, places: np.ndarray, finish: Finish
+) -> list[Any]:
+    """As `new_numbers`, where either parent stores a value, for one stretch of rows after another.
 
     `places` gives each column's place in `profile.blended`, or -1 for one that is copied.
     """
     # The sum of a real and an imaginary matrix lines up the two parents' values.
     real, imaginary = matrix.astype(np.complex128), matrix.astype(np.complex128)
     imaginary.data.imag, imaginary.data.real = matrix.data, 0
-    both = real[batch.base] + imaginary[batch.other]
-    base, both.data = both.data.real, both.data.imag.copy()
-    moves = _moves(profile, batch, both.nnz)
-    for rows in spans(len(batch.t), _CACHED_CELLS * len(batch.t) // max(1, both.nnz)):
-        ends = both.indptr[rows.start : rows.stop + 1]
-        new, own, stored = (x[ends[0] : ends[-1]] for x in (both.data, base, both.indices))
-        _blend(new, own, batch.t[rows].repeat(np.diff(ends)))
-        columns = places.take(stored)
-        np.copyto(new, own, where=columns < 0)
-        _make_possible(new, own, columns, moves)
-    return both, base
+    is_listed = np.append(profile.blended.figures["count"] > 0, False)[places]
+    growth = 2 * len(batch.t) / matrix.shape[0]
+    moves = _moves(profile, batch, int(growth * is_listed.take(matrix.indices).sum()))
+
+    def make(rows: slice) -> Any:
+        new = real[batch.base[rows]] + imaginary[batch.other[rows]]
+        base, new.data = new.data.real.copy(), new.data.imag.copy()
+        _blend(new.data, base, batch.t[rows].repeat(np.diff(new.indptr)))
+        columns = places.take(new.indices)
+        np.copyto(new.data, base, where=columns < 0)
+        _make_possible(new.data, base, columns, moves)
+        return finish(new, base, batch.base[rows])
+
+    most = int(4 * _CACHED_CELLS * len(batch.t) / max(1, growth * matrix.nnz))
+    return each(make, spans(len(batch.t), most))
 
 
 def _blend(other: np.ndarray, base: np.ndarray, t: np.ndarray) -> None:
@@ -91,10 +100,13 @@ def _moves(profile: Profile, batch: Batch, cells: int) -> list[tuple[np.ndarray,
         figures[name].copy() for name in ("low", "high", "below_zero", "above_zero")
     )
     is_listed = figures["count"] > 0
+    below[is_listed] = above[is_listed] = 0
+    # It leaves other columns as they are, so they need be skipped only where they are many.
+    has_stretch = (below < above) | (2 * np.count_nonzero(below < above) > len(low))
     is_between = isinstance(batch, Blend) and batch.t.min() >= 0 and batch.t.max() <= 1 - 1e-15
     moves: list[tuple[np.ndarray, Move]] = [
         (np.full(len(low), not is_between), lambda x, at: np.clip(x, low[at], high[at])),
-        ((below < above) & ~is_listed, lambda x, at: _clear_of_zero(x, below[at], above[at])),
+        (has_stretch, lambda x, at: _clear_of_zero(x, below[at], above[at])),
         (figures["whole"] & ~is_listed, lambda x, at: np.rint(x) + 0.0),  # no negative zero
     ]
     moves += [(is_listed, _to_nearest(profile, cells))] if is_listed.any() else []

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from balanceflow.neighbors.points import stored_rows
 from balanceflow.table.blending import MisfitValues, new_numbers, new_sparse_numbers
 from balanceflow.table.columns import as_decimal, transposed
 from balanceflow.table.decisions import (
@@ -134,17 +135,22 @@ def _matrix_rows(
 
 
 def _sparse_rows(parents: MatrixCells, batch: Blend, profile: Profile, rules: Rules) -> MatrixCells:
+    from scipy.sparse import vstack
+
+    before, lines = profile.read(parents, rules.names), _places(parents, rules.names)
+
+    def finish(new: Any, unchanged: np.ndarray, base: np.ndarray) -> Any:
+        if rules.fixings:
+            after = profile.read(parents.holding(new, base), rules.names)
+            back, line = rules.reverted(after, before.take(base, axis=1)), lines[new.indices]
+            np.copyto(new.data, unchanged, where=(line >= 0) & back[line, stored_rows(new)])
+        new = new.astype(parents.matrix.dtype, copy=False)
+        new.eliminate_zeros()
+        return new
+
     places = _places(parents, profile.blended.names)
-    new, base = new_sparse_numbers(parents.matrix, batch, profile, places)
-    made = parents.holding(new, batch.base)
-    if rules.fixings:
-        before = profile.read(parents, rules.names).take(batch.base, axis=1)
-        back = rules.reverted(profile.read(made, rules.names), before)
-        line, row = _places(parents, rules.names)[new.indices], np.arange(len(made))
-        np.copyto(new.data, base, where=(line >= 0) & back[line, row.repeat(np.diff(new.indptr))])
-    made.matrix = new.astype(parents.matrix.dtype, copy=False)
-    made.matrix.eliminate_zeros()
-    return made
+    pieces = new_sparse_numbers(parents.matrix, batch, profile, places, finish)
+    return parents.holding(vstack(pieces, format="csr"), batch.base)
 
 
 def _voted_sparse_rows(parents: MatrixCells, batch: Any, profile: Profile) -> MatrixCells:

@@ -25,6 +25,10 @@ class Classes:
 
     @cached_property
     def _sizes(self) -> np.ndarray:
+        if len(self.labels) < 8:  # many times faster
+            return np.array(
+                [np.count_nonzero(self.codes == code) for code in range(len(self.labels))], np.intp
+            )
         return np.bincount(self.codes + 1, minlength=len(self.labels) + 1)[1:]
 
     def counts(self) -> dict[str, int]:
@@ -44,7 +48,8 @@ class Classes:
     def ordered(self, labels: Sequence[str]) -> Classes:
         code_of = {label: code for code, label in enumerate(labels)}
         recoded = [*(code_of.get(label, MISSING) for label in self.labels), MISSING]
-        return Classes(tuple(labels), np.array(recoded, _code_type(len(labels)))[self.codes])
+        codes = np.array(recoded, _code_type(len(labels))).take(self.codes)
+        return Classes(tuple(labels), codes)
 
     def find(self, text: str) -> str:
         """The label that a recipe means by `text`: `1` finds `1.0`, and `true` finds `TRUE`."""
@@ -66,7 +71,7 @@ def read_classes(target: pd.Series) -> Classes:
     spelt = [str(value).strip() or None for value in values]
     merged, labels = pd.factorize(np.array(spelt, dtype=object))
     recoded = np.append(merged, MISSING).astype(_code_type(len(labels)))
-    return Classes(tuple(labels), recoded[codes]).ranked()
+    return Classes(tuple(labels), recoded.take(codes)).ranked()
 
 
 def describe_counts(counts: Mapping[str, int]) -> str:

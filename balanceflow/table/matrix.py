@@ -11,12 +11,15 @@ import pandas as pd
 
 from balanceflow import memory
 from balanceflow.neighbors import LocalSearch, Points, Search
+from balanceflow.neighbors.workers import each, spans
 from balanceflow.table.columns import float_matrix, positions_of, transposed
 from balanceflow.table.storage import Cells, Derivation, Edit, in_blocks
+from balanceflow.threads import jobs
 
 T = TypeVar("T")
 Rows: TypeAlias = "pd.DataFrame | MatrixCells"
 _DENSE_COPIES = 6
+_THREADED_CELLS = 2**19
 
 
 class MatrixCells(Cells):
@@ -58,11 +61,11 @@ class MatrixCells(Cells):
         return {name: summary(self[name]) for name, summary in summaries.items()}
 
     def summarise_numbers(self, names: Sequence[str], summary: Callable[[Any], T]) -> list[T]:
-        if not self.is_sparse:
-            # Short columns can be gathered a few at a time; long ones would each read every row.
-            turned: Any = np.transpose if len(self) <= 4096 else transposed
-            return [summary(turned(numbers_of(self, x))) for x in in_blocks(names, len(self))]
-        return [summary(numbers_of(self, names).T.tocsr())] if names else []
+        if self.is_sparse:
+            return [summary(numbers_of(self, names).T.tocsr())] if names else []
+        shares = jobs() if len(names) * len(self) > _THREADED_CELLS else 1
+        blocks = in_blocks(names, len(self), shares)
+        return each(lambda some: summary(transposed(numbers_of(self, some))), blocks)
 
     def collect(self, measure: Callable[[pd.DataFrame], T]) -> list[T]:
         step = max(1, 2**22 // len(self.columns))
@@ -98,7 +101,8 @@ class MatrixCells(Cells):
         if not self.is_sparse:
             shape = (end + sum(piece.rows for piece in pieces), len(self.index))
             matrix = np.empty(shape, self.matrix.dtype)
-            matrix[:end] = self.matrix
+            stretches = spans(end, _THREADED_CELLS // max(1, len(self.index)))
+            each(lambda rows: np.copyto(matrix[rows], self.matrix[rows]), stretches)
         for piece in self._tracked(pieces):
             out = None if self.is_sparse else matrix[end : end + piece.rows]
             made = piece.make(self.take(piece.parents), out)
@@ -169,4 +173,4 @@ def dense(matrix: Any) -> np.ndarray:
 def _joined(arrays: list[Any]) -> Any:
     if isinstance(arrays[0], np.ndarray):
         return np.concatenate(arrays)
-    return pd.concat([pd.Series(each, copy=False) for each in arrays]).array
+    return pd.concat([pd.Series(cells, copy=False) for cells in arrays]).array

@@ -113,11 +113,12 @@ def _moments(lines: np.ndarray) -> np.ndarray:
 
 def _real_values(line: np.ndarray) -> np.ndarray:
     """Of very many, only quantiles and both ends of the widest empty stretches."""
-    real = np.unique(line if len(line) < 1000 else pd.unique(line))
-    real = real[np.isfinite(real)]
+    ordered = np.sort(line)
+    ordered = ordered[ordered.searchsorted(-np.inf, "right") : ordered.searchsorted(np.inf)]
+    real = ordered[np.append(True, ordered[1:] != ordered[:-1])]
     if len(real) <= _MOST_VALUES:
         return real
-    widths, ordered = np.diff(real), np.sort(line[np.isfinite(line)])
+    widths = np.diff(real)
     is_wide = widths > np.partition(widths, -_MOST_VALUES // 4)[-_MOST_VALUES // 4]
     quantiles = ordered[np.linspace(0, len(ordered) - 1, _MOST_VALUES // 2).astype(np.int64)]
     return np.unique(np.concatenate([quantiles, real[:-1][is_wide], real[1:][is_wide]]))

@@ -166,14 +166,17 @@ class Profile:
             lines[place[name]] = np.where(codes == MISSING, np.nan, codes)
         return lines
 
-    def points(self, rows: Rows) -> Points:
+    def points(self, rows: Rows, are_profiled: bool = False) -> Points:
         """Each row's place under the one distance that all samplers share."""
         measured, coded = self._measured_and_coded
         scale, figures = self.divisors(measured), measured.figures
         lines = list(self.level_codes(rows, coded).values())
         codes = np.array(lines, np.int32).reshape(len(lines), len(rows)).T
         unit = unit_for(figures["low"], figures["high"], scale)
-        points = Points(measured.filled(rows), scale, codes, unit)
+        is_complete = are_profiled and not figures["incomplete"].any()
+        points = Points(
+            (measured.read if is_complete else measured.filled)(rows), scale, codes, unit
+        )
         return unit_length(points) if self.distance == "cosine" else points
 
 

@@ -10,13 +10,14 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
+from balanceflow.neighbors.workers import each
 from balanceflow.table.matrix import Rows
 from balanceflow.table.profile import Profile
 from balanceflow.table.storage import Cells
 
 _MOST_COLUMNS = 300
 _MOST_WORDS = 2000
-_MOST_ROWS = 50_000
+_MOST_ROWS, _THREADED_ROWS = 50_000, 20_000
 _MOST_COMPARISONS = 2 * 10**8
 _FALSE_RULES = 0.01
 """How many rules chance alone may give a table, at most."""
@@ -118,7 +119,7 @@ def rules_of(cells: Cells, profile: Profile, filled: Mapping[str, np.ndarray]) -
             before[line, np.isin(rows, filled[name])] = np.nan
     if filled and not np.array_equal(before, lines, equal_nan=True):
         fixings += _found(before, len(names))
-    used = np.unique([x for each in fixings for x in (each.column, *each.others)]).astype(int)
+    used = np.unique([line for x in fixings for line in (x.column, *x.others)]).astype(int)
     place: Any = partial(np.searchsorted, used)
     fixings = [x._replace(column=int(place(x.column)), others=place(x.others)) for x in fixings]
     return Rules([names[line] for line in used], fixings, unsearched)
@@ -148,8 +149,9 @@ def _breaches(rows: Rows, profile: Profile, rules: Rules) -> list[np.ndarray]:
 
 
 def _found(lines: np.ndarray, searched: int) -> list[Fixing]:
-    coded = [pd.factorize(line) for line in lines]
-    codes = np.array([each for each, _ in coded], np.int32)
+    least = 2 if lines.shape[1] > _THREADED_ROWS else len(lines) + 1
+    coded = each(pd.factorize, list(lines), least)
+    codes = np.array([line for line, _ in coded], np.int32)
     key = np.zeros(codes.shape[1], np.int64)
     for line in codes:
         key = key * 1_000_003 + line
@@ -161,14 +163,16 @@ def _found(lines: np.ndarray, searched: int) -> list[Fixing]:
     surprise = np.concatenate([np.log(max(1, x.sum()) / np.maximum(x, 1)) for x in sizes])
     bar = np.log(searched * (searched - 1) / _FALSE_RULES)
     fixings = []
-    for column, size in enumerate(sizes):
-        others, fixed, is_total = _fixed_by(column, codes, size, surprise, starts, bar)
+    found = each(
+        lambda x: _fixed_by(x, codes, sizes[x], surprise, starts, bar), range(searched), least
+    )
+    for column, (others, fixed, is_total) in enumerate(found):
         if len(others):
             values = coded[column][1]
             kept = np.flatnonzero((fixed >= 0).any(axis=0))
             kept = kept[np.argsort(values[kept])]
             then = [np.append(coded[x][1], np.nan)[y[kept]] for x, y in zip(others, fixed)]  # noqa: B905
-            shares = size[kept] / codes.shape[1]
+            shares = sizes[column][kept] / codes.shape[1]
             fixings.append(Fixing(column, values[kept], shares, others, np.array(then), is_total))
     return fixings
 

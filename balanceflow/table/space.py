@@ -107,7 +107,8 @@ class Space:
 
     @cached_property
     def search(self) -> Search:
-        return self._cells.search(self.profile.points)
+        points, are_profiled = self.profile.points, self._cells is self._real_rows.cells
+        return self._cells.search(partial(points, are_profiled=are_profiled))
 
     @cached_property
     def value_search(self) -> Search:

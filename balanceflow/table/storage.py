@@ -17,6 +17,7 @@ from balanceflow.io.urls import Url
 from balanceflow.io.write.staging import Staging, writing
 from balanceflow.io.write.table import Columns, write
 from balanceflow.neighbors import LocalSearch, Points, Search
+from balanceflow.neighbors.workers import spans
 from balanceflow.table.columns import float_matrix, floats, transposed
 
 T = TypeVar("T")
@@ -136,9 +137,9 @@ class Cells(ABC):
                 advance(piece.rows)
 
 
-def in_blocks(names: Sequence[str], rows: int) -> list[Sequence[str]]:
-    step = max(1, 2**22 // max(1, rows))
-    return [names[start : start + step] for start in range(0, len(names), step)]
+def in_blocks(names: Sequence[str], rows: int, least: int = 1) -> list[Sequence[str]]:
+    most = min(2**22 // max(1, rows), -(-len(names) // least))
+    return [names[span] for span in spans(len(names), most)]
 
 
 def _as_block(summary: Callable[[np.ndarray], T], column: pd.Series) -> T:
