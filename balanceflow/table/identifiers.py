@@ -11,18 +11,21 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from balanceflow.table.columns import ColumnType, is_text
+from balanceflow.table.columns import ColumnType, float_matrix, floats
 from balanceflow.table.roles import Roles
 from balanceflow.table.storage import Cells
 
 IdKind = Literal["person", "id", "label"]
 
 IDENTIFIER = "looks like an identifier"
+ROW_NUMBERS = "row numbers that start again"
 _FEWEST_ROWS_TO_JUDGE = 5
 _FEWEST_ROWS_FOR_A_LOOSE_COUNT = 30
 _NEARLY_ALL = 0.9
 _TIES_BEYOND_CHANCE = 7
 """Where chance would make so many ties, it makes none in fewer than 1 column of 1,000."""
+_TIES_FOR_A_REPEAT = 10
+"""An id may come twice, where chance would have made this many more ties."""
 _NEIGHBOURS = 10
 _FIRST_ROWS = 200
 _WORDS = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-z]+|[^\W\d_A-Za-z]+")
@@ -43,28 +46,31 @@ _ID_NAME = re.compile(
 _LABEL_NAME = re.compile(
     rf"(.* )?(ids|idx|index|unnamed|rownames|serial|{_NUMBER}|\w*(号|號|编码))"
 )
+_ROW_NAMES = ("column", "unnamed", "rownames", "index")
+"""What a column of row numbers is called once it has been saved and read again."""
 _POSTCODE_NAME = re.compile(r"(.* )?(zip|post|postal) ?code|(.* )?zip")
 
 
 def with_identifiers_carried(roles: Roles, cells: Cells) -> Roles:
     """Carries the columns with a value of their own for each row."""
     names = [name for name in roles.features if name not in roles.declared]
-    whole = [name for name in names if roles.types[name] == "integer"]
-    if whole:
-        # Nearly every measurement has a tie in its first rows, which one sort shows for all.
-        first = cells.take(np.arange(min(len(cells), _FIRST_ROWS))).frame()[whole]
-        ordered = np.sort(first.to_numpy(np.float64, na_value=np.nan), axis=0)
-        tied = (ordered[1:] == ordered[:-1]) & (np.abs(ordered[1:]) < 2**53)
-        whole = list(compress(whole, ~tied.any(axis=0)))
-    suspects = {
-        name: partial(_is_identifier, name=name, type=roles.types[name])
-        for name in (*whole, *(name for name in names if roles.types[name] == "category"))
-    }
-    found = [name for name, verdict in cells.summarise(suspects).items() if verdict]
+    numbers = [name for name in names if roles.types[name] in ("integer", "number")]
+    suspects = [name for name in names if roles.types[name] == "category"]
+    if numbers:
+        # Nearly every measurement has a fraction or many ties in its first rows.
+        first = float_matrix(cells.take(np.arange(min(len(cells), _FIRST_ROWS))).frame(), numbers)
+        is_whole = ~(np.floor(first) < first).any(axis=0)
+        ordered = np.sort(first[:, is_whole], axis=0)
+        ties = ((ordered[1:] == ordered[:-1]) & (np.abs(ordered[1:]) < 2**53)).sum(axis=0)
+        # The first column is where row numbers stand, and files may be short.
+        whole = zip(compress(numbers, is_whole), ties / len(first), strict=True)
+        suspects += (x for x, tied in whole if tied <= 1 - _NEARLY_ALL or x == numbers[0])
+    verdicts = cells.summarise({x: partial(_why_id, name=x, type=roles.types[x]) for x in suspects})
+    found = {name: why for name, why in verdicts.items() if why}
     if len(found) == len(roles.features):
         # A table needs a feature, so a lone count such as 1, 2, 3 is more likely a measurement.
-        found = [name for name in found if roles.types[name] != "integer" or named_like_id(name)]
-    return roles.given(found, "carried", IDENTIFIER)
+        found = {x: found[x] for x in found if roles.types[x] != "integer" or named_like_id(x)}
+    return roles.carrying(found)
 
 
 def words_of(name: str) -> list[str]:
@@ -90,21 +96,39 @@ def id_kind(name: str) -> IdKind | None:
     return "label" if _LABEL_NAME.fullmatch(words) and not _POSTCODE_NAME.fullmatch(words) else None
 
 
-def _is_identifier(column: pd.Series, name: str, type: ColumnType) -> bool:
+def _why_id(column: pd.Series, name: str, type: ColumnType) -> str:
+    """The reason to carry the column, if there is one."""
     values = column.dropna()
     if len(values) < _FEWEST_ROWS_TO_JUDGE:
-        return False
+        return ""
     if type == "category":
-        return is_text(values) and values.nunique() >= _NEARLY_ALL * len(values)
-    if not values.is_unique:
+        return IDENTIFIER if values.nunique() >= _NEARLY_ALL * len(values) else ""
+    # Ids are stored as floats where one is missing, and as decimals by many databases.
+    if type == "number" and (not names_an_id(name) or (np.modf(floats(values))[0] != 0).any()):
+        return ""
+    if _are_ids(values, name):
+        return IDENTIFIER
+    # Each file of a table may number its own rows.
+    if " ".join(words_of(name)) in _ROW_NAMES:
+        return ROW_NUMBERS if (np.diff(floats(values)) > 0).mean() >= _NEARLY_ALL else ""
+    return ""
+
+
+def _are_ids(values: pd.Series, name: str) -> bool:
+    if names_an_id(name):
+        return bool(values.nunique() >= _NEARLY_ALL * len(values))
+    span = int(values.max()) - int(values.min()) + 1
+    if span < _NEARLY_ALL * len(values):
         return False
-    if named_like_id(name):
+    distinct = values.drop_duplicates()
+    repeats = len(values) - len(distinct)
+    if named_like_id(name) and not repeats:
         return True
-    if len(values) < _FEWEST_ROWS_FOR_A_LOOSE_COUNT:
+    if len(distinct) < _FEWEST_ROWS_FOR_A_LOOSE_COUNT:
         # So few measurements can be distinct and close together by chance.
-        span = int(values.max()) - int(values.min()) + 1
-        return span == len(values) and bool(values.is_monotonic_increasing)
+        return span == len(values) and not repeats and bool(values.is_monotonic_increasing)
     # Values drawn at d to each whole number tie about d / 2 times a value.
-    ordered = np.sort(values.to_numpy())
+    ordered = np.sort(distinct.to_numpy())
     density = _NEIGHBOURS / np.abs((ordered[_NEIGHBOURS:] - ordered[:-_NEIGHBOURS]).astype(float))
-    return bool(density.mean() * len(values) / 2 >= _TIES_BEYOND_CHANCE)
+    by_chance = density.mean() * len(distinct) / 2
+    return bool(by_chance >= _TIES_BEYOND_CHANCE + _TIES_FOR_A_REPEAT * repeats)

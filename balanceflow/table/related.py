@@ -15,7 +15,7 @@ from balanceflow.names import listing
 from balanceflow.table.columns import MISSING, float_matrix, level_codes
 from balanceflow.table.copies import copy_codes
 from balanceflow.table.id_evidence import as_numbers, id_likeness, scaled
-from balanceflow.table.identifiers import IDENTIFIER, id_kind, names_an_id
+from balanceflow.table.identifiers import IDENTIFIER, ROW_NUMBERS, id_kind, names_an_id
 from balanceflow.table.roles import LISTED, Roles
 from balanceflow.table.storage import Cells
 
@@ -168,7 +168,8 @@ def find_related(
 def possible_ids(cells: Cells, roles: Roles, names: Sequence[str]) -> list[str]:
     """Of these columns, the categories and whole numbers that have no other job."""
     names = [x for x in names if x != roles.target and x != roles.weight]
-    names = [x for x in names if roles.carried.get(x, LISTED) in (LISTED, IDENTIFIER, GROUP)]
+    idle = (LISTED, IDENTIFIER, ROW_NUMBERS, GROUP)
+    names = [x for x in names if roles.carried.get(x, LISTED) in idle]
     whole = {x for x in names if roles.types[x] in ("integer", "category")}
     if numbers := [x for x in names if roles.types[x] == "number"]:
         first = float_matrix(cells.take(np.arange(min(len(cells), _FIRST_ROWS))).frame(), numbers)

@@ -1,5 +1,8 @@
 """What `split` keeps together or asks about, when nothing tells it."""
 
+from decimal import Decimal
+from uuid import UUID
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -113,3 +116,39 @@ def test_codes_and_counts_that_are_named_like_ids_stay_features(rows):
 def test_real_features_raise_no_question(project, name):
     result = project.run({"path": str(real_table(name))}, ["split"], target=TARGETS[name])
     assert "the rows of each" not in notes_of(result)
+
+
+IDS = np.random.default_rng(0).permutation(600) + 70_000
+
+
+@pytest.mark.parametrize(
+    ("name", "ids"),
+    [
+        ("order_id", np.r_[IDS[1:], np.nan]),
+        ("order_id", [Decimal(int(x)) for x in IDS]),
+        ("order_id", np.r_[IDS[:590], IDS[:10]] * 977),
+        ("ref", np.r_[IDS[:5], IDS[:595]]),
+        ("ref", [UUID(int=int(x)) for x in IDS]),
+        ("ref", pd.Categorical(IDS.astype(str))),
+    ],
+)
+def test_an_id_is_carried_however_it_is_stored_and_though_a_few_repeat(name, ids):
+    table = people(600, 1).drop(columns="ref").assign(**{name: ids})
+    result = run(table)
+    assert name not in result.features and is_apart(result, table[name].astype(str))
+
+
+@pytest.mark.parametrize("span", [300, 3000, 30_000, 10**6])
+def test_amounts_that_tie_by_chance_stay_features(span):
+    amounts = np.random.default_rng(0).integers(span, size=600)
+    assert "ref" in run(people(600, 1).assign(ref=amounts)).features
+
+
+@pytest.mark.parametrize("load", [{"path": "?.csv"}, {"path": "a.csv", "test": "b.csv"}])
+def test_row_numbers_that_start_again_in_each_file_are_carried(project, load):
+    table = people(150, 1).drop(columns="ref").assign(hour=np.arange(150) % 24)
+    for name, part in ("a", table[:100]), ("b", table[100:]):
+        part.reset_index(drop=True).to_csv(project.folder / f"{name}.csv")
+    result = project.run(load, [] if "test" in load else ["split"])
+    assert result.features == list(table.drop(columns="y"))
+    assert "share their" not in notes_of(result) and "Kept on" not in notes_of(result)
