@@ -80,3 +80,25 @@ def test_each_bag_draws_its_own_rows():
     model = BalancedBaggingClassifier(sampler=sampler, bootstrap=False, random_state=0)
     bags = model.fit(*clouds(60, 20)).estimators_
     assert len({tuple(bag["sampler"].sample_indices_) for bag in bags}) == 10
+
+
+def test_what_load_lists_as_missing_is_missing_in_a_frame_too(project):
+    table = mixed_table()
+    table.loc[::7, ["age", "region"]] = -999, "n.k."
+    table.to_csv(project.folder / "a.csv", index=False)
+    load = {"path": "a.csv", "missing": ["-999", "n.k."]}
+    result = project.run(load, ["impute", "encode", {"export": {"fitted": "fitted.json"}}])
+    for fitted in result, bf.Fitted(project.folder / "fitted.json"):
+        assert_frame_equal(fitted.apply(table)[result.features], result.train[result.features])
+
+
+def test_a_column_of_another_type_in_a_frame_is_read_or_refused():
+    table = mixed_table().astype({"flag": bool})
+    table["seen"] = table["seen"].dt.tz_localize("Asia/Tokyo")
+    table["wait"] = pd.to_timedelta(table["age"], "min")
+    result = bf.run(RECIPE | {"steps": [{"date_parts": {"parts": ["day"]}}]}, data=table)
+    spelt = table.assign(seen=table["seen"].dt.tz_convert("UTC")).astype({"seen": str, "age": str})
+    assert_frame_equal(result.apply(spelt)[result.features], result.train[result.features])
+    for name, cells in {"seen": 1_709_942_400, "flag": "yes", "age": table["seen"]}.items():
+        with pytest.raises(bf.DataError, match=f"{name!r} should hold"):
+            result.apply(table.assign(**{name: cells}))

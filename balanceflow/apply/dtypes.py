@@ -12,17 +12,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from balanceflow.errors import DataError
-from balanceflow.table.columns import TEXT, floats, is_text, texts
+from balanceflow.table.columns import TEXT, comparable, floats, texts
 
 Described = str | Mapping[str, Any]
 """A dtype's name; for a categorical, that of its `levels`, and their `order` if they have one."""
 
 
-def typing_for(described: Described) -> dict[str, str]:
-    """How to read a column that came from no file."""
+def typing_for(fitted: Mapping[str, Any], name: str) -> Mapping[str, Any]:
+    """How to read a column. Its dtype says so if it came from no file."""
     kinds = {**dict.fromkeys("iuf", "numeric"), "b": "boolean", "M": "date", "m": "duration"}
-    return {"kind": kinds.get(_dtype(described).kind, "category")}
+    kind = kinds.get(_dtype(fitted["dtypes"][name]).kind, "category")
+    return fitted["typing"].get(name) or {"kind": kind}
 
 
 def is_whole(described: Described) -> bool:
@@ -76,32 +76,19 @@ def _as(column: pd.Series, dtype: Any) -> pd.Series:
         return pd.Series(None, column.index, _nullable(dtype), column.name)
     if isinstance(dtype, pd.StringDtype):
         # A code such as 7 turns into 7.0 in a file that has missing values among its numbers.
-        return texts(_whole(column, np.dtype("int64")) if column.dtype.kind == "f" else column)
-    if dtype.kind in "iuf" and (column.dtype == object or is_text(column)):
-        column = _numbers(column)
+        is_float = column.dtype.kind == "f"
+        return texts(_whole(column, np.dtype("int64")) if is_float else comparable(column))
     if dtype.kind == "f":
         # float32 would turn 16777217 into another whole number, and 1e40 into infinity.
         is_held = dtype.itemsize >= 8 or not (np.abs(floats(column)) > 2**24).any()
         return column.astype(dtype if is_held else "float64")
     if dtype.kind in "iu":
         return _whole(column, dtype)
-    if dtype.kind == "b" and is_text(column):
-        column = column.str.lower().map({"true": True, "false": False, "1": True, "0": False})
     with contextlib.suppress(TypeError, ValueError, NotImplementedError):
         cast = column.astype(_nullable(dtype) if column.hasnans else dtype)
         if cast.astype(column.dtype).equals(column):
             return cast
     return column
-
-
-def _numbers(column: pd.Series) -> pd.Series:
-    numbers = pd.to_numeric(column, errors="coerce", dtype_backend="numpy_nullable")
-    if len(strays := column[column.notna() & np.isnan(floats(numbers))]):
-        raise DataError(
-            f"The column {column.name!r} held numbers in training, and has {strays.iloc[0]!r}.",
-            "Correct the cell, or leave it empty.",
-        )
-    return numbers
 
 
 def _whole(column: pd.Series, dtype: Any) -> pd.Series:

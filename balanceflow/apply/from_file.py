@@ -49,6 +49,7 @@ def apply(
         if isinstance(error, Question):
             error.fix += " For this file alone, give a key as --read KEY=VALUE; `types` is settled."
         raise
+    fitted.pop("missing", None)  # reading has seen to it, and `reading` may overrule it
     frame, notes = treat(
         loaded.frame, fitted, plan, accept_shift=accept_shift, name_row=loaded.name_row
     )

@@ -2,25 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
 
+import pandas as pd
+
 from balanceflow.apply.dtypes import typing_for
 from balanceflow.apply.trained_columns import TrainedColumns
 from balanceflow.errors import DataError
+from balanceflow.io.as_text import arrow_table
 from balanceflow.io.files import input_files
 from balanceflow.io.formats import read_format
-from balanceflow.io.options import Loaded, ReadOptions
-from balanceflow.io.raw_table import RawTable
+from balanceflow.io.infer.evidence import are_listed
+from balanceflow.io.options import Loaded, Question, ReadOptions
+from balanceflow.io.raw_table import Places, RawTable
 from balanceflow.io.read.one_file import read_cells
+from balanceflow.io.read.stored_types import plain_table
 from balanceflow.io.read.table import raw_tables, typed
 from balanceflow.names import match_column
 from balanceflow.recipe.plan import Plan, PlannedStep
+from balanceflow.table.columns import comparable
 
 _TEXT = ("csv", "tsv", "text")
+_HELD_AS = {"numeric": "iufb", "boolean": "iufb", "date": "M", "duration": "m"}
+"""The kinds of dtype that need no reading."""
 
 
 def options_of(source: PlannedStep) -> ReadOptions:
@@ -58,9 +66,35 @@ def read_new_rows(
         like = {each: {"kind": "category"} for each in own}
         for spelt, name in columns.among(own).items():
             if name in columns.used:
-                like[spelt] = fitted["typing"].get(name) or typing_for(fitted["dtypes"][name])
+                like[spelt] = typing_for(fitted, name)
         return typed(tables, files, options, None, like)
     raise min(refusals, key=lambda refusal: refusal[0])[1]
+
+
+def read_column(column: pd.Series, fitted: Mapping[str, Any], notes: list[str]) -> pd.Series:
+    """A column of a frame, read as the same cells in a file would be."""
+    name, missing = str(column.name), fitted.get("missing")
+    if (
+        missing
+        and (listed := are_listed(arrow_table(comparable(column).to_frame())[0], missing)).any()
+    ):
+        column = column.convert_dtypes().mask(listed)
+    like = typing_for(fitted, name)
+    is_alike = column.dtype.kind in _HELD_AS.get(like["kind"], column.dtype.kind)
+    if is_alike or column.isna().all() or str(column.dtype) == fitted["dtypes"][name]:
+        return column
+    cells = RawTable(
+        plain_table(arrow_table(column.to_frame()), "the rows"), Places("the new rows")
+    )
+    try:
+        loaded = typed([cells], [], ReadOptions(), None, {name: like})
+    except Question as question:
+        raise DataError(
+            question.cause,
+            "Convert the column first, as with `pandas.to_numeric` or `to_datetime`.",
+        ) from None
+    notes += loaded.notes
+    return loaded.frame[name]
 
 
 def _refuse_two_readings(

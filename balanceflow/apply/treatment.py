@@ -10,6 +10,7 @@ import pandas as pd
 from balanceflow.api.values import Matcher
 from balanceflow.apply import shift
 from balanceflow.apply.dtypes import conformed, has_zone, is_whole, missing_like
+from balanceflow.apply.new_rows import read_column
 from balanceflow.apply.spellings import respellings
 from balanceflow.apply.trained_columns import TrainedColumns
 from balanceflow.errors import DataError
@@ -44,8 +45,13 @@ def treat(
     found, notes = columns.among(own), []
     if extra := [name for name in own if name not in found]:
         notes.append(f"Left out, since training had no such column: {listing(extra)}.")
-    given = {name: new[spelt] for spelt, name in found.items() if name in columns.used}
-    frame = _as_trained(given, pd.RangeIndex(len(new)), fitted, columns, name_row)
+    index = pd.RangeIndex(len(new))
+    given = {
+        name: read_column(new[spelt].set_axis(index).rename(name), fitted, notes)
+        for spelt, name in found.items()
+        if name in columns.used
+    }
+    frame = _as_trained(given, index, fitted, columns, name_row)
     notes += _respell(frame, fitted, columns)
     notes += _shifts(frame, fitted, columns, accept_shift)
     for (planned, step), changes in zip(columns.steps, columns.changes, strict=True):
@@ -72,7 +78,7 @@ def _as_trained(
         if name not in given:
             typed[name] = missing_like(dtype, index)
             continue
-        column = typed[name] = conformed(given[name].set_axis(index).rename(name), dtype)
+        column = typed[name] = conformed(given[name], dtype)
         if name in columns.looked_up and is_whole(dtype) and column.dtype.kind == "f":
             row = int((column.notna() & (column % 1 != 0)).argmax())
             raise DataError(

@@ -27,6 +27,13 @@ def _apply(frame: pd.DataFrame, fitted: dict[str, Any]) -> pd.DataFrame:
     return frame.assign(**new)
 
 
+def _has_day(column: pd.Series) -> bool:
+    """Durations and times of day have the type `date` too."""
+    from pandas.api.types import infer_dtype
+
+    return not infer_dtype(column).startswith("time")
+
+
 def _changes(fitted: dict[str, Any], columns: object) -> bf.Changes:
     return bf.Changes({new: [name] for name, parts in fitted.items() for new in parts.values()})
 
@@ -54,6 +61,7 @@ def date_parts(
     The parts are categories, so a new row takes them from the row whose date it bears.
     """
     dates = [x for x, type in table.types.items() if type == "date" and x not in table.listed]
+    dates = [x for x, has_day in table.summarise(dict.fromkeys(dates, _has_day)).items() if has_day]
     if not (names := table.choose(columns or dates, "date")):
         raise bf.DataError(
             "The table has no date column.", "Declare one in `load`, as in `types: {opened: date}`."

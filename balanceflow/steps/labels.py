@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -52,11 +53,13 @@ def _labelled(frame: pd.DataFrame, rule: dict[str, Any]) -> pd.DataFrame:
                 "Add each to a list in `classes`, or name a class for the rest with `other`.",
             )
     else:
-        values = toolkit.floats(column)
-        index = np.searchsorted(rule["above"], values, "left")
-        index += np.searchsorted(rule["not_below"], values, "right")
+        # The limits are rounded as the cells were, or a float32's 0.3 would be above 0.3.
+        held = getattr(column.dtype, "numpy_dtype", column.dtype)
+        values, width = toolkit.floats(column), held if held.kind == "f" else float
+        index = np.searchsorted(np.array(rule["above"], width), values, "left")
+        index += np.searchsorted(np.array(rule["not_below"], width), values, "right")
     names = pd.Series(rule["names"], dtype=object)
-    is_whole = all(str(toolkit.as_number(x)) == x and "." not in x for x in names.dropna())
+    is_whole = all(re.fullmatch(r"0|-?[1-9][0-9]{0,17}", x) for x in names.dropna())
     names = names.map(int, na_action="ignore").astype("Int64") if is_whole else toolkit.texts(names)
     labels = names.take(index).set_axis(frame.index).mask(missing)
     return frame.assign(**{rule["keep"]: column, rule["target"]: labels})

@@ -99,3 +99,17 @@ def test_misplaced_labels_get_advice_that_fits():
         run(step, data=TABLE.assign(days=pd.Timestamp("2024-01-01")))
     with pytest.raises(bf.DataError, match="cannot also be the label's source"):
         run(step, weight="days")
+
+
+@pytest.mark.parametrize("dtype", ["float32", "Float32", "float[pyarrow]", "float64"])
+def test_a_value_on_the_limit_is_not_above_it_at_any_width(dtype):
+    table = pd.DataFrame({"rate": pd.Series([0.1, 0.3, 0.7, 0.9], dtype=dtype), "x": 1.5})
+    steps = [{"label": {"from": "rate", "above": 0.3}}]
+    recipe = {"version": 1, "target": "y", "steps": steps}
+    assert bf.run(recipe, data=table).train["y"].tolist() == [0, 0, 1, 1]
+
+
+@pytest.mark.parametrize("name", ["inf", "9" * 20])
+def test_a_class_that_is_named_like_no_whole_number_is_text(name):
+    result = run({"label": {"from": "days", "cuts": [30], "names": ["1", name]}})
+    assert {*result.train["y"]} == {"1", name}

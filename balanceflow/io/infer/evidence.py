@@ -198,15 +198,18 @@ def prepared(
         if wanted[name].get("unit") or not (numbers or kind in ("category", stored)):
             columns[name] = trimmed(spelt(columns[name]))
             untyped[name] = 0 if stored == "text" else Trait.STORED_NUMBER
-    words = [word.strip() for word in options.missing or ()]
+    for name, column in columns.items() if options.missing else ():
+        if not pa.types.is_nested(column.type):
+            columns[name] = blanked(column, are_listed(column, options.missing or ()))
+    return columns, untyped
+
+
+def are_listed(column: pa.ChunkedArray, missing: Sequence[str]) -> np.ndarray:
+    words = [word.strip() for word in missing]
     # -999 also stands for -999.0.
     figures = [word for word in words if word.removeprefix("-").isdigit()]
     words += [figure + end for figure in figures for end in (".0", ".00", ",0", ",00")]
-    for name, column in columns.items() if words else ():
-        if not pa.types.is_nested(column.type):
-            listed = pc.is_in(trimmed(spelt(column)), pa.array(words, TEXT))
-            columns[name] = blanked(column, mask(listed))
-    return columns, untyped
+    return mask(pc.is_in(trimmed(spelt(column)), pa.array(words, TEXT)))
 
 
 def _list_levels(column: pa.Array, evidence: Evidence, place: Places, every: bool) -> None:
