@@ -1,4 +1,4 @@
-"""Tells copies of a row from twins that chance has made."""
+"""Tells copies and blends of rows from what chance has made."""
 
 from __future__ import annotations
 
@@ -17,6 +17,12 @@ _TIMES_CHANCE = 10
 """Columns depend on each other, so chance makes up to this many times the twins expected."""
 _FEWEST_SETS = 5
 _FEW_TWINS = 1.1
+_PROBES = 50
+_NEIGHBOURS = 15
+_COLUMNS_FOR_A_LINE = 3
+"""Rows that differ in fewer are often in line by chance."""
+_IN_LINE = 1 - 1e-7
+"""The cosine of a few hundredths of a degree, which leaves room for a file's rounding."""
 
 
 def copy_codes(cells: Cells, features: list[str], y: np.ndarray) -> np.ndarray | None:
@@ -31,6 +37,36 @@ def copy_codes(cells: Cells, features: list[str], y: np.ndarray) -> np.ndarray |
     if (repeated := sizes > 1).sum() > _TIMES_CHANCE * by_chance:
         is_copied[repeated] |= _is_unusual(cells, features, one_each[repeated])
     return np.where(is_copied[twin], twin, MISSING) if is_copied.any() else None
+
+
+def has_blends(numbers: list[np.ndarray], y: np.ndarray) -> bool:
+    """Whether most rows of a class lie in line with two others, as after SMOTE.
+
+    Columns that depend on each other put rows in line too, but in every class.
+    """
+    numbers = [x for x in numbers if (np.abs(x) < 1e100).all()]
+    # Whole numbers are rounded after blending, and so leave the line.
+    fine = [at for at, x in enumerate(numbers) if (x % 1).any() and 5 * len(pd.unique(x)) > len(x)]
+    if len(fine) < _COLUMNS_FOR_A_LINE:
+        return False
+    points, large = np.array(numbers).T, np.flatnonzero(np.bincount(y[y >= 0]) >= _PROBES)
+    shares = [_share_in_line(points[y == code], fine) for code in large]
+    return max(shares, default=0) >= 0.5 and min(shares) <= 0.1
+
+
+def _share_in_line(points: np.ndarray, fine: list[int]) -> float:
+    points = points[~pd.Index(points[:, fine].sum(axis=1)).duplicated()]
+    if len(points) < _PROBES:
+        return 0
+    points -= points.mean(axis=0)
+    probes = points[np.random.default_rng(0).choice(len(points), _PROBES, replace=False)]
+    apart = (points**2).sum(axis=1) - 2 * probes @ points.T
+    near = np.argpartition(apart, _NEIGHBOURS, axis=1)[:, : _NEIGHBOURS + 1]
+    ways = (points[near] - probes[:, None])[..., fine] / (points.std(axis=0)[fine] + 1e-300)
+    ways *= np.count_nonzero(ways, axis=2, keepdims=True) >= _COLUMNS_FOR_A_LINE
+    ways /= np.linalg.norm(ways, axis=2, keepdims=True) + 1e-300
+    cosines = np.triu(np.abs(ways @ ways.transpose(0, 2, 1)), 1)
+    return float((cosines > _IN_LINE).any(axis=(1, 2)).mean())
 
 
 def _twins(cells: Cells, features: list[str], y: np.ndarray) -> np.ndarray:

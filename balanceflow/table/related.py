@@ -13,7 +13,7 @@ from balanceflow.errors import DataError
 from balanceflow.messages import Note, declaring
 from balanceflow.names import listing
 from balanceflow.table.columns import MISSING, float_matrix, level_codes
-from balanceflow.table.copies import copy_codes
+from balanceflow.table.copies import copy_codes, has_blends
 from balanceflow.table.id_evidence import as_numbers, id_likeness, scaled
 from balanceflow.table.identifiers import IDENTIFIER, ROW_NUMBERS, id_kind, names_an_id
 from balanceflow.table.roles import LISTED, Roles
@@ -26,6 +26,10 @@ _FIRST_ROWS = 200
 _COLUMNS_AT_EACH_END = 24
 _LIKE_AN_ID = "behaves like an id: the rows that share a value are alike far beyond chance"
 _LIKE_A_STAMP = "behaves like a time of loading: it only rises, and many rows differ in it alone"
+_BLENDED = (
+    "Most rows of one class lie in line with two others, as they do after SMOTE. "
+    "Held-out rows would be blends of training rows, and scores far too high."
+)
 
 
 @dataclass
@@ -36,6 +40,8 @@ class Related:
     """A number for each row, equal where rows stay together; None if each is on its own."""
     doubts: dict[str, str] = field(default_factory=dict)
     """The features that may be none, each with the reason."""
+    has_blends: bool = False
+    """Blends link nearly all rows of their class, so no split can keep them with their parents."""
 
     @property
     def columns(self) -> list[str]:
@@ -80,6 +86,14 @@ class Related:
 
     def settled(self, roles: Roles, note: Note, is_chosen: bool = False) -> Related:
         """Asks what only the user can know. `is_chosen` says that they named the groups."""
+        if self.has_blends and not is_chosen:
+            raise DataError(
+                _BLENDED,
+                "Load the rows as they were before, and sample after the split. To split these "
+                "all the same, write `- split: {group: none}`.",
+            )
+        if self.has_blends:
+            note(_BLENDED)
         for name, reason in self.doubts.items():
             cause = f"The column {name!r} {reason}. As a feature, it may make scores too high."
             if name in roles.declared:
@@ -137,6 +151,8 @@ def find_related(
     suspects = [x for x in suspects if doubting or names_an_id(x) or x in roles.carried]
     sample = cells.take(np.sort(rows)).summarise(dict.fromkeys([*witnesses, *suspects], as_numbers))
     _join_copies(found, cells, features, y, {x: sample[x] for x in witnesses})
+    numbers = [sample[x] for x in dict.fromkeys(witnesses) if roles.types[x] != "category"]
+    found.has_blends = doubting and has_blends(numbers, y[np.sort(rows)])
 
     order = np.argsort(np.argsort(rows))
     left = {x: sample[x][order] for x in suspects} | {x: dropped[x][rows] for x in dropped}

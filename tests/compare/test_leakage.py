@@ -39,7 +39,9 @@ def test_on_pure_noise_every_candidate_scores_a_half(project):
 
 def test_scoring_a_balanced_file_of_the_same_noise_would_mislead(project):
     balanced = project.run(noise(1050, 50), ["smote"]).train
-    assert min(aucs(judge(project, balanced, [], models=["knn"]))) > 0.9
+    with pytest.raises(bf.DataError, match="after SMOTE"):
+        judge(project, balanced, [])
+    assert min(aucs(judge(project, balanced, [{"split": {"group": "none"}}], models=["knn"]))) > 0.9
 
 
 def test_a_group_split_keeps_repeated_patients_from_flattering_the_scores(project):

@@ -6,6 +6,7 @@ from uuid import UUID
 import numpy as np
 import pandas as pd
 import pytest
+from imblearn.over_sampling import ADASYN, SMOTE
 from support import TARGETS, notes_of, real_table
 
 import balanceflow as bf
@@ -152,3 +153,19 @@ def test_row_numbers_that_start_again_in_each_file_are_carried(project, load):
     result = project.run(load, [] if "test" in load else ["split"])
     assert result.features == list(table.drop(columns="y"))
     assert "share their" not in notes_of(result) and "Kept on" not in notes_of(result)
+
+
+@pytest.mark.parametrize("sampler", [SMOTE(sampling_strategy=0.3), SMOTE(), ADASYN()])
+@pytest.mark.parametrize("digits", [5, 17])
+def test_a_table_that_was_blended_beforehand_is_not_split(sampler, digits):
+    X = people(1000, 1).drop(columns=["ref", "y"]).assign(age=np.arange(1000) % 60)
+    X, y = sampler.set_params(random_state=0).fit_resample(X, np.arange(1000) < 100)
+    table = X.round(digits).assign(y=y)
+    with pytest.raises(bf.DataError, match=r"(?s)after SMOTE.*group: none"):
+        run(table)
+    assert len(run(table, {"split": {"group": "none"}}).test) == round(len(table) / 5)
+
+
+def test_columns_that_put_every_class_in_line_are_no_blends():
+    table = people(1000, 1)[["x0", "y"]]
+    assert len(run(table.assign(x1=table.x0 * 1.8 + 32, x2=-table.x0)).test) == 200
