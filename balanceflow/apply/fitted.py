@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from balanceflow.apply.baseline import baseline_of
-from balanceflow.apply.new_rows import options_of
 from balanceflow.apply.trained_columns import TrainedColumns
 from balanceflow.errors import DataError
 from balanceflow.io.urls import Url
@@ -40,8 +39,9 @@ def fitted_document(state: State, plan: Plan, export: PlannedStep | None = None)
         "dtypes": {name: _described(dtype) for name, dtype in origin.cells.empty.dtypes.items()},
         "steps": [_recorded(edit) for edit in state.edits],
     }
-    if plan.steps and (missing := options_of(plan.steps[0]).missing):
-        document["missing"] = list(missing)
+    for source in plan.steps[:1]:
+        if source.holding("tables") and (missing := source.parameters.get("missing")):
+            document["missing"] = list(missing)
     return {**document, "baseline": _baseline(state, TrainedColumns(document, plan))}
 
 

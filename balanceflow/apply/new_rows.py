@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -63,7 +63,7 @@ def read_new_rows(
         if "encoding" not in asked:
             _refuse_two_readings(files, tables, replace(options, types=trained.types), columns.all)
         # As plain text, a column that no step reads cannot be refused for a stray cell.
-        like = {each: {"kind": "category"} for each in own}
+        like: dict[str, Mapping[str, Any]] = {each: {"kind": "category"} for each in own}
         for spelt, name in columns.among(own).items():
             if name in columns.used:
                 like[spelt] = typing_for(fitted, name)
