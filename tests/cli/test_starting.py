@@ -91,6 +91,15 @@ def test_init_writes_its_guesses_with_their_reasons(project):
     assert not set(result.train["who"]) & set(result.test["who"])
 
 
+def test_init_takes_a_score_for_no_code_and_a_weight_for_no_feature(project, capsys):
+    score = np.repeat(np.arange(1, 8), [300, 60, 40, 20, 20, 20, 140])
+    table = mixed_table([("a", 500), ("b", 100)]).assign(score=score)
+    table.to_csv("a.csv", index=False)
+    assert main(["init", "a.csv", "--target", "y", "--set", "weight=age", "--json"]) == 0
+    roles = {x["name"]: x["role"] for x in json.loads(capsys.readouterr().out)["columns"]}
+    assert roles["age"] == "weight" and "score: category" not in project.recipe.read_text()
+
+
 @pytest.mark.parametrize("counts", [[100, 4], [100, 30, 3, 2, 1], [700, *[7] * 15]])
 def test_compare_takes_what_init_writes_and_the_table_stays_small(counts):
     table = mixed_table([(f"c{at}", n) for at, n in enumerate(counts)])

@@ -40,7 +40,7 @@ class ColumnSummary:
     missing: int
     distinct: int
     role: str
-    """`target`, `feature` or `carried`."""
+    """`target`, `feature`, `weight` or `carried`."""
     reason: str = ""
     declared: bool = False
     code: str = ""
@@ -116,7 +116,7 @@ def summarise_table(plan: Plan) -> TableSummary:
             name,
             type,
             *tallies[name],
-            "target" if name == roles.target else "carried" if name in roles.carried else "feature",
+            "carried" if name in roles.carried else roles.columns[name].role,
             roles.carried.get(name, ""),
             name in roles.declared,
             codes.get(name, ""),
@@ -151,7 +151,9 @@ def _why_codes(column: pd.Series) -> str:
         return "whole numbers that repeat, named like a code"
     if values[0] != 1 or values[-1] != len(values) or len(values) > _MOST_CODES:
         return ""
-    # The frequencies of an amount rise and fall once. Those of codes jump about.
+    # The frequencies of an amount rise and fall once, and those of a score may rise again at
+    # its end. Those of codes jump about.
+    counts = counts[:-1]
     peaks = np.minimum(np.maximum.accumulate(counts), np.maximum.accumulate(counts[::-1])[::-1])
     dips = (peaks > 2 * counts) & (peaks - counts > 4 * np.sqrt(peaks))
     return "numbered from 1, with no order in how often each occurs" if dips.sum() > 1 else ""
