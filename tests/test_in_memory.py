@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import polars as pl
+import pyarrow as pa
 import pytest
 from imblearn.ensemble import BalancedBaggingClassifier
 from pandas.testing import assert_frame_equal
@@ -65,6 +66,22 @@ def test_parts_from_files_of_their_own_are_held_out(project, cli):
         bf.run(project.recipe)
     with pytest.raises(bf.RecipeError, match="split a second time"):
         project.run(load, ["split"])
+
+
+@pytest.mark.parametrize("held", [lambda x: x.dt.date, lambda x: x.dt.to_period("D")])
+def test_python_dates_and_periods_are_dates(held):
+    days = pd.Series(pd.date_range("2021-01-01", periods=100))
+    table = pd.DataFrame({"day": held(days), "x": np.arange(100) / 7, "y": np.arange(100) % 4 == 0})
+    steps = [{"date_parts": {"parts": ["month"]}}, {"split": {"time": "day", "test": 0.2}}]
+    result = bf.run({"version": 1, "target": "y", "steps": steps}, data=table)
+    assert result.train["day_month"].tolist() == days[:80].dt.month.tolist()
+
+
+def test_an_arrow_interval_comes_back_as_a_duration():
+    waits = pa.array([(0, days, 0) for days in range(40)], pa.month_day_nano_interval())
+    table = pa.table({"wait": waits, "x": np.arange(40) / 7, "y": np.arange(40) % 4 == 0})
+    train = bf.run({"version": 1, "target": "y", "steps": ["smote"]}, data=table).train
+    assert [wait.days for wait in train["wait"].to_pylist()[:40]] == list(range(40))
 
 
 def test_a_resampler_takes_one_hot_labels():

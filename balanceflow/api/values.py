@@ -51,7 +51,7 @@ def ordered_value(text: str, column: pd.Series, type: str) -> Any:
         ) from None
     zone = ordered_cells(column, type).dt.tz
     if moment.tz is None:
-        return moment.tz_localize(zone)
+        return moment.tz_localize(zone, ambiguous=True, nonexistent="shift_forward")
     return moment if zone else moment.tz_localize(None)
 
 
@@ -66,6 +66,12 @@ def ordered_cells(column: pd.Series, type: str) -> pd.Series:
             .set_axis(column.index)
             .rename(column.name)
         )
+    if isinstance(column.dtype, pd.PeriodDtype):
+        return column.dt.to_timestamp()
+    if (held := pd.api.types.infer_dtype(column)) in ("date", "datetime"):
+        # Python's own objects, as `read_parquet` and `read_sql` give them.
+        zones = {getattr(x, "tzinfo", None) for x in column.dropna()} if held == "datetime" else ()
+        return pd.to_datetime(column, utc=len(zones) > 1)
     if not is_text(column) and not isinstance(column.dtype, pd.StringDtype):
         raise DataError(
             f"The column {column.name!r} holds times of day or durations, not dates.",

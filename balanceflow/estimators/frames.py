@@ -13,6 +13,7 @@ from pandas.api.types import infer_dtype
 
 from balanceflow.api.step import Step
 from balanceflow.errors import DataError, RecipeError
+from balanceflow.io.read.stored_types import from_intervals
 from balanceflow.messages import Message, declaring
 from balanceflow.names import find_column, listing
 from balanceflow.runner.source_step import given_source
@@ -41,7 +42,7 @@ def with_foreign_frames(value: Any) -> tuple[Any, Callable[[Any], Any]]:
         return value, lambda same: same
     foreign = nw.from_native(value, eager_only=True)
     table, schema, library = foreign.to_arrow(), foreign.schema, foreign.implementation
-    stored = {field.name: field.type for field in table.schema}
+    stored = {x.name: x.type for x in table.schema if not pa.types.is_interval(x.type)}
 
     def back(frame: pd.DataFrame) -> Any:
         columns = {name: pa.array(column, from_pandas=True) for name, column in frame.items()}
@@ -110,6 +111,8 @@ def _as_pandas(column: pa.ChunkedArray) -> pd.Series:
     if types.is_dictionary(kind):
         values = pa.large_string() if types.is_string_view(kind.value_type) else kind.value_type
         return column.cast(pa.dictionary(pa.int32(), values, kind.ordered)).to_pandas()
+    if types.is_interval(kind):
+        return from_intervals(column).to_pandas()
     is_whole = types.is_integer(kind) or types.is_boolean(kind)
     if types.is_floating(kind) or types.is_timestamp(kind) or (is_whole and not column.null_count):
         return column.to_pandas()

@@ -12,6 +12,7 @@ from balanceflow.names import listing
 from balanceflow.runner.context import Context
 from balanceflow.runner.state import State
 from balanceflow.table.decisions import Batch, chooses_levels
+from balanceflow.table.rules import rule_key
 
 KEPT = "New rows keep to what real rows show: {rules}."
 _FEW_ROWS_OF_A_CLASS = 20
@@ -37,13 +38,14 @@ def kept_rules(
     rules = real.kept_rules(state.roles.features if any(map(chooses_levels, batches)) else ())
     columns = [x["column"] for x in rules if x["kind"] == "real_values"]
     pairs = sorted((x for x in rules if x["kind"] == "fixes"), key=lambda x: -x["share"])
+    pairs += [x for x in rules if x["kind"] == "at_most"]
     said = [f"only real values in {listing(columns, 4)}"] if columns else []
     said += [listing(map(in_words, pairs), 4)] if pairs else []
     if said and real.rules.unsearched:
         said.append(f"{real.rules.unsearched:,} columns were too many to search for rules")
     if said:
         context.note(KEPT, rules=_Listed("; ".join(said)))
-    every = {(x["column"], x.get("fixes")): x for x in (*state.rules, *rules)}
+    every = {rule_key(x): x for x in (*state.rules, *rules)}
     return tuple(every.values())
 
 
@@ -51,6 +53,8 @@ def in_words(rule: Mapping[str, Any]) -> str:
     """One of `State.rules`."""
     if rule["kind"] == "real_values":
         return f"{rule['column']} holds only real values"
+    if rule["kind"] == "at_most":
+        return f"{rule['column']} is at most {rule['at_most']}"
     if rule["always"]:
         return f"{rule['column']} fixes {rule['fixes']}"
     if rule["values"] > 1:

@@ -100,7 +100,7 @@ def _obeying(
     chosen: dict[str, pd.Series],
 ) -> None:
     """Where a rule is broken, put the base row's cells into `new` and the `chosen` columns."""
-    if not rules.fixings:
+    if not rules.names:
         return
     before = profile.read(parents, rules.names).take(base, axis=1)
     after, index = before.copy(), profile.blended.index
@@ -140,7 +140,7 @@ def _sparse_rows(parents: MatrixCells, batch: Blend, profile: Profile, rules: Ru
     before, lines = profile.read(parents, rules.names), _places(parents, rules.names)
 
     def finish(new: Any, unchanged: np.ndarray, base: np.ndarray) -> Any:
-        if rules.fixings:
+        if rules.names:
             after = profile.read(parents.holding(new, base), rules.names)
             back, line = rules.reverted(after, before.take(base, axis=1)), lines[new.indices]
             np.copyto(new.data, unchanged, where=(line >= 0) & back[line, stored_rows(new)])

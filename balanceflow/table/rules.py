@@ -1,9 +1,9 @@
-"""Finds where a value of one column fixes another in all real rows, and holds new rows to it."""
+"""Finds what one column says about another in all real rows, and holds new rows to it."""
 
 from __future__ import annotations
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -11,13 +11,16 @@ import numpy as np
 import pandas as pd
 
 from balanceflow.neighbors.workers import each
+from balanceflow.table.before_fitting import Past
 from balanceflow.table.matrix import Rows
+from balanceflow.table.orderings import Ordering, orderings_in, unbroken
 from balanceflow.table.profile import Profile
 from balanceflow.table.storage import Cells
 
 _MOST_COLUMNS = 300
 _MOST_WORDS = 2000
 _MOST_ROWS, _THREADED_ROWS = 50_000, 20_000
+_ROWS_FOR_ORDERINGS = 10_000
 _MOST_COMPARISONS = 2 * 10**8
 _FALSE_RULES = 0.01
 """How many rules chance alone may give a table, at most."""
@@ -53,6 +56,7 @@ class Rules:
     fixings: Sequence[Fixing] = ()
     unsearched: int = 0
     """How many columns were left out, since the table is too wide."""
+    orderings: Sequence[Ordering] = ()
 
     def reverted(self, new: np.ndarray, base: np.ndarray, tied: Collection[str] = ()) -> np.ndarray:
         """Which cells must be their base row's, given both as `Profile.read` gives them.
@@ -67,6 +71,9 @@ class Rules:
             for fixing in self.fixings:
                 other, at, _ = fixing.broken(lines)
                 after[fixing.column, at] = after[fixing.others[other], at] = True
+            named = dict(zip(self.names, lines, strict=True))
+            for ordering in self.orderings:
+                after[[*map(self.names.index, ordering[:2])]] |= ordering.broken(named)
             after[together] = after[together].any(axis=0)
             back[:, rows] = after
             rows = rows[(after != before).any(axis=0)]
@@ -85,6 +92,13 @@ class Rules:
                     size: dict[str, Any] = {"always": bool(is_total), "values": int(has.sum())}
                     size["share"] = round(float(fixing.shares[has].sum()), 4)
                     yield rule | size | {"examples": [list(pair) for pair in pairs]}
+        for lesser, greater, *_ in self.orderings:
+            yield {"kind": "at_most", "column": lesser, "at_most": greater}
+
+
+def rule_key(rule: Mapping[str, Any]) -> tuple[Any, ...]:
+    """Equal for listed rules of one kind about the same columns."""
+    return rule["kind"], rule["column"], rule.get(rule["kind"])
 
 
 def _cells(profile: Profile, name: str, values: np.ndarray) -> list[Any]:
@@ -94,29 +108,70 @@ def _cells(profile: Profile, name: str, values: np.ndarray) -> list[Any]:
     return [int(x) + offset if x.is_integer() else x for x in values.tolist()]
 
 
-def rules_of(cells: Cells, profile: Profile, filled: Mapping[str, np.ndarray]) -> Rules:
+def rules_of(cells: Cells, rows: np.ndarray, profile: Profile, past: Past) -> Rules:
+    """`rows` has each row's number in the ledger."""
+    filled = {name: np.flatnonzero(np.isin(rows, at)) for name, at in past.missing.items()}
+    rules, blended = _fixing_rules(cells, profile, filled), profile.blended
+    figures = blended.figures
+    is_moved = (figures["count"] > 0) | figures["whole"] | figures["mostly_zero"]
+    names = [name for name in blended.names[:_MOST_COLUMNS] if name not in blended.offsets]
+    if (
+        len(names) < 2
+        or not is_moved.any()
+        or np.count_nonzero(figures["mostly_zero"]) > _MOST_WORDS
+    ):
+        return rules
+    sampled, lines = _sample(cells, profile, names, len(names), _ROWS_FOR_ORDERINGS)
+    lines = _unfilled(lines, sampled, names, filled)
+    orderings = orderings_in(lines, names, past.units(cells, rows, names), _bar(len(names)))
+    if orderings and len(sampled) < len(cells):
+        orderings = unbroken(orderings, cells, profile, filled)
+    used = dict.fromkeys([*rules.names, *(name for x in orderings for name in x[:2])])
+    return replace(rules, names=list(used), orderings=orderings)
+
+
+def _sample(
+    cells: Cells, profile: Profile, names: list[str], searched: int, most: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """Evenly spaced rows, and a line of their values for each column."""
+    count = min(len(cells), most, _MOST_COMPARISONS // searched**2)
+    rows = np.arange(count) * len(cells) // count
+    sample = cells if count == len(cells) else cells.take(rows)
+    lines = np.hstack(sample.stretches(partial(profile.read, names=names)))
+    lines[~np.isfinite(lines)] = np.nan
+    return rows, lines
+
+
+def _unfilled(
+    lines: np.ndarray, rows: np.ndarray, names: list[str], filled: Mapping[str, np.ndarray]
+) -> np.ndarray:
+    before = lines.copy() if filled else lines
+    for line, name in enumerate(names):
+        if name in filled:
+            before[line, np.isin(rows, filled[name])] = np.nan
+    return before
+
+
+def _bar(columns: int) -> float:
+    return float(np.log(columns * (columns - 1) / _FALSE_RULES))
+
+
+def _fixing_rules(cells: Cells, profile: Profile, filled: Mapping[str, np.ndarray]) -> Rules:
     """`filled` has, by column, the rows whose cell was missing before a step filled it."""
     names, unsearched = _candidates(profile)
     if len(names) < 2:
         return Rules(unsearched=unsearched)
-    count = min(len(cells), _MOST_ROWS, _MOST_COMPARISONS // len(names) ** 2)
-    rows = np.arange(count) * len(cells) // count
     # A few of the other columns tell copies of a row from rows that only agree in these.
     others = [name for name in profile.numbers.names[: len(names) + 4] if name not in names][:4]
-    sample = cells if count == len(cells) else cells.take(rows)
-    lines = np.hstack(sample.stretches(partial(profile.read, names=[*names, *others])))
-    lines[~np.isfinite(lines)] = np.nan
+    rows, lines = _sample(cells, profile, [*names, *others], len(names), _MOST_ROWS)
     fixings = _found(lines, len(names))
-    if count < len(cells) and fixings:
+    if len(rows) < len(cells) and fixings:
         breaches = cells.stretches(partial(_breaches, profile=profile, rules=Rules(names, fixings)))
         for fixing, *broken in zip(fixings, *breaches, strict=True):
             is_broken = np.any(broken, axis=0)
             fixing.then[is_broken] = np.nan
             fixing.is_total[is_broken.any(axis=1)] = False
-    before = lines.copy() if filled else lines
-    for line, name in enumerate(names):
-        if name in filled:
-            before[line, np.isin(rows, filled[name])] = np.nan
+    before = _unfilled(lines, rows, names, filled)
     if filled and not np.array_equal(before, lines, equal_nan=True):
         fixings += _found(before, len(names))
     used = np.unique([line for x in fixings for line in (x.column, *x.others)]).astype(int)
@@ -161,7 +216,7 @@ def _found(lines: np.ndarray, searched: int) -> list[Fixing]:
     sizes = [np.bincount(line + 1, minlength=2)[1:] for line in codes]
     starts = np.cumsum([0, *map(len, sizes)])[:-1, None]
     surprise = np.concatenate([np.log(max(1, x.sum()) / np.maximum(x, 1)) for x in sizes])
-    bar = np.log(searched * (searched - 1) / _FALSE_RULES)
+    bar = _bar(searched)
     fixings = []
     found = each(
         lambda x: _fixed_by(x, codes, sizes[x], surprise, starts, bar), range(searched), least

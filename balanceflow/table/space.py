@@ -19,7 +19,7 @@ from balanceflow.table.columns import floats
 from balanceflow.table.matrix import Rows, dense
 from balanceflow.table.profile import Distance, Numbers, Profile, profile_of
 from balanceflow.table.roles import Roles
-from balanceflow.table.rules import Rules, rules_of
+from balanceflow.table.rules import Rules, rule_key, rules_of
 from balanceflow.table.storage import Cells, Edit
 from balanceflow.table.value_difference import value_difference
 
@@ -50,9 +50,7 @@ class RealRows:
     def rules(self) -> Rules:
         profile, rules = self.profile, Rules()
         if self.past and self.cells:
-            filled = self.past.missing.items()
-            at = {name: np.flatnonzero(np.isin(self.rows, rows)) for name, rows in filled}
-            rules = rules_of(self.cells, profile, at)
+            rules = rules_of(self.cells, self.rows, profile, self.past)
         self.cells = self.cells if self.editable else None
         return rules
 
@@ -64,7 +62,7 @@ class RealRows:
             for at in np.flatnonzero(counts).tolist()
         ]
         moving = {*blended, *chosen} if self.rules.fixings else ()
-        pairs = {(x["column"], x["fixes"]): x for x in self.rules.listed(self.profile, moving)}
+        pairs = {rule_key(x): x for x in self.rules.listed(self.profile, moving)}
         return [*columns, *pairs.values()]
 
     @cached_property

@@ -98,6 +98,48 @@ def test_rules_are_kept_through_fitted_steps(steps):
     assert not new["free0"].isin(real["free0"]).any()
 
 
+def loans(rows=600):
+    rng = np.random.default_rng(0)
+    lent = rng.choice([1000, 5000, 20_000], rows)
+    repaid = (lent * np.minimum(rng.uniform(0, 1.5, rows), 1)).round(2)
+    X = pd.DataFrame(rng.normal(size=(rows, 8))).add_prefix("free")
+    return X.assign(lent=lent, repaid=repaid, y=np.arange(rows) % 5 == 0)
+
+
+@pytest.mark.parametrize("maker", MAKERS)
+def test_a_number_that_never_exceeds_another_does_not_in_new_rows(maker):
+    X = loans()
+    sampler = bf.Resampler([maker])
+    made, _ = sampler.fit_resample(X, X.pop("y"))
+    assert (made["repaid"] <= made["lent"]).all()
+    assert "repaid is at most lent" in " ".join(sampler.notes_)
+    assert made["repaid"].isin(X["repaid"]).all() and made.duplicated().mean() < 0.05
+
+
+@pytest.mark.parametrize("rows", [600, 12_000])
+@pytest.mark.parametrize("steps", [["scale"], ["impute", "scale"], ["scale", "impute", "scale"]])
+def test_an_ordering_holds_through_scaling_and_filled_cells(steps, rows):
+    table = loans(rows)
+    table.loc[1:200:5, "repaid"] = np.nan  # the median that fills these exceeds the small loans
+    result = bf.run({"version": 1, "target": "y", "steps": [*steps, "smote"]}, data=table)
+    real, new = result.train[:rows], result.train[rows:]
+    known = table["repaid"].notna()
+    lent, repaid = (
+        new[x].map(dict(zip(real[x][known], table[x][known], strict=True)))
+        for x in ("lent", "repaid")
+    )
+    assert lent.notna().all() and repaid.notna().mean() > 0.9
+    assert not (repaid > lent).any()
+
+
+@pytest.mark.parametrize("rows", [600, 30_000])
+def test_one_exception_is_no_ordering(rows):
+    X = loans(rows)
+    X.loc[1, "repaid"] = X.loc[1, "lent"] + 0.01
+    sampler = bf.Resampler([{"smote": {"ratio": 0.3}}]).fit(X, X.pop("y"))
+    assert not [rule for rule in sampler.rules_ if rule["kind"] == "at_most"]
+
+
 def test_the_rules_are_listed():
     X, y = people()
     sampler = bf.Resampler().fit(X, y)
@@ -138,7 +180,7 @@ def test_chance_and_copies_of_rows_give_no_rule(seed):
     rng = np.random.default_rng(seed)
     X = rng.poisson(rng.choice([0.05, 1, 30, 3000], 30), size=(300, 30))
     sampler = bf.Resampler().fit(X.repeat(4, axis=0), np.arange(1200) < 200)
-    assert not [rule for rule in sampler.rules_ if rule["kind"] == "fixes"]
+    assert not [rule for rule in sampler.rules_ if rule["kind"] != "real_values"]
 
 
 def test_one_exception_in_a_long_table_is_no_rule():
