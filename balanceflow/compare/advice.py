@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from balanceflow.compare.candidates import BASELINES, as_yaml, samplers_named, where_to_paste
-from balanceflow.compare.metrics import BLIND_TO_THRESHOLD, LOWER_IS_BETTER
+from balanceflow.compare.metrics import BLIND_TO_THRESHOLD
 from balanceflow.compare.results import CandidateResult, Recommendation, shown
 from balanceflow.compare.significance import Referee
 from balanceflow.recipe.compare_keys import rebalances
@@ -13,6 +13,7 @@ from balanceflow.recipe.plan import Plan
 
 _ENOUGH_REPEATS = 5
 _UNSAMPLED = ("none", "threshold")
+_CANNOT_TELL = "Cannot tell whether resampling helps."
 _HEADLINES = {
     "none": "Do not resample.",
     "threshold": "Do not resample: move the decision threshold.",
@@ -32,15 +33,18 @@ def recommend(
     tuned_for: str = "f1",
 ) -> Recommendation:
     by_model = {model: entry.name for model, entry in winners.items()}
-    ranked = [entry for entry in entries if entry.model == winner.model and entry.scores]
+    tried = [entry for entry in entries if entry.model == winner.model]
+    ranked = [entry for entry in tried if entry.scores]
     headline = _HEADLINES.get(winner.name, f"Resample with `{winner.name}`.")
     reason, advice = _reason(winner, ranked, referee), _advice(winner, ranked, plan, tuned_for)
-    if doubt := _doubt(winner, ranked, referee):
-        headline, reason = doubt
-        again = may_repeat and plan.compare.repeats < _ENOUGH_REPEATS
-        more = f", or `--set compare.repeats={_ENOUGH_REPEATS}`," * again
-        advice = f"More rare rows{more} may settle it. Until then, no sampling is simplest."
-        advice += "" if plan.rare else _warning(ranked)
+    samplers = [entry for entry in tried if entry.name not in BASELINES]
+    again = may_repeat and plan.compare.repeats < _ENOUGH_REPEATS
+    if doubt := _doubt(winner, ranked, samplers, referee, again):
+        headline, reason, remedy = doubt
+        if winner.name in _UNSAMPLED:
+            advice = "" if plan.rare else _warning(ranked)
+        advice = f"{remedy} Until then, no sampling is simplest. {advice}".strip()
+    reason += " No sampler was tried." * (not samplers)
     if plan.rare:
         bias = {x.name: shown("mae", x.mean("bias_common"), "+") for x in ranked}
         told = [
@@ -60,35 +64,47 @@ def recommend(
 
 
 def _doubt(
-    winner: CandidateResult, ranked: Sequence[CandidateResult], referee: Referee
-) -> tuple[str, str] | None:
-    """The headline and the reason, where the data cannot tell."""
-    if winner.name != "none":
+    winner: CandidateResult,
+    ranked: Sequence[CandidateResult],
+    samplers: Sequence[CandidateResult],
+    referee: Referee,
+    may_repeat: bool,
+) -> tuple[str, str, str] | None:
+    """The headline, the reason and the remedy, where the data cannot rule resampling out."""
+    if winner.name not in BASELINES:
         return None
-    metric = referee.metric
+    metric, guess = referee.metric, referee.by_chance.mean()
+    more = f", or `--set compare.repeats={_ENOUGH_REPEATS}`," * may_repeat
+    remedy = f"More rare rows{more} may settle it."
     if not any(map(referee.beats_chance, ranked)):
         reason = (
             f"{_score(ranked[0], metric)}, and a guess that ignores the features can expect "
-            f"{shown(metric, referee.by_chance.mean())}."
+            f"{shown(metric, guess)}."
         )
-        if metric == "recall" and referee.by_chance.min() == 1:
-            reason += " Flagging every row does that: set `costs` or a `budget` instead."
-        return "Cannot tell: no candidate clearly beats a constant prediction.", reason
-    most, name = _best_case(ranked, referee)
-    tuned = next((each for each in ranked if each.name == "threshold"), winner)
-    if most <= referee.material and referee.beats_chance(tuned):
+        if metric.startswith("recall") and guess == 1:
+            remedy = "Flagging every row scores 1: set `costs`, or a `budget` for fewer rows."
+        return "Cannot tell: no candidate clearly beats a constant prediction.", reason, remedy
+    if samplers and all(each.failure for each in samplers):
+        return _CANNOT_TELL, "Every sampler failed.", "Mend what made the samplers fail."
+    plain, most, name = _best_case(winner, ranked, referee)
+    used = next((x for x in ranked if winner.name == "none" and x.name == "threshold"), winner)
+    if most <= referee.material and referee.beats_chance(used):
         return None
-    return "Cannot tell whether resampling helps.", (
-        f"{_score(winner, metric)}. No candidate clearly beats it, but the intervals are wide: "
-        f"`{name}` could gain as much as {shown(metric, most)}."
+    reason = (
+        f"{_score(plain, metric)}, but the intervals are wide: "
+        f"`{name}` could better that by as much as {shown(metric, most)}."
     )
+    return _CANNOT_TELL, reason, remedy
 
 
-def _best_case(ranked: Sequence[CandidateResult], referee: Referee) -> tuple[float, str]:
-    """The largest likely gain over the better way to do without sampling, and whose it is."""
-    plain = next(each for each in ranked if each.name in _UNSAMPLED)
-    gains = ((referee.best_case(x, plain), x.name) for x in ranked if x.name not in _UNSAMPLED)
-    return max(gains, default=(0.0, "none"))
+def _best_case(
+    winner: CandidateResult, ranked: Sequence[CandidateResult], referee: Referee
+) -> tuple[CandidateResult, float, str]:
+    """The best way to do without sampling, the largest likely gain over it, and whose that is."""
+    ways = (*_UNSAMPLED, winner.name)
+    plain = next(each for each in ranked if each.name in ways)
+    gains = ((referee.best_case(x, plain), x.name) for x in ranked if x.name not in ways)
+    return plain, *max(gains, default=(0.0, "none"))
 
 
 def _score(entry: CandidateResult, metric: str) -> str:
@@ -98,16 +114,13 @@ def _score(entry: CandidateResult, metric: str) -> str:
 
 def _reason(winner: CandidateResult, ranked: Sequence[CandidateResult], referee: Referee) -> str:
     metric, gain = referee.metric, winner.difference
-    score = _score(winner, metric)
     if gain is None:
-        most = max(_best_case(ranked, referee)[0], 0)
-        if metric in LOWER_IS_BETTER:  # no loss can fall below 0
-            most = min(most, winner.deployed(metric).mean())
-        reason = f"{score}. No candidate clearly beats it, and resampling is unlikely to gain "
+        plain, most, _ = _best_case(winner, ranked, referee)
+        reason = f"{_score(plain, metric)}, and no other candidate is likely to better that by "
         reason += f"more than {shown(metric, most)}."
         hint = " To judge decisions instead, set `compare.costs`, or `compare.metric` to `f1`."
         return reason + hint * (metric in BLIND_TO_THRESHOLD and "budget" not in metric)
-    reason = f"{score} and beats `none` by {shown(metric, abs(gain.mean))}"
+    reason = f"{_score(winner, metric)} and beats `none` by {shown(metric, abs(gain.mean))}"
     reason += ", more than the noise." if gain.verdict == "better" else "."
     if ranked[0].name != winner.name:
         reason += f" `{ranked[0].name}` ranks first, but "
@@ -141,13 +154,13 @@ def _advice(
         return f"Put this {where_to_paste(plan)}:"
     samplers = samplers_named(plan)
     edit = f"Remove {samplers} from the recipe." if samplers else "The recipe needs no change."
-    return edit if plan.rare else edit + _warning(ranked)
+    return edit if plan.rare else f"{edit} {_warning(ranked)}"
 
 
 def _warning(ranked: Sequence[CandidateResult]) -> str:
     """Sampling moves the threshold, and a reader who drops it must move it by hand."""
     recall = {entry.name: entry.mean("recall") for entry in ranked}
-    text = " `balanceflow predict` and `judgement.model` use the tuned threshold."
+    text = "`balanceflow predict` and `judgement.model` use the tuned threshold."
     if recall.get("recipe", 0) > recall["none"] + 0.01:
         text += (
             " In a model of your own that keeps its usual one, recall would fall from "

@@ -86,12 +86,15 @@ class Referee:
     def best_case(self, entry: CandidateResult, none: CandidateResult) -> float:
         """The largest likely gain. Ruling out all candidates needs no sharing of the risk."""
         gain = replace(self, rivals=1)._between(entry, none)
-        return max(self._sign * gain.low, self._sign * gain.high)
+        most = max(self._sign * gain.low, self._sign * gain.high, 0)
+        return min(most, self._short_of_perfect(none.deployed(self.metric)))
 
     @property
     def material(self) -> float:
-        perfect = 0 if self.metric in LOWER_IS_BETTER else 1
-        return _MATERIAL * abs(perfect - float(self.by_chance.mean()))
+        return _MATERIAL * self._short_of_perfect(self.by_chance)
+
+    def _short_of_perfect(self, scores: np.ndarray) -> float:
+        return abs((self.metric not in LOWER_IS_BETTER) - float(scores.mean()))
 
     def _shows(self, gain: float, scores: np.ndarray) -> bool:
         """However steady, a gain that does not show in the printed digits is none."""

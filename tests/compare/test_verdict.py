@@ -213,3 +213,31 @@ def test_the_deployed_model_is_the_best_of_the_models_winners(project, monkeypat
     worst = {x: judgement.of_model(x)[-1].mean("roc_auc") for x in judgement.models}
     assert (judgement.of_model("forest")[0].mean("roc_auc") > 0.8) and worst["forest"] == 0.5
     assert judgement.operating_point.model == "tree"
+
+
+@pytest.mark.parametrize("simpler", ["threshold", "class_weight"])
+def test_a_baseline_that_wins_a_wide_tie_does_not_rule_resampling_out(project, candidates, simpler):
+    def verdict(wobble):
+        gains = {simpler: 0.3, "smote": 0.31 + wobble * WOBBLE}
+        referee, ranked = refereed(candidates, "f1", 0.1, gains)
+        plan = load_recipe(project.recipe, Registry())
+        return recommend(referee.winner(ranked), {}, ranked, referee, plan, True)
+
+    wide, narrow = verdict(30), verdict(2)
+    assert (wide.candidate, wide.conclusive) == (simpler, False)
+    assert (narrow.candidate, narrow.conclusive) == (simpler, True)
+    assert ("`- reweight: balanced`" in wide.advice) == (simpler == "class_weight")
+    # 0.01 + t(0.95, 4) * sqrt(1/5 + 1/4) * 0.15 is more than the 0.19 that is left to gain.
+    assert f"`{simpler}` has f1 0.810" in wide.reason and "as much as 0.190" in wide.reason
+
+
+def test_samplers_that_failed_or_were_not_tried_are_not_ruled_out(project):
+    failed = judge(project, [{"smote": {"counts": {"nope": 5}}}], candidates={}).recommendation
+    assert (failed.conclusive, failed.reason) == (False, "Every sampler failed.")
+    assert "No sampler was tried." in judge(project, [], candidates={}).recommendation.reason
+
+
+@pytest.mark.parametrize("compare", [{"metric": "recall"}, {"budget": 5000}])
+def test_more_rows_are_no_remedy_where_flagging_all_is_perfect(project, compare):
+    advice = judge(project, [], candidates={}, **compare).recommendation
+    assert advice.advice.startswith("Flagging every row scores 1") and not advice.conclusive
