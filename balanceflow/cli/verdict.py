@@ -60,6 +60,7 @@ def _test(test: HeldOutResult, labels: list[str]) -> list[RenderableType]:
     ]
     return [
         *("", cell(f"On the {test.rows:,} test rows", "bold"), cell(test.operating_point.outcome)),
+        *[cell(test.caution, "yellow")] * bool(test.caution),
         *("", plain_table(["metric", "score", "95% from", "to"], rows, right={1, 2, 3})),
         *_classes(test.operating_point, labels),
     ]

@@ -194,10 +194,8 @@ def _judged(
         name = "none" if best.name == "threshold" else best.name
         decision, tuned_for = decision_of(predicted[name, best.model], scorer), scorer.metric
         positive = None if scorer.positive is None else scorer.labels[scorer.positive]
-        fit, spent = (
-            partial(FinalClassifier, decision),
-            float(np.mean([x.spent for x in best.scores])),
-        )
+        fit = partial(FinalClassifier, decision)
+        spent = float(np.mean([x.spent for x in best.scores]))
         notes += scorer.budget_notes(spent, "the folds' rows")
 
     def draws() -> list[State]:
@@ -225,9 +223,9 @@ def _judged(
     )
     if test:
         judgement.model = fit(states := draws(), plan, planned, scorer.labels)
-        metrics, best = tested(judgement.model, best, states, setup, notes.append)
-        point = operating_point(best, decision, setup)
-        judgement.test = HeldOutResult(len(fork.parts["test"].rows), metrics, point)
+        metrics, scored = tested(judgement.model, best, states, setup, notes.append)
+        point, caution = operating_point(scored, decision, setup), referee.against(best, metrics)
+        judgement.test = HeldOutResult(len(fork.parts["test"].rows), metrics, point, caution)
     return judgement
 
 

@@ -11,8 +11,6 @@ from balanceflow.compare.metrics import Truth
 from balanceflow.errors import DataError
 from balanceflow.table.rare import RareTarget
 
-RELEVANCES = np.linspace(0, 1, 101)
-
 
 @dataclass(frozen=True)
 class ErrorScorer:
@@ -20,11 +18,10 @@ class ErrorScorer:
     """Fitted to all the training rows, so that every fold is held to the same measure."""
     labels = ("common", "low", "high")
 
-    def scores(self, truth: Truth, values: np.ndarray) -> tuple[dict[str, float], np.ndarray]:
-        """With the summed squared error of the rows from each of `RELEVANCES` up.
+    def errors(self, truth: Truth, values: np.ndarray) -> dict[str, float]:
+        """SERA (Ribeiro and Moniz 2020) is the area under the squared error by least relevance.
 
-        SERA (Ribeiro and Moniz 2020) is the area under that curve. A row is in the sum up to its
-        own relevance, so the area is exactly the sum of relevance times squared error.
+        A row counts up to its own relevance, so the area is the sum of that times its error.
         """
         errors, (weights, rare, relevant) = values - truth.y, self._weights(truth)
         found = {"sera": relevant @ errors**2}
@@ -34,16 +31,14 @@ class ErrorScorer:
         found["bias_common"] = np.average(errors, weights=weights - rare)
         (own, both), (_, other) = np.cov(rankdata([truth.y, values], axis=1), aweights=weights)
         found["rank_correlation"] = both / (np.sqrt(own * other) or 1) * (np.ptp(values) > 0)
-        place = np.searchsorted(RELEVANCES, self.rare.relevance(truth.y), "right") - 1
-        curve = np.bincount(place, weights * errors**2, len(RELEVANCES))[::-1].cumsum()[::-1]
-        return {name: float(value) for name, value in found.items()}, curve
+        return {name: float(value) for name, value in found.items()}
 
     def by_chance(self, truth: Truth) -> dict[str, float]:
         """Each metric for the constant that suits it best, which is a weighted mean or median."""
         y, counted = truth.y, self._weights(truth)
         constants = [np.average(y, weights=x) for x in counted]
         constants += [np.quantile(y, 0.5, weights=x, method="inverted_cdf") for x in counted]
-        tried = [self.scores(truth, np.full(len(y), each))[0] for each in constants]
+        tried = [self.errors(truth, np.full(len(y), each)) for each in constants]
         return {name: min(each[name] for each in tried) for name in tried[0]}
 
     def luck(self, y: np.ndarray) -> float:

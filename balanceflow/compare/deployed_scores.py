@@ -34,10 +34,8 @@ def deployed(
             others = others[: max(index, 1)]
         decision = decision_of([predictions[n] for n in others], scorer)
         predicted = decision.apply(calibrated := decision.calibration.apply(each.outputs))
-        confusion, spent = (
-            scorer.confusion(each.truth, predicted),
-            scorer.spent(predicted, each.truth.weights),
-        )
+        confusion = scorer.confusion(each.truth, predicted)
+        spent = scorer.spent(predicted, each.truth.weights)
         figures = each.score.metrics | scorer.of_probabilities(each.truth, calibrated)
         figures |= scorer.of_decisions(confusion)
         scores.append(replace(each.score, deployed=figures, setting=decision.setting, spent=spent))

@@ -118,8 +118,9 @@ def tested(
         note(f"{len(y) - len(known):,} test rows have no {lacking}, and no score.")
     truth, scorer = Truth(*(each[known] for each in truth_of(state, y))), setup.scorer
     outputs = model.of_treated(frames)[known]
-    score: Callable[..., Any] = scorer.scores
-    if isinstance(model, FinalClassifier) and isinstance(scorer, Scorer):
+    rng = np.random.default_rng(setup.plan.seed)
+    if isinstance(scorer, Scorer):
+        assert isinstance(model, FinalClassifier)
         weighed, predicted = np.unique(truth.y[truth.weights > 0]), model.decision.apply(outputs)
         if len(weighed) < 2 or scorer.positive not in (None, *weighed):
             raise DataError(
@@ -130,15 +131,44 @@ def tested(
             note(f"{absent:,} classes have no test row. Averages over the classes count them as 0.")
         for text in scorer.budget_notes(scorer.spent(predicted, truth.weights), "the test rows"):
             note(text)
-        score = partial(scorer.scores, predicted=predicted)
+        found = scorer.scores(truth, outputs, predicted)[0]
+        score = _with_prior(scorer, truth, outputs, predicted, rng)
         entry = replace(entry, confusion=scorer.confusion(truth, predicted))
-    found = score(truth, outputs)[0]
+    else:
+        found, score = scorer.errors(truth, outputs), partial(scorer.errors, values=outputs)
     units = known if state.units is None else state.units[state.parts["test"].rows[known]]
-    units, rng, resampled = pd.factorize(units)[0], np.random.default_rng(setup.plan.seed), []
+    units, resampled = pd.factorize(units)[0], []
     for _ in range(_RESAMPLES):
         # Random weights (Rubin 1981) lose no rare class, as drawing rows would. A group has one.
         weights = truth.weights * rng.exponential(size=units.max() + 1)[units]
-        resampled.append(score(Truth(truth.y, weights), outputs)[0])
+        resampled.append(score(Truth(truth.y, weights)))
     low, high = (pd.DataFrame(resampled).quantile(end).to_dict() for end in (0.025, 0.975))
     intervals = {x: Interval(v, min(v, low[x]), max(v, high[x])) for x, v in found.items()}
     return intervals, replace(entry, scores=(replace(entry.scores[0], deployed=found),))
+
+
+def _with_prior(
+    scorer: Scorer,
+    truth: Truth,
+    outputs: np.ndarray,
+    predicted: np.ndarray,
+    rng: np.random.Generator,
+) -> Callable[[Truth], dict[str, float]]:
+    """Scores resampled rows, with part of a right and of a wrong row added for each class.
+
+    Or else 3 hits of 3 would prove a recall of 1. For two classes this is Jeffreys's prior.
+    """
+    codes = np.unique(truth.y[truth.weights > 0])
+    if scorer.positive is not None:
+        codes = np.array([scorer.positive, codes[codes != scorer.positive][0]])
+    y, called = np.r_[codes, codes], np.r_[codes, np.roll(codes, 1)]
+    usual = np.bincount(truth.y, truth.weights)[y] / np.bincount(truth.y)[y]
+    all_outputs = np.r_[outputs, outputs[outputs.argmax(axis=0)[called]]]
+
+    def score(rows: Truth) -> dict[str, float]:
+        more = Truth(np.r_[rows.y, y], np.r_[rows.weights, rng.gamma(1 / len(codes), usual)])
+        found = scorer.scores(more, all_outputs, np.r_[predicted, called])[0]
+        # A loss has no ceiling, so one made-up blunder could outweigh all the real rows.
+        return found | scorer.of_probabilities(rows, outputs)
+
+    return score

@@ -173,6 +173,8 @@ class HeldOutResult:
     rows: int
     metrics: dict[str, Interval]
     operating_point: OperatingPoint | ErrorPoint
+    caution: str
+    """Empty unless these rows fail to bear the folds out."""
 
     def as_json(self, labels: list[str]) -> dict[str, Any]:
         return asdict(self) | {"operating_point": self.operating_point.as_json(labels)}

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
 
 from balanceflow.compare.metrics import LOWER_IS_BETTER
-from balanceflow.compare.results import CandidateResult, Difference, Verdict, digits
+from balanceflow.compare.results import CandidateResult, Difference, Interval, Verdict, digits
 from balanceflow.recipe.compare_keys import ERRORS
 
 _RISK = 0.05
@@ -77,11 +77,23 @@ class Referee:
         The risk is shared among all entries of all models, any one of which may win.
         """
         lead = self.merit(entry) - self._sign * self.by_chance.mean()
-        metric, guess = ("rank_correlation", 0) if self.metric in ERRORS else ("roc_auc", 0.5)
+        metric, guess = self._of_order
         strict = replace(self, metric=metric, rivals=(self.rivals + 1) * self.models)
         # Folds of a small table can agree by luck: 3 of 80 tables of noise then had a winner.
         known = strict.difference(entry.deployed(metric), np.array(guess), self.luck)
         return known.verdict == "better" and bool(lead > 0) and self._shows(lead, self.by_chance)
+
+    def against(self, entry: CandidateResult, tested: Mapping[str, Interval]) -> str:
+        """What the test rows say against an entry that did well in the folds; mostly nothing."""
+        metric, guess = self._of_order
+        test, folds = tested[metric], entry.deployed(metric)
+        if not self.beats_chance(entry) or (test.low > guess and test.high >= folds.min()):
+            return ""
+        return (
+            f"The test rows do not bear the folds out: their {metric} is {test.value:.3f} "
+            f"({test.low:.3f} to {test.high:.3f}), against {folds.mean():.3f} in the folds and "
+            f"{guess} for a guess. They are too few, or differ from the training rows."
+        )
 
     def best_case(self, entry: CandidateResult, none: CandidateResult) -> float:
         """The largest likely gain. Ruling out all candidates needs no sharing of the risk."""
@@ -103,6 +115,11 @@ class Referee:
 
     def _between(self, one: CandidateResult, other: CandidateResult) -> Difference:
         return self.difference(one.deployed(self.metric), other.deployed(self.metric))
+
+    @property
+    def _of_order(self) -> tuple[str, float]:
+        """The metric of the rows' order, and what a guess gets."""
+        return ("rank_correlation", 0) if self.metric in ERRORS else ("roc_auc", 0.5)
 
     @property
     def _sign(self) -> int:

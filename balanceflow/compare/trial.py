@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from copy import copy
 from dataclasses import dataclass, field
-from typing import Any
 
 import numpy as np
 
@@ -12,7 +11,7 @@ from balanceflow import progress, threads
 from balanceflow.compare.candidates import Candidate, state_after
 from balanceflow.compare.continuous import ErrorScorer
 from balanceflow.compare.folds import Folds
-from balanceflow.compare.metrics import Scorer, Truth
+from balanceflow.compare.metrics import Curves, Scorer, Truth
 from balanceflow.compare.models import FittedModel
 from balanceflow.errors import BalanceflowError
 from balanceflow.recipe.plan import Plan, PlannedStep
@@ -51,8 +50,7 @@ class Setup:
 class Score:
     metrics: dict[str, float]
     """Of the model as it was fitted, where the most probable class is predicted."""
-    curves: Any
-    """`Curves` for classes; for a continuous target, the summed squared error by relevance."""
+    curves: Curves | None
     train_rows: int
     deployed: dict[str, float] = field(default_factory=dict)
     """With calibrated probabilities and a tuned decision."""
@@ -113,7 +111,10 @@ def _predict(setup: Setup, trial: Trial) -> None:
                 trial.outcomes[name] = copy(error)
     truth = truth_of(state, setup.folds.classes.codes[held])
     for name in means.keys() - trial.outcomes.keys():
-        figures, curves = scorer.scores(truth, means[name])
+        if isinstance(scorer, ErrorScorer):
+            figures, curves = scorer.errors(truth, means[name]), None
+        else:
+            figures, curves = scorer.scores(truth, means[name])
         # Every trial's probabilities are kept to the end.
         kept = means[name].astype(np.float32) if len(scorer.labels) > 2 else means[name]
         trial.outcomes[name] = Prediction(

@@ -143,10 +143,8 @@ class RebalancedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         return np.asarray(sum(by_fold)) / len(self.estimators_)
 
     def predict(self, X: Any) -> np.ndarray:
-        chances, decision = (
-            self.predict_proba(X),
-            replace(self._decision, threshold=self.threshold_),
-        )
+        chances = self.predict_proba(X)
+        decision = replace(self._decision, threshold=self.threshold_)
         return np.asarray(self.classes_[decision.apply(chances)])
 
     def _fit_one(self, X: Any, y: Any, weights: np.ndarray | None, seed: int) -> Any:

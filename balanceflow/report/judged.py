@@ -44,7 +44,7 @@ def _curves(
     calibration: dict[str, Line] = {}
     expected = {}
     for name in filter(by_name.__contains__, colours):
-        curves = [score.curves for score in by_name[name].scores]
+        curves = [score.curves for score in by_name[name].scores if score.curves]
         precision[name] = RECALLS, np.mean([x.precision for x in curves], axis=0)
         rows, chances, hits = _merged(np.sum([x.calibration for x in curves], axis=0))
         calibration[name] = chances / rows, hits / rows

@@ -14,7 +14,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import balanceflow as bf
 from balanceflow.cli import main
-from balanceflow.compare.continuous import RELEVANCES, ErrorScorer
+from balanceflow.compare.continuous import ErrorScorer
 from balanceflow.compare.metrics import Truth
 from balanceflow.table.rare import RareTarget
 
@@ -37,14 +37,13 @@ def test_errors_agree_with_scikit_learn_and_sera_with_its_integral(seed):
     rng, target = np.random.default_rng(seed), RareTarget(-1.5, 1, median=0)
     y, values = np.r_[0, 2, rng.normal(size=28)], rng.normal(size=30)
     weights = 30 * rng.dirichlet(np.full(30, 5))
-    found, curve = ErrorScorer(target).scores(Truth(y, weights), values)
+    found = ErrorScorer(target).errors(Truth(y, weights), values)
 
     def summed(cuts):
         return (target.relevance(y) >= cuts[:, None]) @ (weights * (values - y) ** 2)
 
     cuts, rare = np.linspace(0, 1, 5001), (y < -1.5) | (y > 1)
     assert found["sera"] == pytest.approx(np.trapezoid(summed(cuts), cuts), rel=2e-3)
-    assert curve == pytest.approx(summed(RELEVANCES))
     for suffix, rows in ("", slice(None)), ("_rare", rare):
         pair, by = (y[rows], values[rows]), {"sample_weight": weights[rows]}
         assert found[f"mae{suffix}"] == pytest.approx(sk.mean_absolute_error(*pair, **by))
@@ -56,7 +55,7 @@ def test_no_constant_beats_the_guess():
     scorer, truth = ErrorScorer(RareTarget(above=2, median=1)), Truth(y, np.ones(60))
     for metric in "sera", "mae", "rmse", "mae_rare", "rmse_rare":
         best = optimize.minimize_scalar(
-            lambda c, metric=metric: scorer.scores(truth, np.full(60, c))[0][metric], bounds=(0, 9)
+            lambda c, metric=metric: scorer.errors(truth, np.full(60, c))[metric], bounds=(0, 9)
         )
         assert scorer.by_chance(truth)[metric] == pytest.approx(best.fun, rel=1e-4)
 

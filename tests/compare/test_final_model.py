@@ -6,6 +6,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy import stats
 from sklearn import metrics as sk
 from sklearn.compose import make_column_transformer
 from sklearn.linear_model import LogisticRegression
@@ -171,3 +172,21 @@ def test_a_count_of_reviews_counts_rows_and_a_missed_budget_is_noted():
     assert not any("weights" in note or "budget" in note for note in judgement.notes)
     tied = judged(loans(1000, 0)[0], ["split"], {"models": ["tree"], "budget": 0.02}, test=True)
     assert sum("flags 0.0%" in note for note in tied.notes) == 2
+
+
+def test_a_few_hits_without_a_miss_do_not_prove_a_perfect_recall():
+    table = loans(400, 0)[0].assign(y=lambda rows: (rows.x.rank() > 380).astype(int))
+    found = judged(table.assign(x=table.x + 5 * table.y), ["split"], test=True).test.metrics
+    assert found["recall"].value == found["roc_auc"].value == 1
+    assert found["recall"].low == pytest.approx(stats.beta.ppf(0.025, 4.5, 0.5), abs=0.1)
+    assert found["roc_auc"].low < 0.9 and found["log_loss"].high < 0.02
+
+
+@pytest.mark.parametrize("turn", [1, -1])
+def test_test_rows_that_contradict_the_folds_are_not_called_sure(tmp_path, turn):
+    table = loans(2000, 0)[0].assign(day=pd.date_range("2020-01-01", periods=2000))
+    table.loc[1600:, "x"] *= turn
+    page = tmp_path / "page.html"
+    judgement = judged(table, [{"split": {"time": "day"}}], test=True, report=page)
+    assert ("do not bear the folds out" in judgement.test.caution) == (turn < 0)
+    assert ("Sure enough to act on" in page.read_text("utf-8")) == (turn > 0)
