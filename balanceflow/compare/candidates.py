@@ -53,6 +53,13 @@ class Candidate:
         """The samplers as a recipe has them."""
         return [] if self.name in BASELINES else [as_written(each) for each in self.samplers]
 
+    @property
+    def description(self) -> str:
+        """What it does, unless its name says just that."""
+        text = ", ".join(map(one_line, self.written))
+        text = f"mean of {self.bags} models, each after {text}" if self.bags > 1 else text
+        return "" if text == self.name else text
+
     def drawn(
         self, plan: Plan, start: State, done: int = 0, fold: int | None = None, share: float = 1
     ) -> Iterator[tuple[State, list[str]]]:

@@ -72,10 +72,8 @@ class Likeness:
 def likenesses(before: State, after: State) -> list[Likeness]:
     """For each class, the worst first. Its real rows include those that were removed."""
     labels, features, y = after.classes.labels, after.roles.features, after.classes.codes
-    is_new, gone = (
-        after.train.rows >= after.ledger.loaded,
-        ~np.isin(before.train.rows, after.train.rows),
-    )
+    is_new = after.train.rows >= after.ledger.loaded
+    gone = ~np.isin(before.train.rows, after.train.rows)
     real_y, names = _later_codes(before, after), [*features, after.roles.target]
     real, kept, gained = (
         np.bincount(x + 1, minlength=len(labels) + 1)[1:] for x in (real_y, y[~is_new], y[is_new])
@@ -141,11 +139,13 @@ def _hashed(frame: pd.DataFrame, names: list[str]) -> np.ndarray:
 
 
 def _spreads(real: pd.DataFrame, new: pd.DataFrame, state: State) -> list[Spread]:
+    # A continuous target's new values are made up too.
+    names = [state.roles.target] * bool(state.rare) + state.roles.features
     spreads = [
         (_of_levels if state.roles.types[name] == "category" else _of_numbers)(
             real[name], new[name]
         )
-        for name in state.roles.features[:_MOST_SPREADS]
+        for name in names[:_MOST_SPREADS]
     ]
     return sorted(spreads, key=lambda each: -each.shift)
 

@@ -35,6 +35,8 @@ class Observations:
         self.unsampled: State | None = None
         """What the first sampler found."""
         self.samplers = 0
+        self.is_measured = False
+        """Whether any sampler used the distance between rows."""
         self._incomplete: np.ndarray | None = None
 
     def __call__(self, stage: Stage) -> None:
@@ -46,6 +48,7 @@ class Observations:
         if step.is_sampler:
             self.unsampled = self.unsampled or self.last
             self.samplers += 1
+            self.is_measured |= bool(stage.state.real_rows and stage.state.real_rows.is_measured)
             if self.samplers <= MOST_SAMPLERS:
                 self._observe(stage.planned.name, self.last, stage.state)
         self.last = stage.state

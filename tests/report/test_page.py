@@ -336,3 +336,28 @@ def test_a_comparison_of_regressors_has_a_page(project):
     page = (project.folder / "page.html").read_text()
     assert judged.operating_point.outcome in page and "bias, common rows" in page
     assert "calibrated" not in page
+
+
+def test_the_methods_tell_of_bags_the_distance_and_the_rare_limits(project):
+    recipe = project.write(mixed_table(), ["smote", "scale"], compare={**QUICK, "repeats": 1})
+    page = Page(bf.judge(recipe, jobs=1, report=project.folder / "report.html").outputs[0])
+    assert "bagged_under = mean of 10 models, each after random_under;" in page.text
+    assert "Rows were compared under distance: scaled" in page.text
+    _, page = reported(project, mixed_table(), ["smote"], target="amount", rare={"above": 65})
+    assert "Its values above 65 were taken as rare." in page.text
+
+
+def test_a_continuous_targets_new_values_are_measured_too(project):
+    rng = np.random.default_rng(0)
+    y = np.r_[rng.random(400), rng.choice([10, 1000], 40) + rng.random(40)]
+    table = pd.DataFrame({"u": rng.normal(size=440), "y": y})
+    result, page = reported(project, table, ["smote"], rare={"above": 5})
+    shift = ks_2samp(result.train.y[440:], y[400:]).statistic
+    assert f"like real ones: they differ most in column y of class high, by {shift:.0%}" in page.text
+
+
+def test_the_minority_is_a_class_that_the_run_ends_with(project):
+    table = mixed_table((("a", 100), ("b", 30), ("c", 4)))
+    steps = [{"smote": {"counts": {"b": 60}}}, {"drop_rare_classes": 10}]
+    page = reported(project, table, steps)[1]
+    assert "30 of the 30 real rows of the minority class “b” survive" in page.text
