@@ -65,13 +65,16 @@ def predict(
         staging.protect(path, "an input")
     plain = unsampled(plan, stage.state)
     loaded = read_new_rows(new, plan, reading, fitted_document(plain, plan))
+    if "budget" in plan.compare.metric and (plan.compare.budget or 0) >= len(loaded.frame):
+        # Every model would catch all, so this metric could not tell a good one from a guess.
+        plan = replace(plan, compare=replace(plan.compare, metric="average_precision"))
     judgement = compare_from(stage.state, plan, registry, batch=len(loaded.frame))
     model, point = judgement.model, judgement.operating_point
     notes += [*judgement.notes, *loaded.notes]
     if any(rebalances(each.step) for each in plan.steps):
         point = replace(point, candidate="recipe")
     if not judgement.beats_chance:
-        notes.append("In cross-validation, this model did not beat a constant prediction.")
+        notes.append("In cross-validation, this model did not clearly beat a constant prediction.")
     frame, outputs = model.scored(loaded.frame, accept_shift, notes.extend, loaded.name_row)
     own, decisions, threshold = {"prediction": outputs.ravel()}, {}, None
     if isinstance(model, FinalClassifier) and isinstance(point, OperatingPoint):

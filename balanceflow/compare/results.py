@@ -14,7 +14,7 @@ from balanceflow.compare.candidates import Candidate
 from balanceflow.compare.giveaways import Giveaway
 from balanceflow.compare.metrics import LOWER_IS_BETTER
 from balanceflow.compare.trial import Score
-from balanceflow.estimators.thresholds import class_scores
+from balanceflow.estimators.thresholds import class_scores, percent
 from balanceflow.names import listing
 from balanceflow.recipe.compare_keys import ERRORS, Comparison
 
@@ -114,11 +114,14 @@ class OperatingPoint:
         it = "Counted by weight, it" if self.weighted else "It"
         if self.positive is None:
             return (
-                f"{it} puts {self.flagged:.1%} of the rows in a smaller class. Over the classes, "
-                f"its mean recall is {self.recall:.0%} and its precision {self.precision:.0%}."
+                f"{it} puts {percent(self.flagged)} of the rows in a smaller class. Over the "
+                f"classes, its mean recall is {self.recall:.0%} and its precision "
+                f"{self.precision:.0%}."
             )
+        if not self.flagged:
+            return "It flags no row."
         return (
-            f"{it} flags {self.flagged:.1%} of the rows, catches {self.recall:.0%} of the "
+            f"{it} flags {percent(self.flagged)} of the rows, catches {self.recall:.0%} of the "
             f"{self.positive!r} (recall), and {self.precision:.0%} of its flags are right "
             "(precision)."
         )

@@ -87,7 +87,10 @@ class RebalancedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         self.classes_, codes = np.unique(y, return_inverse=True)
         _require_two_classes(codes, weights, "the rows")
         settings = {x: getattr(self, x) for x in ("costs", "budget", "metric", "beta")}
-        aim = Aim(positive=self._positive(np.bincount(codes)), rows=len(y), **settings)
+        sizes = np.bincount(codes)
+        aim = Aim(
+            positive=self._positive(sizes), largest=sizes.argmax().item(), rows=len(y), **settings
+        )
         sampler = clone(self.steps) if isinstance(self.steps, Resampler) else Resampler(self.steps)
         sampler.plugins = self.plugins or sampler.plugins
         seeds = (self.random_state, sampler.random_state, sampler.seed)

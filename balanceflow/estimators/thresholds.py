@@ -99,9 +99,10 @@ class Decision:
 
 @dataclass(frozen=True, kw_only=True)
 class Aim:
-    """Without `positive`, an error on the largest class is a false alarm, and any other a miss."""
+    """Without `positive`, an error on class `largest` is a false alarm, and any other a miss."""
 
     positive: int | None
+    largest: int = 0
     costs: Mapping[str, float] | None = None
     budget: float | None = None
     """A share of the weight or, from 1, a count out of `rows` rows. It needs `positive`."""
@@ -130,9 +131,10 @@ class Aim:
         if not self.budget or least <= spent <= self.share * _FAR_FROM_BUDGET:
             return []
         return [
-            f"The threshold flags {spent:.1%} of {rows}, for a budget of {self.share:.1%}: many "
-            "rows share a probability, or the rows change over time. To meet the budget, take the "
-            "likeliest rows of each batch, as `balanceflow predict` does."
+            f"The threshold flags {percent(spent)} of {rows}, for a budget of "
+            f"{percent(self.share)}: many rows share a probability, or the rows change over time. "
+            "To meet the budget, take the likeliest rows of each batch, as `balanceflow predict` "
+            "does."
         ]
 
     def fit(self, probabilities: np.ndarray, y: np.ndarray, weights: np.ndarray) -> Decision:
@@ -152,7 +154,7 @@ class Aim:
             most = self.share if self.in_batches and self.budget else None
             return Decision(calibration, 1, raw, self.positive, threshold, most)
         if costs := self.costs:
-            is_largest = np.arange(classes) == shares.argmax()
+            is_largest = np.arange(classes) == self.largest
             return Decision(calibration, np.where(is_largest, costs["false_alarm"], costs["miss"]))
         rarity = _share(np.ones(classes), shares)
         if self.metric == "balanced_accuracy":
@@ -177,6 +179,11 @@ class Aim:
             return least
         counts = np.c_[alarms[-1] - alarms, alarms, hits[-1] - hits, hits].reshape(-1, 2, 2)
         return float(midway[decision_scores(counts, False, self.beta)[self.metric].argmax()])
+
+
+def percent(share: float) -> str:
+    """Fraud is often rarer than one decimal can show."""
+    return f"{100 * share:.2g}%" if 0 < share < 0.001 else f"{share:.1%}"
 
 
 def from_the_top(chance: np.ndarray, *amounts: np.ndarray) -> tuple[np.ndarray, list[np.ndarray]]:

@@ -190,3 +190,32 @@ def test_test_rows_that_contradict_the_folds_are_not_called_sure(tmp_path, turn)
     judgement = judged(table, [{"split": {"time": "day"}}], test=True, report=page)
     assert ("do not bear the folds out" in judgement.test.caution) == (turn < 0)
     assert ("Sure enough to act on" in page.read_text("utf-8")) == (turn > 0)
+
+
+def test_a_budget_for_the_whole_file_still_picks_the_better_model(project, capsys):
+    compare = QUICK | {"models": ["tree", "logistic"], "budget": 50, "folds": 5}
+    recipe = project.write(loans(600, 0)[0], ["split"], compare=compare)
+    loans(20, 1)[0].to_csv(file := project.folder / "new.csv", index=False)
+    out = str(project.folder / "out.csv")
+    assert main(["predict", str(recipe), str(file), "--jobs", "1", "--json", "-o", out]) == 0
+    said = json.loads(capsys.readouterr().out)
+    assert (said["operating_point"]["model"], said["decisions"]["1"]) == ("logistic", 20)
+    assert not any("constant prediction" in note for note in said["notes"])
+
+
+def test_a_tiny_share_of_flags_is_not_rounded_to_none():
+    table = pd.DataFrame({"x": np.random.default_rng(0).normal(size=20000)})
+    point = judged(table.assign(y=table.x.rank() > 19900), [], {"budget": 6}).operating_point
+    assert f"flags {100 * point.flagged:.2g}% " in point.outcome and 0 < point.flagged < 0.0005
+
+
+def test_with_weights_the_decisions_follow_the_costs_that_are_scored():
+    """The class with most rows is the one whose errors are cheap, whatever its weight."""
+    y = np.repeat(["a", "b", "c"], [300, 200, 100])
+    table = pd.DataFrame({"x": np.random.default_rng(0).normal(size=600), "y": y})
+    compare = QUICK | {"costs": {"miss": 10, "false_alarm": 1}}
+    recipe = {"version": 1, "target": "y", "weight": "w", "steps": ["impute"], "compare": compare}
+    table["w"] = np.where(y == "b", 2.0, 1.0)
+    assert set(bf.judge(recipe, data=table, jobs=1).model.predict(table)) == {"b"}
+    model = bf.RebalancedClassifier(LogisticRegression(), [], costs=compare["costs"])
+    assert set(model.fit(table[["x"]], y, table.w).predict(table[["x"]])) == {"b"}

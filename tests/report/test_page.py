@@ -353,7 +353,9 @@ def test_a_continuous_targets_new_values_are_measured_too(project):
     table = pd.DataFrame({"u": rng.normal(size=440), "y": y})
     result, page = reported(project, table, ["smote"], rare={"above": 5})
     shift = ks_2samp(result.train.y[440:], y[400:]).statistic
-    assert f"like real ones: they differ most in column y of class high, by {shift:.0%}" in page.text
+    assert (
+        f"like real ones: they differ most in column y of class high, by {shift:.0%}" in page.text
+    )
 
 
 def test_the_minority_is_a_class_that_the_run_ends_with(project):
