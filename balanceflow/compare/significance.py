@@ -87,7 +87,8 @@ class Referee:
         """What the test rows say against an entry that did well in the folds; mostly nothing."""
         metric, guess = self._of_order
         test, folds = tested[metric], entry.deployed(metric)
-        if not self.beats_chance(entry) or (test.low > guess and test.high >= folds.min()):
+        holds = test.low > guess and test.high >= folds.min() - _MATERIAL * (1 - guess)
+        if holds or not self.beats_chance(entry):
             return ""
         return (
             f"The test rows do not bear the folds out: their {metric} is {test.value:.3f} "
