@@ -41,8 +41,10 @@ _STYLE = {
 # The style is process-wide, so overlapping threads would leave ours in place of the user's.
 _style_lock = threading.RLock()
 
-# Control characters, and those that would reorder the text around them.
-_UNSHOWABLE = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Control characters, those that would reorder the text around them, and those that XML forbids.
+_UNSHOWABLE = re.compile(
+    "[\0-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ufffe\uffff]"
+)
 _MOST_VECTOR_POINTS = 1000
 
 Line = tuple[np.ndarray, np.ndarray]

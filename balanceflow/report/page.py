@@ -100,7 +100,7 @@ def _templates() -> jinja2.Environment:
 
 
 def _prose(message: object) -> Markup:
-    """A message of ours, with `code` set as code."""
-    return Markup(
-        re.sub(r"`([^`]+)`", r"<code>\1</code>", str(escape(hide_passwords(str(message)))))
-    )
+    """A message of ours, with `code` set as code. What it quotes is the user's, and is left be."""
+    text = str(escape(hide_passwords(str(message))))
+    quoted_or_code = r"(?<!\w)&#39;.*?&#39;(?!\w)|`([^`]+)`"
+    return Markup(re.sub(quoted_or_code, lambda x: f"<code>{x[1]}</code>" if x[1] else x[0], text))

@@ -292,7 +292,8 @@ MEASURE = """<pre id=found></pre>
   found.textContent = JSON.stringify([...document.querySelectorAll("iframe")].map(frame => {
     const page = frame.contentDocument, root = page.documentElement;
     page.querySelectorAll("details").forEach(each => each.open = true);
-    const [one, other] = [...page.images].map(image => image.getBoundingClientRect());
+    const [one, other] = [...page.querySelectorAll(":is(#curves, #sampling) img")]
+      .map(image => image.getBoundingClientRect());
     return {
       title: page.title,
       overflow: root.scrollWidth - root.clientWidth,
@@ -307,8 +308,18 @@ MEASURE = """<pre id=found></pre>
 
 
 @pytest.mark.skipif(not shutil.which("chromium"), reason="chromium is not installed")
-def test_in_a_browser_the_page_fits_a_phone_and_a_desktop(compared, tmp_path):
-    shutil.copy(compared.outputs[0], tmp_path)
+@pytest.mark.parametrize("classes", [None, 14, 30, "ranges"])
+def test_in_a_browser_the_page_fits_a_phone_and_a_desktop(compared, project, tmp_path, classes):
+    if classes == "ranges":
+        table = mixed_table().assign(amount=lambda rows: 1234 * rows.amount)
+        compare = {"models": ["linear"], "candidates": {}, "folds": 2}
+        recipe = project.write(table, ["smote"], "amount", rare={"above": 80000}, compare=compare)
+        compared = bf.judge(recipe, jobs=1, report=project.folder / "ranges.html")
+    elif classes:
+        table = mixed_table([(f"diagnosis {n}", 10) for n in range(classes)])
+        recipe = project.write(table, [], compare={**QUICK, "candidates": {}, "repeats": 1})
+        compared = bf.judge(recipe, jobs=1, report=project.folder / "classes.html")
+    shutil.copy(compared.outputs[0], tmp_path / "report.html")
     (tmp_path / "measure.html").write_text(MEASURE)
     flags = "--headless --disable-gpu --disable-quic --no-first-run --disable-sync --dump-dom"
     flags += " --disable-background-networking --disable-component-update"
@@ -363,3 +374,11 @@ def test_the_minority_is_a_class_that_the_run_ends_with(project):
     steps = [{"smote": {"counts": {"b": 60}}}, {"drop_rare_classes": 10}]
     page = reported(project, table, steps)[1]
     assert "30 of the 30 real rows of the minority class “b” survive" in page.text
+
+
+def test_a_quoted_label_keeps_its_backticks_and_any_label_can_be_saved(project):
+    table = mixed_table((("no", 100), ("a`b`\uffff", 30)))
+    recipe = project.write(table, ["smote"], compare={**QUICK, "candidates": {}, "repeats": 1})
+    page = Page(bf.judge(recipe, jobs=1, report=project.folder / "report.html").outputs[0])
+    assert "It predicts 'a`b`\\uffff' from" in page.text and "<code>smote</code>" in page.source
+    assert "a`b`\\uffff" in next(page.saved("after.svg"))
