@@ -3,7 +3,7 @@
     python benchmarks/shapes.py [--only TEXT] [--cpu]
 
 Each figure is the median of warm runs with default settings, in turns. A job meets its floor if it
-is that many times as fast as the peer or, where the floor is 1, within 5 ms. Exits with 1 if not.
+is that many times as fast as the peer or, for some, within 5 ms of it. Exits with 1 if not.
 """
 
 from __future__ import annotations
@@ -64,6 +64,8 @@ class Job(NamedTuple):
     floor: float
     ours: Callable[[], Any]
     theirs: Callable[[], Any]
+    grace: float = 0
+    """In milliseconds."""
 
 
 @cache
@@ -84,12 +86,15 @@ def dense(rows: int, features: int = 20, form: str = "array") -> tuple:
     return (pd.DataFrame(X).add_prefix("x"), pd.Series(y)) if form == "frame" else (X, y)
 
 
-def sampled(name: str, title: str, table: Callable[[], tuple], floor: float = 1) -> Job:
+def sampled(
+    name: str, title: str, table: Callable[[], tuple], floor: float = 1, grace: float = 5
+) -> Job:
     return Job(
         f"{name}, {title}",
         floor,
         lambda: bf.Resampler([name]).fit_resample(*table()),
         lambda: PEERS[name]().fit_resample(*table()),
+        grace if floor == 1 else 0,
     )
 
 
@@ -101,9 +106,9 @@ def jobs(folder: Path) -> Iterator[Job]:
                 yield sampled(name, f"{rows} x 20", partial(dense, rows), floor)
         for form in ("frame", "rounded"):
             yield sampled("smote", f"{rows} x 20 {form}", partial(dense, rows, form=form))
-    yield sampled("smote", "3000 x 700", partial(dense, 3000, 700))
-    for name in ("smote", "enn"):
-        yield sampled(name, "sparse 7000 x 5000", partial(tf_idf, 7000, 5000))
+    yield sampled("smote", "3000 x 700", partial(dense, 3000, 700), grace=0)
+    for name, grace in ("smote", 5), ("enn", 0):
+        yield sampled(name, "sparse 7000 x 5000", partial(tf_idf, 7000, 5000), grace=grace)
     yield Job(
         "random_under, 100 draws from 12000 x 20",
         1,
@@ -160,7 +165,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory() as folder:
         for job in (job for job in jobs(Path(folder)) if is_wanted(job.title)):
             ours, theirs = 1000 * medians(job, cpu_seconds if options.cpu else time.perf_counter)
-            is_met = theirs / ours >= job.floor or (job.floor == 1 and ours - theirs <= 5)
+            is_met = theirs / ours >= job.floor or (job.grace > 0 and ours - theirs <= job.grace)
             missed |= not is_met
             floor = f"{job.floor} {'met' if is_met else 'missed'}"
             print(f"| {job.title} | {ours:.1f} | {theirs:.1f} | {theirs / ours:.2f} | {floor} |")

@@ -202,6 +202,7 @@ class RebalancedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
 
     def _check_parameters(self) -> None:
         costs, budget, cv = self.costs, self.budget, self.cv
+        is_folds = isinstance(cv, Integral) and int(cv) >= 2
         are_costs = isinstance(costs, Mapping) and set(costs) == {"miss", "false_alarm"}
         rules = {
             "estimator": (wrapped.gives_scores(self.estimator), "a classifier that gives scores"),
@@ -216,7 +217,7 @@ class RebalancedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
             ),
             "metric": (self.metric in DECISION_METRICS, f"one of {listing(DECISION_METRICS)}"),
             "beta": (_is_positive(self.beta), "a number above 0"),
-            "cv": (not isinstance(cv, Real) or float(cv) >= 2, "2 or more folds, or a splitter"),
+            "cv": (is_folds or not isinstance(cv, Real), "2 or more folds, or a splitter"),
         }
         for name, (holds, wanted) in rules.items():
             if not holds:

@@ -37,7 +37,7 @@ def goal_counts(state: State, counts: Mapping[str, int], context: Context) -> di
             )
     if step.kind == "over":
         if step.blends:
-            _refuse_lone_rows([label for label, n in goal.items() if n > counts[label] == 1])
+            _refuse_lone_rows([x for x, n in goal.items() if n > counts[x] == 1], state)
         context.engine.require_room(state.train.cells, sum(goal.values()))
     return goal
 
@@ -62,7 +62,12 @@ def cleaned_labels(state: State, context: Context) -> list[str]:
     return [label for label in classes.labels if label in listed]
 
 
-def _refuse_lone_rows(labels: list[str]) -> None:
+def _refuse_lone_rows(labels: list[str], state: State) -> None:
+    if labels and state.rare:
+        raise DataError(
+            f"The {labels[0]} range has 1 training row, and blending needs at least 2.",
+            "Move its limit in `rare` to take in more rows, or copy the row with `random_over`.",
+        )
     if labels:
         raise DataError(
             f"Class {', '.join(map(repr, labels))} has 1 training row, and blending needs at "

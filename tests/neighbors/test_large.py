@@ -91,23 +91,17 @@ def test_ctrl_c_stops_every_thread(table):
     points, _, rows, _ = table
     steps, before = [], set(threading.enumerate())
 
-    def interrupted(futures, **options):
-        started.wait(30)
-        raise KeyboardInterrupt
-
     def advance(done):
         steps.append(done)
+        if threading.current_thread() is caller:
+            started.wait(30)
+            raise KeyboardInterrupt
         started.set()
-        # Hold each thread here, early in its batch, until it has been told to stop.
+        # Hold the other thread here, early in its batch, until it has been told to stop.
         workers._thread.stop.wait(30)
 
-    started = threading.Event()
-    with (
-        watching(advance),
-        threads.limited_to(2),
-        patch.object(workers, "wait", interrupted),
-        pytest.raises(KeyboardInterrupt),
-    ):
+    started, caller = threading.Event(), threading.current_thread()
+    with watching(advance), threads.limited_to(2), pytest.raises(KeyboardInterrupt):
         LocalSearch(points).nearest(rows, 1, rows)
     assert 0 < sum(steps) < len(rows) / 2
     assert set(threading.enumerate()) <= before
