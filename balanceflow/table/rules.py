@@ -65,9 +65,9 @@ class Rules:
         """
         together = [line for line, name in enumerate(self.names) if name in tied]
         back, rows = np.zeros(new.shape, bool), np.arange(new.shape[1])
+        before, lines = back.copy(), new
         while len(rows):
-            before = back[:, rows]
-            after, lines = before.copy(), np.where(before, base[:, rows], new[:, rows])
+            after = before.copy()
             for fixing in self.fixings:
                 other, at, _ = fixing.broken(lines)
                 after[fixing.column, at] = after[fixing.others[other], at] = True
@@ -77,6 +77,8 @@ class Rules:
             after[together] = after[together].any(axis=0)
             back[:, rows] = after
             rows = rows[(after != before).any(axis=0)]
+            before = back.take(rows, 1)
+            lines = np.where(before, base.take(rows, 1), new.take(rows, 1))
         return back
 
     def listed(self, profile: Profile, moving: Collection[str]) -> Iterator[dict[str, Any]]:

@@ -158,6 +158,7 @@ def test_carried_columns_reach_only_an_estimator_that_picks_its_own():
         {"metric": "recall"},
         {"pos_label": "Fraud"},
         {"cv": 1},
+        {"cv": 3.0},
     ],
 )
 def test_a_bad_parameter_is_named(given):

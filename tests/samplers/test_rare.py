@@ -104,6 +104,7 @@ def test_density_weights_follow_the_paper(real):
         (Y, None, r"(?s)continuous.*rare='auto'.*`label`"),
         (np.arange(400.0), "auto", r"(?s)nothing is rare.*rare=\{'above'"),
         (Y, {"above": 1e9}, "No value .* is above 1,000,000,000"),
+        (Y, {"above": float(np.sort(Y)[-2])}, r"(?s)high range has 1 training row.*Move its limit"),
         (Y, {"above": -1}, "outnumber the common ones"),
         (Y, {"above": 0, "below": 1}, "`below` the lesser"),
         (Y, {"over": 1}, "takes `above` and `below`"),
