@@ -105,6 +105,7 @@ def test_what_load_lists_as_missing_is_missing_in_a_frame_too(project):
     table.to_csv(project.folder / "a.csv", index=False)
     load = {"path": "a.csv", "missing": ["-999", "n.k."]}
     result = project.run(load, ["impute", "encode", {"export": {"fitted": "fitted.json"}}])
+    table["age"] = pd.arrays.SparseArray(table["age"])
     for fitted in result, bf.Fitted(project.folder / "fitted.json"):
         assert_frame_equal(fitted.apply(table)[result.features], result.train[result.features])
 

@@ -74,6 +74,7 @@ def read_new_rows(
 def read_column(column: pd.Series, fitted: Mapping[str, Any], notes: list[str]) -> pd.Series:
     """A column of a frame, read as the same cells in a file would be."""
     name, missing = str(column.name), fitted.get("missing")
+    column = column.sparse.to_dense() if isinstance(column.dtype, pd.SparseDtype) else column
     if (
         missing
         and (listed := are_listed(arrow_table(comparable(column).to_frame())[0], missing)).any()

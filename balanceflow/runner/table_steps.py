@@ -27,7 +27,7 @@ from balanceflow.table.id_evidence import as_numbers
 from balanceflow.table.identifiers import IDENTIFIER, with_identifiers_carried
 from balanceflow.table.related import possible_ids
 from balanceflow.table.roles import UNUSABLE, Roles, after_edit
-from balanceflow.table.storage import lent
+from balanceflow.table.storage import Cells, lent
 from balanceflow.table.target import check_held_out_labels, check_labels, check_several
 
 _SOURCE = "the label's source"
@@ -97,9 +97,9 @@ def edit_columns(state: State, context: Context) -> State:
     declare = context.planned.step.changes
     changes = declare(fitted, table.columns) if declare else Changes()
     table.renamed = {**table.renamed, **changes.renames}
-    past = _past(state, changes, context).renamed(table.renamed)
     after = state.with_parts(lambda part: part.cells.map(edit))
     cells = after.train.cells
+    past = _past(state, cells, changes, context).renamed(table.renamed)
     for name, values in table.training_values.items():
         cells = cells.assign(name, values)
     roles = after_edit(state.roles, state.train.cells, cells, table.renamed, table.categories)
@@ -153,13 +153,15 @@ def _dropped(state: State, kept: set[str]) -> dict[str, np.ndarray]:
     return dropped
 
 
-def _past(state: State, changes: Changes, context: Context) -> Past:
+def _past(state: State, cells: Cells, changes: Changes, context: Context) -> Past:
     """Worked out only where a sampler may yet make realistic values."""
     later = context.later_steps if context.fold is None else None
     is_needed = later is None or any(x.step.kind in ("over", "under") for x in later)
     if context.planned.step.kind != "learned" or context.plan.values == "exact" or not is_needed:
         return state.past
-    return state.past.before(changes.writes, state.train.cells, state.train.rows, state.roles)
+    return state.past.before(
+        changes.writes, state.train.cells, cells, state.train.rows, state.roles
+    )
 
 
 def weight_rows(state: State, context: Context) -> State:

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import compress
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,10 @@ import pandas as pd
 from balanceflow.table.columns import float_matrix
 from balanceflow.table.number_statistics import Discrete, joined, measure
 from balanceflow.table.roles import Roles
-from balanceflow.table.storage import Cells
+from balanceflow.table.storage import Cells, in_blocks
 
-_PROBED_ROWS = 256
+AS_LOADED = (1.0, 0.0)
+_ROUNDING = 1e-9
 
 
 @dataclass(frozen=True)
@@ -24,16 +26,25 @@ class Past:
     """Numbers that repeated or had few digits."""
     missing: Mapping[str, np.ndarray] = field(default_factory=dict)
     """By column, the ledger's numbers of the rows that had no value."""
-    loaded: pd.DataFrame | None = None
-    """The numbers of a few rows, by their numbers in the ledger."""
+    units: Mapping[str, tuple[float, float]] = field(default_factory=dict)
+    """By scaled column, the slope and shift that lead back to its values as loaded."""
 
     def renamed(self, names: Mapping[str, str]) -> Past:
-        missing = {names.get(name, name): rows for name, rows in self.missing.items()}
-        loaded = None if self.loaded is None else self.loaded.rename(columns=names)
-        return Past(frozenset(names.get(name, name) for name in self.discrete), missing, loaded)
+        dropped = {*names.values()} - names.keys()
+
+        def anew(known: Mapping[str, Any]) -> dict[str, Any]:
+            return {names.get(x, x): each for x, each in known.items() if x not in dropped}
+
+        discrete = frozenset(anew(dict.fromkeys(self.discrete)))
+        return Past(discrete, anew(self.missing), anew(self.units))
 
     def before(
-        self, writes: Mapping[str, Sequence[str]], cells: Cells, rows: np.ndarray, roles: Roles
+        self,
+        writes: Mapping[str, Sequence[str]],
+        cells: Cells,
+        edited: Cells,
+        rows: np.ndarray,
+        roles: Roles,
     ) -> Past:
         """With what these cells show, for the columns that a step `writes` from one other each."""
         source = {new: old[0] for new, old in writes.items() if len(old) == 1}
@@ -48,32 +59,44 @@ class Past:
         for name, at in marks.items():
             if len(at):
                 missing[name] = np.union1d(rows[at], missing.get(name, rows[:0]))
-        loaded = self._probed(cells, rows, numbers)
-        if self.loaded is not None:
-            loaded = self.loaded.join(loaded.drop(columns=self.loaded.columns, errors="ignore"))
         return Past(
             discrete.union(new for new, old in source.items() if old in discrete),
             missing | {new: missing[old] for new, old in source.items() if old in missing},
-            loaded,
+            self._units_after(edited, numbers, found.figures),
         )
 
-    def units(self, cells: Cells, rows: np.ndarray, names: list[str]) -> np.ndarray:
-        """Each column's slope and shift from these cells back to the values as loaded."""
-        if self.loaded is None:
-            return np.array([np.ones(len(names)), np.zeros(len(names))])
-        now = self._probed(cells, rows, names)
-        then = self.loaded.reindex_like(now)
-        # Medians pass over the cells that were clipped or filled.
-        slope = (then.diff() / now.diff()).median()
-        slope = slope.where(np.isfinite(slope) & (slope > 0), 1)
-        return np.array([slope, (then - slope * now).median().fillna(0)])
-
-    def _probed(self, cells: Cells, rows: np.ndarray, names: list[str]) -> pd.DataFrame:
-        at = np.arange(0, len(rows), -(-len(rows) // _PROBED_ROWS) or 1)
-        at = at if self.loaded is None else np.flatnonzero(np.isin(rows, self.loaded.index))
-        values = cells.take(at).collect(partial(float_matrix, names=names))
-        return pd.DataFrame(np.vstack(values), rows[at], names)
+    @np.errstate(all="ignore")
+    def _units_after(
+        self, edited: Cells, names: list[str], figures: np.ndarray
+    ) -> dict[str, tuple[float, float]]:
+        """Scaling leaves the mean at its place in the range, and clipping or filling does not."""
+        dtypes = dict(zip(edited.columns, edited.dtypes_of(edited.columns), strict=True))
+        is_number = np.array([x in dtypes and dtypes[x].kind in "iuf" for x in names], bool)
+        names, figures, units = [*compress(names, is_number)], figures[is_number], {**self.units}
+        if not names:
+            return units
+        lows, highs, sums, counts = np.stack(edited.stretches(partial(_totals, names=names)), 1)
+        low, span = lows.min(axis=0), figures["high"] - figures["low"]
+        slopes = span / (highs.max(axis=0) - low)
+        shifts = figures["low"] - slopes * low
+        drift = slopes * sums.sum(axis=0) / counts.sum(axis=0) + shifts - figures["mean"]
+        for at in np.flatnonzero(np.abs(drift) < _ROUNDING * span).tolist():
+            slope, shift = units.get(names[at], AS_LOADED)
+            units[names[at]] = slope * slopes[at], slope * shifts[at] + shift
+        return units
 
 
 def _missing(column: pd.Series) -> np.ndarray:
     return np.flatnonzero(column.isna())
+
+
+@np.errstate(all="ignore")
+def _totals(frame: pd.DataFrame, names: list[str]) -> np.ndarray:
+    """The least, greatest, sum and count of each column's finite values."""
+    blocks = []
+    for some in in_blocks(names, len(frame)):
+        known = np.isfinite(cells := float_matrix(frame, some))
+        low = cells.min(axis=0, where=known, initial=np.inf)
+        high = cells.max(axis=0, where=known, initial=-np.inf)
+        blocks.append([low, high, cells.sum(axis=0, where=known), known.sum(axis=0)])
+    return np.hstack(blocks)

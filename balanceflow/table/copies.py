@@ -23,6 +23,7 @@ _COLUMNS_FOR_A_LINE = 3
 """Rows that differ in fewer are often in line by chance."""
 _IN_LINE = 1 - 1e-7
 """The cosine of a few hundredths of a degree, which leaves room for a file's rounding."""
+_ONE_WAY = 1 - 1e-5
 
 
 def copy_codes(cells: Cells, features: list[str], y: np.ndarray) -> np.ndarray | None:
@@ -65,8 +66,11 @@ def _share_in_line(points: np.ndarray, fine: list[int]) -> float:
     ways = (points[near] - probes[:, None])[..., fine] / (points.std(axis=0)[fine] + 1e-300)
     ways *= np.count_nonzero(ways, axis=2, keepdims=True) >= _COLUMNS_FOR_A_LINE
     ways /= np.linalg.norm(ways, axis=2, keepdims=True) + 1e-300
-    cosines = np.triu(np.abs(ways @ ways.transpose(0, 2, 1)), 1)
-    return float((cosines > _IN_LINE).any(axis=(1, 2)).mean())
+    in_line = (np.triu(np.abs(ways @ ways.transpose(0, 2, 1)), 1) > _IN_LINE).any(axis=2)
+    lines = ways[np.arange(_PROBES), in_line.argmax(axis=1)][in_line.any(axis=1)]
+    # Blends run every way. Lines that many rows share come from a formula, such as a rate of tax.
+    is_own = (np.abs(lines @ lines.T) > _ONE_WAY).sum(axis=1) <= _PROBES // 10
+    return float(is_own.sum() / _PROBES)
 
 
 def _twins(cells: Cells, features: list[str], y: np.ndarray) -> np.ndarray:

@@ -5,18 +5,21 @@ A plain blend keeps to that by itself. One whose numbers are each moved to a rea
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
+from balanceflow.table.before_fitting import AS_LOADED, Past
 from balanceflow.table.matrix import Rows
-from balanceflow.table.profile import Profile
+from balanceflow.table.profile import Numbers, Profile
 from balanceflow.table.storage import Cells
 
-_MOST_ORDERINGS = 300
-_PROBED_ROWS = 64
+_PROBED_ROWS, _SAMPLED_ROWS = 24, 10_000
+_WITNESSES = 8
+"""Further columns, which tell copies of a row from rows that only agree in a pair."""
+_MOST_ORDERINGS = 1000
 _ROUNDING = 1e-11
 
 
@@ -35,35 +38,56 @@ class Ordering(NamedTuple):
 
 @np.errstate(all="ignore")
 def orderings_in(
-    lines: np.ndarray, names: Sequence[str], units: np.ndarray, bar: float
+    sample: Callable[[list[str], int], np.ndarray], numbers: Numbers, past: Past, bar: float
 ) -> list[Ordering]:
-    """Those that `bar` or more rows would break if the columns had nothing to do with each other.
+    """Those that over `bar` rows would break if the columns had nothing to do with each other.
 
-    `units` has each column's slope and shift back to the values that it was loaded with.
+    `sample` gives a line for each of some columns, of at most so many rows.
     """
-    slope, shift = units
-    loaded = lines * slope[:, None] + shift[:, None]
-    low, high = np.fmin.reduce(loaded, axis=1), np.fmax.reduce(loaded, axis=1)
-    margins = np.where((slope == 1) & (shift == 0), 0, _ROUNDING * np.maximum(-low, high))
-    probe = loaded[:, :: -(-loaded.shape[1] // _PROBED_ROWS)].copy()
-    hopeful = np.array(
-        [~(x > probe + margins[:, None]).any(axis=1) for x in probe - margins[:, None]]
-    )
-    hopeful &= (high[:, None] > low) & ~np.eye(len(names), dtype=bool)
-    if not hopeful.any():
+    names, figures = numbers.names, numbers.figures
+    slope, shift = np.array([past.units.get(name, AS_LOADED) for name in names]).T
+    low, high = (figures[end] * slope + shift for end in ("low", "high"))
+    margin = np.where((slope == 1) & (shift == 0), 0, _ROUNDING * np.maximum(-low, high))
+
+    def as_loaded(columns: np.ndarray, rows: int) -> np.ndarray:
+        lines = sample([names[x] for x in columns.tolist()], rows)
+        return np.asarray(lines * slope[columns, None] + shift[columns, None])
+
+    # A flag's rules are those that fix a value, and two copied columns cannot part.
+    is_copied = figures["two_valued"]
+    is_flag = is_copied & np.isclose(high, 1)
+    holds = (high[:, None] > low) & ~(is_flag[:, None] | is_flag | is_copied[:, None] & is_copied)
+    np.fill_diagonal(holds, False)
+    for row in as_loaded(np.arange(len(names)), _PROBED_ROWS).T:
+        holds &= ~((row - margin)[:, None] > row + margin)
+    if not len(used := np.flatnonzero(holds.any(axis=0) | holds.any(axis=1))):
         return []
-    # Copies of a row are no further evidence.
+    used = np.union1d(used, np.arange(len(names))[:_WITNESSES])
+    lines, evidence = as_loaded(used, _SAMPLED_ROWS), np.zeros((len(used), len(used)))
+    # Copies of a row count as one.
     keys = np.nansum(lines * np.sqrt(np.arange(len(lines)) + np.pi)[:, None], axis=0)
-    bar, found = bar * len(keys) / len(np.unique(keys)), {}
-    for a in np.flatnonzero(hopeful.any(axis=1)).tolist():
-        others = np.flatnonzero(hopeful[a])
-        limits = loaded[others] + (margins[others, None] + margins[a])
-        by_chance = (np.random.default_rng(0).permutation(loaded[a]) > limits).sum(axis=1)
-        holds = (by_chance > bar) & ~(loaded[a] > limits).any(axis=1)
-        for b, evidence in zip(others[holds].tolist(), by_chance[holds], strict=True):
-            room = shift[b] - shift[a] + margins[a] + margins[b]
-            found[Ordering(names[a], names[b], slope[b] / slope[a], room / slope[a])] = evidence
-    return sorted(found, key=lambda x: -found[x])[:_MOST_ORDERINGS]
+    _, copy_of, copies = np.unique(keys, return_inverse=True, return_counts=True)
+    shuffled = np.random.default_rng(0).permutation(len(keys))
+    weights = 1 / copies[copy_of[shuffled]]
+    for a, others in enumerate(holds[np.ix_(used, used)]):
+        limits = lines[others] + (margin[used[others], None] + margin[used[a]])
+        is_kept = ~(lines[a] > limits).any(axis=1)
+        evidence[a, others] = is_kept * ((lines[a, shuffled] > limits) * weights).sum(axis=1)
+    holds = evidence > bar
+    # Where a is at most b and b at most c, that a is at most c needs no rule.
+    steps = holds & ~holds.T
+    for b in np.flatnonzero(~np.isnan(lines).any(axis=1)):
+        holds[steps[:, b]] &= ~steps[b]
+    pairs = used[np.argwhere(holds)[np.argsort(-evidence[holds], kind="stable")]]
+    return [
+        Ordering(
+            names[a],
+            names[b],
+            slope[b] / slope[a],
+            (shift[b] - shift[a] + margin[a] + margin[b]) / slope[a],
+        )
+        for a, b in pairs[:_MOST_ORDERINGS].tolist()
+    ]
 
 
 def unbroken(

@@ -20,7 +20,6 @@ from balanceflow.table.storage import Cells
 _MOST_COLUMNS = 300
 _MOST_WORDS = 2000
 _MOST_ROWS, _THREADED_ROWS = 50_000, 20_000
-_ROWS_FOR_ORDERINGS = 10_000
 _MOST_COMPARISONS = 2 * 10**8
 _FALSE_RULES = 0.01
 """How many rules chance alone may give a table, at most."""
@@ -113,20 +112,20 @@ def _cells(profile: Profile, name: str, values: np.ndarray) -> list[Any]:
 def rules_of(cells: Cells, rows: np.ndarray, profile: Profile, past: Past) -> Rules:
     """`rows` has each row's number in the ledger."""
     filled = {name: np.flatnonzero(np.isin(rows, at)) for name, at in past.missing.items()}
-    rules, blended = _fixing_rules(cells, profile, filled), profile.blended
-    figures = blended.figures
-    is_moved = (figures["count"] > 0) | figures["whole"] | figures["mostly_zero"]
-    names = [name for name in blended.names[:_MOST_COLUMNS] if name not in blended.offsets]
-    if (
-        len(names) < 2
-        or not is_moved.any()
-        or np.count_nonzero(figures["mostly_zero"]) > _MOST_WORDS
-    ):
+    rules, numbers = _fixing_rules(cells, profile, filled), profile.numbers
+    if np.count_nonzero(numbers.figures["mostly_zero"]) > _MOST_WORDS:
         return rules
-    sampled, lines = _sample(cells, profile, names, len(names), _ROWS_FOR_ORDERINGS)
-    lines = _unfilled(lines, sampled, names, filled)
-    orderings = orderings_in(lines, names, past.units(cells, rows, names), _bar(len(names)))
-    if orderings and len(sampled) < len(cells):
+    chosen = np.zeros(len(numbers), bool)
+    chosen[np.argsort(numbers.figures["two_valued"], kind="stable")[:_MOST_COLUMNS]] = True
+    chosen[[numbers.index[name] for name in numbers.offsets if name in numbers.index]] = False
+    if len(numbers := numbers.where(chosen)) < 2:
+        return rules
+
+    def sample(names: list[str], most: int) -> np.ndarray:
+        sampled, lines = _sample(cells, profile, names, len(names), most)
+        return _unfilled(lines, sampled, names, filled)
+
+    if orderings := orderings_in(sample, numbers, past, _bar(len(numbers))):
         orderings = unbroken(orderings, cells, profile, filled)
     used = dict.fromkeys([*rules.names, *(name for x in orderings for name in x[:2])])
     return replace(rules, names=list(used), orderings=orderings)

@@ -44,6 +44,14 @@ def test_scoring_a_balanced_file_of_the_same_noise_would_mislead(project):
     assert min(aucs(judge(project, balanced, [{"split": {"group": "none"}}], models=["knn"]))) > 0.9
 
 
+def test_a_class_that_follows_a_formula_is_not_taken_for_blends(project):
+    rng = np.random.default_rng(0)
+    amount, y = rng.lognormal(5, 1, 2000), np.arange(2000) % 5 == 0
+    paid = np.where(y, 0, rng.uniform(0.1, 1, 2000) * amount)
+    table = pd.DataFrame({"amount": amount, "paid": paid, "vat": amount / 5, "gross": amount * 1.2})
+    assert len(project.run(table.round(2).assign(y=y), ["split"]).test) == 400
+
+
 def test_a_group_split_keeps_repeated_patients_from_flattering_the_scores(project):
     grouped = judge(project, visits(), [{"split": {"group": "patient"}}, "smote"], models=["knn"])
     assert max(aucs(grouped)) < 0.62

@@ -98,9 +98,9 @@ def test_rules_are_kept_through_fitted_steps(steps):
     assert not new["free0"].isin(real["free0"]).any()
 
 
-def loans(rows=600):
+def loans(rows=600, tiers=(1000, 5000, 20_000)):
     rng = np.random.default_rng(0)
-    lent = rng.choice([1000, 5000, 20_000], rows)
+    lent = rng.choice(tiers, rows)
     repaid = (lent * np.minimum(rng.uniform(0, 1.5, rows), 1)).round(2)
     X = pd.DataFrame(rng.normal(size=(rows, 8))).add_prefix("free")
     return X.assign(lent=lent, repaid=repaid, y=np.arange(rows) % 5 == 0)
@@ -130,6 +130,39 @@ def test_an_ordering_holds_through_scaling_and_filled_cells(steps, rows):
     )
     assert lent.notna().all() and repaid.notna().mean() > 0.9
     assert not (repaid > lent).any()
+
+
+@pytest.mark.parametrize("tiers", [(1000, 5000), np.sqrt(np.arange(1e6, 1e8, 1e3))])
+@pytest.mark.parametrize("maker", ["smote", {"random_over": {"shrinkage": 1}}])
+def test_an_ordering_holds_for_copied_and_for_full_precision_numbers(maker, tiers):
+    X = loans(tiers=tiers)
+    X["repaid"] = np.minimum(X["repaid"] * 1.0000001, X["lent"])
+    made, _ = bf.Resampler([maker]).fit_resample(X, X.pop("y"))
+    assert (made["repaid"] <= made["lent"]).all()
+
+
+def test_a_mostly_zero_column_has_orderings_too():
+    table = loans(12_000)
+    table.loc[np.arange(12_000) % 19 > 0, "repaid"] = 0
+    result = bf.run({"version": 1, "target": "y", "steps": ["scale", "smote"]}, data=table)
+    assert "repaid is at most lent" in notes_of(result)
+
+
+def test_running_totals_never_fall():
+    X = np.random.default_rng(0).exponential(size=(500, 120)).round(1).cumsum(axis=1)
+    made, _ = bf.Resampler().fit_resample(X, np.arange(500) < 100)
+    assert (np.diff(made) >= 0).all()
+
+
+def test_an_ordering_follows_a_new_name_and_ends_where_clipping_breaks_it():
+    def notes(*steps):
+        return notes_of(
+            bf.run({"version": 1, "target": "y", "steps": [*steps, "smote"]}, data=loans())
+        )
+
+    renaming = ["scale", {"drop": ["free0"]}, {"rename": {"lent": "free0"}}]
+    assert "repaid is at most free0" in notes(*renaming)
+    assert "at most" not in notes({"clip": {"columns": ["lent"], "max": 10_000}})
 
 
 @pytest.mark.parametrize("rows", [600, 30_000])
