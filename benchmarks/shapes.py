@@ -66,6 +66,7 @@ class Job(NamedTuple):
     theirs: Callable[[], Any]
     grace: float = 0
     """In milliseconds."""
+    prepare: Callable[[], Any] = lambda: None
 
 
 @cache
@@ -116,21 +117,22 @@ def jobs(folder: Path) -> Iterator[Job]:
         lambda: [PEERS["random_under"]().fit_resample(*dense(12_000)) for _ in range(100)],
     )
 
+    def write_input() -> None:
+        X, y = made_up(200, 20_000, 0.2)
+        pd.DataFrame(X.round(4)).add_prefix("g").assign(y=y).to_csv(folder / "in.csv", index=False)
+        (folder / "r.yaml").write_text(RECIPE)
+
     def command(*words: str) -> None:
-        if not (folder / "in.csv").exists():
-            X, y = made_up(200, 20_000, 0.2)
-            pd.DataFrame(X.round(4)).add_prefix("g").assign(y=y).to_csv(
-                folder / "in.csv", index=False
-            )
-            (folder / "r.yaml").write_text(RECIPE)
         subprocess.run([sys.executable, *words], cwd=folder, check=True, capture_output=True)
 
     ours = partial(command, "-m", "balanceflow", "run", "r.yaml")
-    yield Job("smote, command on 200 x 20000", 2, ours, partial(command, "-c", SCRIPT))
+    theirs = partial(command, "-c", SCRIPT)
+    yield Job("smote, command on 200 x 20000", 2, ours, theirs, prepare=write_input)
 
 
 def medians(job: Job, clock: Callable[[], float]) -> np.ndarray:
     """Of up to 15 turns after one to warm up, or of that one if it is very long."""
+    job.prepare()
     turns, started = [], time.perf_counter()
     while len(turns) < 16 and time.perf_counter() - started < (30 if len(turns) < 4 else 2):
         marks = [clock()]

@@ -36,6 +36,12 @@ def real_table(name):
     return path
 
 
+def read_parquet(path):
+    """With text typed under pandas 2 as it is under pandas 3."""
+    frame = pd.read_parquet(path)
+    return frame.astype({name: TEXT for name in frame if frame[name].dtype == object})
+
+
 def mixed_table(counts=(("no", 160), ("yes", 40)), seed=0):
     """Made-up rows with an id, a date, numbers, categories, a flag and gaps; the target is `y`."""
     rng = np.random.default_rng(seed)

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 import pandas as pd
 import pytest
 from distributed import Security
-from support import mixed_table
+from support import mixed_table, read_parquet
 
 import balanceflow as bf
 
@@ -109,4 +109,4 @@ def test_a_recipe_runs_across_hosts_with_tls(project, hosts, start):
     assert sorted(urlsplit(worker).hostname for worker in transfers) == WORKERS
     assert any(transfers.values()), "no rows went from one worker to the other"
     assert (project.folder / "out.parquet").is_dir()
-    pd.testing.assert_frame_equal(pd.read_parquet(project.folder / "out.parquet"), expected)
+    pd.testing.assert_frame_equal(read_parquet(project.folder / "out.parquet"), expected)

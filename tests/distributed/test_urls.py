@@ -4,7 +4,7 @@ import fsspec
 import pandas as pd
 import pytest
 from fsspec.implementations.memory import MemoryFileSystem
-from support import mixed_table
+from support import mixed_table, read_parquet
 
 import balanceflow as bf
 from balanceflow.cli import main
@@ -56,7 +56,7 @@ def test_from_one_url_to_another(project, both, store, path):
     assert result.train[:200].equals(mixed_table().assign(year=[n // 50 for n in range(200)]))
     assert [str(each) for each in result.outputs] == list(export.values())
     assert len(list((store / "out" / "train.parquet").glob("part-*"))) > 1
-    pd.testing.assert_frame_equal(pd.read_parquet(store / "out" / "train.parquet"), result.train)
+    pd.testing.assert_frame_equal(read_parquet(store / "out" / "train.parquet"), result.train)
     bf.run(recipe)
     assert sorted(path.name for path in everything(store / "out")) == ["rows.csv", "train.parquet"]
 
