@@ -31,8 +31,14 @@ def _apply(frame: pd.DataFrame, fitted: dict[str, Any]) -> pd.DataFrame:
     floats = frame.select_dtypes("float")
     complete = set(floats.columns[floats.notna().all()].tolist())
     fills = {x: v for x, v in fitted["fills"].items() if x not in complete or isinstance(v, str)}
-    filled = pd.DataFrame({x: _filled(frame[x], fill) for x, fill in fills.items()}, frame.index)
-    frame = pd.concat([frame.drop(columns=list(fills)), filled], axis=1)[frame.columns]
+    doubles = {x for x, dtype in floats.dtypes.items() if dtype == np.float64}
+    plain = [x for x, fill in fills.items() if x in doubles and isinstance(fill, int | float)]
+    # As one block, which copies the cells only once.
+    block = frame[plain].to_numpy(np.float64, copy=True)
+    np.copyto(block, [fills.pop(x) for x in plain], where=np.isnan(block))
+    filled = [pd.DataFrame(block, frame.index, plain, copy=False)]
+    filled += [_filled(frame[x], fill).rename(x) for x, fill in fills.items()]
+    frame = pd.concat([frame.drop(columns=[*plain, *fills]), *filled], axis=1)[frame.columns]
     return pd.concat([frame, pd.DataFrame(flags)], axis=1) if flags else frame
 
 

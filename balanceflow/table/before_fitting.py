@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import compress
@@ -55,8 +55,9 @@ class Past:
         discrete = self.discrete.union(compress(numbers, found.figures["count"]))
         complete = set(compress(numbers, ~found.figures["incomplete"]))
         missing = dict(self.missing)
-        marks = cells.summarise({name: _missing for name in read if name not in complete})
-        for name, at in marks.items():
+        unsure = [name for name in read if name not in complete]
+        marks = cells.positions(partial(_missing, names=unsure)) if unsure else []
+        for name, at in zip(unsure, marks, strict=True):
             if len(at):
                 missing[name] = np.union1d(rows[at], missing.get(name, rows[:0]))
         return Past(
@@ -86,8 +87,8 @@ class Past:
         return units
 
 
-def _missing(column: pd.Series) -> np.ndarray:
-    return np.flatnonzero(column.isna())
+def _missing(frame: pd.DataFrame, names: list[str]) -> Iterator[np.ndarray]:
+    return (frame[name].isna().to_numpy() for name in names)
 
 
 @np.errstate(all="ignore")

@@ -5,7 +5,7 @@ A plain blend keeps to that by itself. One whose numbers are each moved to a rea
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from typing import NamedTuple
 
@@ -94,19 +94,15 @@ def unbroken(
     orderings: list[Ordering], cells: Cells, profile: Profile, filled: Mapping[str, np.ndarray]
 ) -> list[Ordering]:
     """Those that hold in all the rows, but for cells that were `filled`."""
-    stretches = cells.stretches(partial(_breaches, profile=profile, orderings=orderings))
-    starts, kept = np.cumsum([0, *(size for size, _ in stretches)]), []
-    for place, ordering in enumerate(orderings):
-        rows = np.concatenate([x[place] + starts[at] for at, (_, x) in enumerate(stretches)])
+    breaches, kept = cells.positions(partial(_breaches, profile=profile, orderings=orderings)), []
+    for ordering, rows in zip(orderings, breaches, strict=True):
         for name in filled.keys() & ordering[:2]:
             rows = np.setdiff1d(rows, filled[name])
         kept += [] if len(rows) else [ordering]
     return kept
 
 
-def _breaches(
-    rows: Rows, profile: Profile, orderings: list[Ordering]
-) -> tuple[int, list[np.ndarray]]:
+def _breaches(rows: Rows, profile: Profile, orderings: list[Ordering]) -> Iterator[np.ndarray]:
     names = list({name for ordering in orderings for name in ordering[:2]})
     lines = dict(zip(names, profile.read(rows, names), strict=True))
-    return len(rows), [np.flatnonzero(ordering.broken(lines)) for ordering in orderings]
+    return (ordering.broken(lines) for ordering in orderings)

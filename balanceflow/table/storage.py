@@ -67,6 +67,12 @@ class Cells(ABC):
         """As `collect`, for a `measure` that edits nothing, and takes a matrix's rows too."""
         return self.collect(measure)
 
+    def positions(self, masks: Callable[[Any], Iterable[np.ndarray]]) -> list[np.ndarray]:
+        """The rows that each mask marks. `masks` is called as `stretches` would call it."""
+        sizes, found = zip(*self.stretches(partial(_marked, masks)), strict=True)
+        starts = np.cumsum([0, *sizes[:-1]])
+        return [np.concatenate([*map(np.add, x, starts)]) for x in zip(*found, strict=True)]
+
     @abstractmethod
     def collect(self, measure: Callable[[pd.DataFrame], T]) -> list[T]:
         """Apply `measure` to consecutive stretches of rows; there is always at least one."""
@@ -140,6 +146,12 @@ class Cells(ABC):
 def in_blocks(names: Sequence[str], rows: int, least: int = 1) -> list[Sequence[str]]:
     most = min(2**22 // max(1, rows), -(-len(names) // least))
     return [names[span] for span in spans(len(names), most)]
+
+
+def _marked(
+    masks: Callable[[Any], Iterable[np.ndarray]], rows: Any
+) -> tuple[int, list[np.ndarray]]:
+    return len(rows), [np.flatnonzero(mask) for mask in masks(rows)]
 
 
 def _as_block(summary: Callable[[np.ndarray], T], column: pd.Series) -> T:

@@ -115,6 +115,8 @@ def typed(
     name_row = row_namer([each.place for each in files], [len(each.table) for each in files])
     # Popped, so that a file's text is freed once it is typed.
     frames = [convert(files.pop(0), typing, options) for _ in range(len(files))]
-    frame = frames[0] if len(frames) == 1 else pd.concat(frames, ignore_index=True)
+    if len(frames) > 1:
+        pa.default_memory_pool().release_unused()
+        frames = [pd.concat(frames, ignore_index=True)]
     pa.default_memory_pool().release_unused()
-    return typing.loaded(frame, inputs, name_row)
+    return typing.loaded(frames[0], inputs, name_row)
