@@ -65,6 +65,8 @@ class Changes:
     """For each column, values that it finds by their spelling."""
     levels: Mapping[str, Sequence[str]] = field(default_factory=dict)
     """As `looks_up`, where these are all that it was fitted to, so that any other is news."""
+    scales: Mapping[str, Sequence[float]] = field(default_factory=dict)
+    """For each column that it turns into `(x - centre) / width`, its centre and width."""
 
 
 Declare = Callable[[Any, Sequence[str]], Changes]

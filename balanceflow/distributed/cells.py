@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from functools import partial
 from itertools import accumulate, pairwise, repeat
 from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -14,6 +14,7 @@ from dask.sizeof import sizeof
 from distributed import Future
 
 from balanceflow import memory
+from balanceflow.distributed.allocator import reusing_memory, reusing_memory_in
 from balanceflow.distributed.blocks import (
     WORKING_COPIES,
     Job,
@@ -42,6 +43,7 @@ from balanceflow.table.ledger import Lines
 from balanceflow.table.storage import Cells, Derivation, Edit, assigned
 
 T = TypeVar("T")
+Summary = Callable[[pd.Series], Any]
 
 KEPT_BYTES = 100_000_000
 """Results up to this size are fetched before the cluster is let go."""
@@ -94,6 +96,8 @@ class ClusterCells(Cells):
     def __init__(self, cluster: Cluster, stored: Stored) -> None:
         self._cluster, self._stored = cluster, stored
         self._kept: pd.DataFrame | None = None
+        self._foreseen: Mapping[str, Summary] = {}
+        self._answers: dict[str, Any] = {}
 
     @property
     def empty(self) -> pd.DataFrame:
@@ -102,17 +106,25 @@ class ClusterCells(Cells):
     def __len__(self) -> int:
         return self._stored.rows
 
+    def foresee(self, summaries: Mapping[str, Summary]) -> None:
+        self._foreseen, self._answers = summaries, {}
+
     def summarise(self, summaries: Mapping[str, Callable[[pd.Series], T]]) -> dict[str, T]:
-        stored = self._stored
+        stored, found = self._stored, {}
         widths = dict(zip(self.columns, stored.widths, strict=True))
-        together: dict[tuple[Future, ...], dict[str, Callable[[pd.Series], T]]] = {}
+        together: dict[tuple[Future, ...], dict[str, list[Summary]]] = {}
         for name, summary in summaries.items():
+            later = self._foreseen.get(name)
+            if summary == later and name in self._answers:
+                found[name] = self._answers[name]
+                continue
             self._cluster.require_task_room(
                 _COLUMN_COPIES * widths[name] * len(self),
                 f"Working on the whole column {name!r}",
                 "Use fewer workers with more memory each. If it is no feature, list it in `carry`.",
             )
-            together.setdefault(stored.tiles_with(name), {})[name] = summary
+            asked = [summary, later] if later and name not in self._answers else [summary]
+            together.setdefault(stored.tiles_with(name), {})[name] = asked
         tasks = (
             self._cluster.submit(
                 "summarise",
@@ -122,13 +134,14 @@ class ClusterCells(Cells):
             )
             for tiles, some in together.items()
         )
-        found: dict[str, T] = {}
         for some in self._cluster.results(tasks, "Columns", len(together), ahead=1):
-            found |= some
+            found |= {name: answers[0] for name, answers in some.items()}
+            self._answers |= {name: answers[1] for name, answers in some.items() if answers[1:]}
         return {name: found[name] for name in summaries}
 
     def collect(self, measure: Callable[[pd.DataFrame], T]) -> list[T]:
-        measures = each_block(self._cluster, self._stored, "Rows", repeat(measure))
+        reusing = partial(reusing_memory_in, measure)
+        measures = each_block(self._cluster, self._stored, "Rows", repeat(reusing))
         first = next(measures)
         size = sizeof(first) * len(self) // max(1, self._stored.blocks[0].rows)
         # Callers join the stretches, which doubles them.
@@ -243,10 +256,11 @@ def _on_block(function: Callable[[pd.DataFrame], T], span: slice, *tiles: pd.Dat
     return function(side_by_side(*tiles).iloc[span].reset_index(drop=True))
 
 
-def _summarise(
-    summaries: Mapping[str, Callable[[pd.Series], T]], *tiles: pd.DataFrame
-) -> dict[str, T]:
-    return {
-        name: summary(stacked(*(tile[name] for tile in tiles)))
-        for name, summary in summaries.items()
-    }
+@reusing_memory()
+def _summarise(asked: Mapping[str, list[Summary]], *tiles: pd.DataFrame) -> dict[str, list[Any]]:
+    answers = {}
+    for name, summaries in asked.items():
+        column = stacked(*(tile[name] for tile in tiles))
+        # The foreseen one goes first, since a plugin's might edit the column.
+        answers[name] = [summary(column) for summary in summaries[::-1]][::-1]
+    return answers

@@ -22,6 +22,7 @@ from dask.utils import parse_bytes
 from distributed import Future
 
 from balanceflow import memory
+from balanceflow.distributed.allocator import reusing_memory
 from balanceflow.distributed.blocks import WORKING_COPIES, Stored, cut, then
 from balanceflow.distributed.cluster import GATHER_FIX, Cluster
 from balanceflow.distributed.row_selection import in_blocks, picked
@@ -56,6 +57,7 @@ class Shard:
     def __sizeof__(self) -> int:
         return 2 * _size_of_points(self._points)
 
+    @reusing_memory()
     def best(
         self,
         queries: Points | None = None,
@@ -77,6 +79,7 @@ class Shard:
         asked = np.flatnonzero(at[:, 0] >= 0)
         return asked, at[asked].astype(np.int32), -squared[asked] if farthest else squared[asked]
 
+    @reusing_memory()
     def outvoted(self, y: np.ndarray, *, own: np.ndarray, k: int, rule: Rule) -> np.ndarray:
         return self._search.outvoted(own.astype(np.int64), k, np.arange(len(y)), y, rule)
 

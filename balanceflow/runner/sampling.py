@@ -192,10 +192,9 @@ def _with_new_rows(state: State, batches: list[Batch], context: Context) -> Stat
     except MisfitValues as error:
         raise context.breach(str(error)) from error
     if state.rare:
-        name, past = state.roles.target, state.real_rows.past
-        is_real, discrete = train.rows < state.ledger.loaded, past.discrete if past else None
+        name, is_real = state.roles.target, train.rows < state.ledger.loaded
         values = state.rare.with_new_values(
-            train.cells.column(name), is_real, batches, state.roles, discrete
+            train.cells.column(name), is_real, batches, state.roles, state.real_rows.past
         )
         cells = cells.assign(name, cells_of(values))
         if any(isinstance(batch, Given) for batch in batches):

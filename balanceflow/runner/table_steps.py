@@ -20,14 +20,14 @@ from balanceflow.runner.contract import checked_selection
 from balanceflow.runner.source_step import mention_carried, with_carried, with_classes
 from balanceflow.runner.state import Balance, FittedStep, Part, State
 from balanceflow.runner.weights import check_weights, refuse_weight_among, reweighted
-from balanceflow.table.before_fitting import Past
+from balanceflow.table.before_fitting import foresee_past
 from balanceflow.table.classes import Classes, describe_counts
 from balanceflow.table.columns import MISSING
 from balanceflow.table.id_evidence import as_numbers
 from balanceflow.table.identifiers import IDENTIFIER, with_identifiers_carried
 from balanceflow.table.related import possible_ids
 from balanceflow.table.roles import UNUSABLE, Roles, after_edit
-from balanceflow.table.storage import Cells, lent
+from balanceflow.table.storage import lent
 from balanceflow.table.target import check_held_out_labels, check_labels, check_several
 
 _SOURCE = "the label's source"
@@ -85,7 +85,9 @@ def refuse_lost_classes(before: State, after: Classes, fix: str) -> None:
 
 
 def edit_columns(state: State, context: Context) -> State:
-    table = table_of(state, context)
+    table, past = table_of(state, context), state.past
+    if keeps_past := _keeps_past(context):
+        foresee_past(state.train.cells, state.roles)
     try:
         # Through JSON, so that `apply` later gives new rows exactly this treatment.
         fitted = context.call(table)
@@ -97,9 +99,12 @@ def edit_columns(state: State, context: Context) -> State:
     declare = context.planned.step.changes
     changes = declare(fitted, table.columns) if declare else Changes()
     table.renamed = {**table.renamed, **changes.renames}
+    if keeps_past:
+        before = state.train
+        past = past.before(changes.writes, changes.scales, before.cells, before.rows, state.roles)
+    past = past.renamed(table.renamed)
     after = state.with_parts(lambda part: part.cells.map(edit))
     cells = after.train.cells
-    past = _past(state, cells, changes, context).renamed(table.renamed)
     for name, values in table.training_values.items():
         cells = cells.assign(name, values)
     roles = after_edit(state.roles, state.train.cells, cells, table.renamed, table.categories)
@@ -153,15 +158,11 @@ def _dropped(state: State, kept: set[str]) -> dict[str, np.ndarray]:
     return dropped
 
 
-def _past(state: State, cells: Cells, changes: Changes, context: Context) -> Past:
-    """Worked out only where a sampler may yet make realistic values."""
+def _keeps_past(context: Context) -> bool:
+    """Only where a sampler may yet make realistic values."""
     later = context.later_steps if context.fold is None else None
     is_needed = later is None or any(x.step.kind in ("over", "under") for x in later)
-    if context.planned.step.kind != "learned" or context.plan.values == "exact" or not is_needed:
-        return state.past
-    return state.past.before(
-        changes.writes, state.train.cells, cells, state.train.rows, state.roles
-    )
+    return context.planned.step.kind == "learned" and context.plan.values != "exact" and is_needed
 
 
 def weight_rows(state: State, context: Context) -> State:

@@ -102,8 +102,9 @@ def _centres(lines: np.ndarray, type: str, declared: bool, strategy: str) -> lis
     low, high = lines.min(axis=1, keepdims=True), lines.max(axis=1, keepdims=True)
     varied = ((lines != low) & (lines != high)).any(axis=1)
     centres = np.median(lines, 1) if strategy == "median" else toolkit.mean_and_spread(lines)[0]
-    is_whole = ((lines == np.rint(lines)) & (np.abs(lines) < 2**53)).all(axis=1)
-    is_whole = (is_whole & (not declared)) | (type == "integer")
+    is_whole = (np.maximum(-low, high)[:, 0] < 2**53) & (low % 1 == 0)[:, 0] & (not declared)
+    is_whole[is_whole] = (lines[is_whole] == np.rint(lines[is_whole])).all(axis=1)
+    is_whole |= type == "integer"
     found = zip(map(float, centres), is_whole, varied, strict=True)
     return [(round(x) if whole else x, 0) if is_varied else None for x, whole, is_varied in found]
 

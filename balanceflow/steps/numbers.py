@@ -40,7 +40,11 @@ def _scaled(frame: pd.DataFrame, fitted: dict[str, Any]) -> pd.DataFrame:
     return pd.concat([frame.drop(columns=scaled.columns), scaled], axis=1)[frame.columns]
 
 
-@bf.step("learned", main="method", apply=_scaled, changes=_in_place, example="- scale: robust")
+def _scales(fitted: dict[str, Any], columns: object) -> bf.Changes:
+    return bf.Changes({name: [name] for name in fitted}, scales=fitted)
+
+
+@bf.step("learned", main="method", apply=_scaled, changes=_scales, example="- scale: robust")
 def scale(
     table: bf.Table,
     *,

@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
-from itertools import compress
+from itertools import chain
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from balanceflow.table.columns import float_matrix
-from balanceflow.table.number_statistics import Discrete, joined, measure
+from balanceflow.table.number_statistics import Discrete, measure
 from balanceflow.table.roles import Roles
-from balanceflow.table.storage import Cells, in_blocks
+from balanceflow.table.storage import AsBlock, Cells
 
 AS_LOADED = (1.0, 0.0)
-_ROUNDING = 1e-9
+_SAMPLED_ROWS = 2**16
 
 
 @dataclass(frozen=True)
@@ -38,66 +36,59 @@ class Past:
         discrete = frozenset(anew(dict.fromkeys(self.discrete)))
         return Past(discrete, anew(self.missing), anew(self.units))
 
+    def evidence_for(self, name: str) -> Discrete:
+        """When to take a column for discrete. The value that filled it repeats, and is no sign."""
+        if name in self.discrete:
+            return "always"
+        return "if its ends repeat" if name in self.missing else "if evident"
+
     def before(
         self,
         writes: Mapping[str, Sequence[str]],
+        scales: Mapping[str, Sequence[float]],
         cells: Cells,
-        edited: Cells,
         rows: np.ndarray,
         roles: Roles,
     ) -> Past:
         """With what these cells show, for the columns that a step `writes` from one other each."""
         source = {new: old[0] for new, old in writes.items() if len(old) == 1}
         read = [name for name in dict.fromkeys(source.values()) if name in roles.types]
-        numbers = [name for name in read if roles.types[name] in ("number", "integer")]
-        mode: Discrete = "never" if self.discrete.issuperset(numbers) else "if evident"
-        found = joined(cells.summarise_numbers(numbers, partial(measure, discrete=mode)))
-        discrete = self.discrete.union(compress(numbers, found.figures["count"]))
-        complete = set(compress(numbers, ~found.figures["incomplete"]))
-        missing = dict(self.missing)
-        unsure = [name for name in read if name not in complete]
-        marks = cells.positions(partial(_missing, names=unsure)) if unsure else []
-        for name, at in zip(unsure, marks, strict=True):
+        numbers = [name for name in read if _is_number(name, roles)]
+        others = [name for name in read if not _is_number(name, roles)]
+        found = dict(zip(numbers, chain(*cells.summarise_numbers(numbers, _traits)), strict=True))
+        found |= cells.summarise(dict.fromkeys(others, _traits_of_other))
+        discrete, missing, units = set(self.discrete), dict(self.missing), dict(self.units)
+        for name, (is_discrete, at) in found.items():
+            if is_discrete and name not in missing:
+                discrete.add(name)
             if len(at):
-                missing[name] = np.union1d(rows[at], missing.get(name, rows[:0]))
+                missing[name] = np.union1d(rows[at], missing[name]) if name in missing else rows[at]
+        for name, (centre, width) in scales.items():
+            slope, shift = units.get(name, AS_LOADED)
+            units[name] = slope * width, slope * centre + shift
         return Past(
-            discrete.union(new for new, old in source.items() if old in discrete),
+            frozenset(discrete).union(new for new, old in source.items() if old in discrete),
             missing | {new: missing[old] for new, old in source.items() if old in missing},
-            self._units_after(edited, numbers, found.figures),
+            units,
         )
 
-    @np.errstate(all="ignore")
-    def _units_after(
-        self, edited: Cells, names: list[str], figures: np.ndarray
-    ) -> dict[str, tuple[float, float]]:
-        """Scaling leaves the mean at its place in the range, and clipping or filling does not."""
-        dtypes = dict(zip(edited.columns, edited.dtypes_of(edited.columns), strict=True))
-        is_number = np.array([x in dtypes and dtypes[x].kind in "iuf" for x in names], bool)
-        names, figures, units = [*compress(names, is_number)], figures[is_number], {**self.units}
-        if not names:
-            return units
-        lows, highs, sums, counts = np.stack(edited.stretches(partial(_totals, names=names)), 1)
-        low, span = lows.min(axis=0), figures["high"] - figures["low"]
-        slopes = span / (highs.max(axis=0) - low)
-        shifts = figures["low"] - slopes * low
-        drift = slopes * sums.sum(axis=0) / counts.sum(axis=0) + shifts - figures["mean"]
-        for at in np.flatnonzero(np.abs(drift) < _ROUNDING * span).tolist():
-            slope, shift = units.get(names[at], AS_LOADED)
-            units[names[at]] = slope * slopes[at], slope * shifts[at] + shift
-        return units
+
+def foresee_past(cells: Cells, roles: Roles) -> None:
+    """So that `Past.before` need not read again what the step reads."""
+    of_number = AsBlock(_traits)
+    cells.foresee({x: of_number if _is_number(x, roles) else _traits_of_other for x in roles.types})
 
 
-def _missing(frame: pd.DataFrame, names: list[str]) -> Iterator[np.ndarray]:
-    return (frame[name].isna().to_numpy() for name in names)
+def _is_number(name: str, roles: Roles) -> bool:
+    return roles.types[name] in ("number", "integer")
 
 
-@np.errstate(all="ignore")
-def _totals(frame: pd.DataFrame, names: list[str]) -> np.ndarray:
-    """The least, greatest, sum and count of each column's finite values."""
-    blocks = []
-    for some in in_blocks(names, len(frame)):
-        known = np.isfinite(cells := float_matrix(frame, some))
-        low = cells.min(axis=0, where=known, initial=np.inf)
-        high = cells.max(axis=0, where=known, initial=-np.inf)
-        blocks.append([low, high, cells.sum(axis=0, where=known), known.sum(axis=0)])
-    return np.hstack(blocks)
+def _traits(block: np.ndarray) -> list[tuple[bool, np.ndarray]]:
+    """For each line, whether it is discrete and where it has no value."""
+    sample = np.ascontiguousarray(block[:, :: -(-block.shape[1] // _SAMPLED_ROWS)])
+    is_discrete = measure(sample, "if evident").figures["count"] > 0
+    return list(zip(is_discrete.tolist(), map(np.flatnonzero, np.isnan(block)), strict=True))
+
+
+def _traits_of_other(column: pd.Series) -> tuple[bool, np.ndarray]:
+    return False, np.flatnonzero(column.isna())

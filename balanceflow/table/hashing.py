@@ -21,27 +21,28 @@ _BLOCK = 32_768
 
 def row_hashes(frame: pd.DataFrame) -> np.ndarray:
     hashes = np.zeros(len(frame), np.uint64)
-    for bits in _column_bits(frame):
+    for cells in _lines(frame):
         for start in range(0, len(hashes), _BLOCK):
-            block = hashes[start : start + _BLOCK]
+            block, bits = hashes[start : start + _BLOCK], cells[start : start + _BLOCK]
+            if bits.dtype.kind == "f":
+                is_missing, bits = np.isnan(bits), (bits + 0.0).view(np.uint64)  # no negative zero
+                bits[is_missing] = _MISSING_HASH
             block += _MISSING_HASH
-            block ^= bits[start : start + _BLOCK]
+            block ^= bits
             _mix(block)
     return hashes
 
 
-def _column_bits(frame: pd.DataFrame) -> Iterator[np.ndarray]:
-    """Runs of plain number columns are read together, which a wide table needs."""
+def _lines(frame: pd.DataFrame) -> Iterator[np.ndarray]:
+    """Each column's floats, or else its bits. A wide table's numbers are read many at a time."""
     kinds = [x.kind if isinstance(x, np.dtype) else "O" for x in frame.dtypes.tolist()]
-    step, start = max(1, 16 * _BLOCK // max(1, len(frame))), 0
+    step, start = max(1, 8 * _BLOCK // max(1, len(frame))), 0
     for kind, run in groupby(kinds):
         stop = start + len(list(run))
         for first in range(start, stop, step):
             some = frame.iloc[:, first : min(first + step, stop)]
             if kind == "f":
-                lines = np.add(some.to_numpy(np.float64).T, 0.0, order="C")  # no negative zero
-                np.copyto(lines.view(np.uint64), _MISSING_HASH, where=np.isnan(lines))
-                yield from lines.view(np.uint64)
+                yield from some.to_numpy(np.float64).T
             elif kind in "iu":
                 yield from some.to_numpy(f"{kind}8").T.view(np.uint64)
             else:

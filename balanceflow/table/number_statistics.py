@@ -13,7 +13,7 @@ import pandas as pd
 
 from balanceflow.table.columns import mean_and_spread
 
-Discrete = Literal["never", "if evident", "always"]
+Discrete = Literal["never", "if its ends repeat", "if evident", "always"]
 
 FIGURES = np.dtype(
     [
@@ -39,7 +39,7 @@ class Measured(NamedTuple):
     """The real values of the discrete columns, each column's in order."""
 
 
-def joined(parts: Sequence[Measured], places: Sequence[np.ndarray] = ()) -> Measured:
+def joined(parts: Sequence[Measured], places: Sequence[Any] = ()) -> Measured:
     """The parts side by side or, given `places`, each part's columns at its own."""
     figures = np.concatenate([np.empty(0, FIGURES), *(part.figures for part in parts)])
     starts = np.cumsum([0, *(len(part.values) for part in parts)])[:-1]
@@ -93,9 +93,9 @@ def _of_dense(block: np.ndarray, discrete: Discrete) -> Measured:
     found["low"], found["high"], found["mean"], found["spread"] = low, high, mean, spread
     found["two_valued"] = at_ends == known
     wanted = (at_ends < known) & (discrete != "never")
-    if discrete == "if evident":
+    if discrete not in ("never", "always"):
         # A sentinel is an end of the range that repeats.
-        wanted &= (at_ends > 2) | _repeat_or_are_short(block)
+        wanted &= (at_ends > 2) | (discrete == "if evident" and _repeat_or_are_short(block))
     real = [_real_values(block[line]) for line in np.flatnonzero(wanted)]
     counts = np.array([len(values) for values in real], np.int64)
     return _with_values(found, wanted, counts, np.concatenate([np.empty(0), *real]))

@@ -17,6 +17,8 @@ from balanceflow.table.profile import Numbers, Profile
 from balanceflow.table.storage import Cells
 
 _PROBED_ROWS, _SAMPLED_ROWS = 24, 10_000
+_FIRST_ROWS = 100_000
+"""The probes are among these, so that a cluster reads one block for them."""
 _WITNESSES = 8
 """Further columns, which tell copies of a row from rows that only agree in a pair."""
 _MOST_ORDERINGS = 1000
@@ -38,19 +40,19 @@ class Ordering(NamedTuple):
 
 @np.errstate(all="ignore")
 def orderings_in(
-    sample: Callable[[list[str], int], np.ndarray], numbers: Numbers, past: Past, bar: float
+    sample: Callable[..., np.ndarray], numbers: Numbers, past: Past, bar: float
 ) -> list[Ordering]:
     """Those that over `bar` rows would break if the columns had nothing to do with each other.
 
-    `sample` gives a line for each of some columns, of at most so many rows.
+    `sample` gives a line for each of some columns, of at most so many rows among the first so many.
     """
     names, figures = numbers.names, numbers.figures
     slope, shift = np.array([past.units.get(name, AS_LOADED) for name in names]).T
     low, high = (figures[end] * slope + shift for end in ("low", "high"))
     margin = np.where((slope == 1) & (shift == 0), 0, _ROUNDING * np.maximum(-low, high))
 
-    def as_loaded(columns: np.ndarray, rows: int) -> np.ndarray:
-        lines = sample([names[x] for x in columns.tolist()], rows)
+    def as_loaded(columns: np.ndarray, rows: int, within: int | None = None) -> np.ndarray:
+        lines = sample([names[x] for x in columns.tolist()], rows, within)
         return np.asarray(lines * slope[columns, None] + shift[columns, None])
 
     # A flag's rules are those that fix a value, and two copied columns cannot part.
@@ -58,7 +60,7 @@ def orderings_in(
     is_flag = is_copied & np.isclose(high, 1)
     holds = (high[:, None] > low) & ~(is_flag[:, None] | is_flag | is_copied[:, None] & is_copied)
     np.fill_diagonal(holds, False)
-    for row in as_loaded(np.arange(len(names)), _PROBED_ROWS).T:
+    for row in as_loaded(np.arange(len(names)), _PROBED_ROWS, _FIRST_ROWS).T:
         holds &= ~((row - margin)[:, None] > row + margin)
     if not len(used := np.flatnonzero(holds.any(axis=0) | holds.any(axis=1))):
         return []
@@ -91,15 +93,18 @@ def orderings_in(
 
 
 def unbroken(
-    orderings: list[Ordering], cells: Cells, profile: Profile, filled: Mapping[str, np.ndarray]
+    orderings: list[Ordering],
+    cells: Cells,
+    profile: Profile,
+    were_filled: Callable[..., np.ndarray],
 ) -> list[Ordering]:
-    """Those that hold in all the rows, but for cells that were `filled`."""
-    breaches, kept = cells.positions(partial(_breaches, profile=profile, orderings=orderings)), []
-    for ordering, rows in zip(orderings, breaches, strict=True):
-        for name in filled.keys() & ordering[:2]:
-            rows = np.setdiff1d(rows, filled[name])
-        kept += [] if len(rows) else [ordering]
-    return kept
+    """Those that hold in all the rows, but for cells that `were_filled`."""
+    breaches = cells.positions(partial(_breaches, profile=profile, orderings=orderings))
+    return [
+        ordering
+        for ordering, rows in zip(orderings, breaches, strict=True)
+        if (were_filled(ordering.lesser, rows) | were_filled(ordering.greater, rows)).all()
+    ]
 
 
 def _breaches(rows: Rows, profile: Profile, orderings: list[Ordering]) -> Iterator[np.ndarray]:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
 from itertools import compress
@@ -13,6 +13,7 @@ import pandas as pd
 from pandas.api.types import infer_dtype
 
 from balanceflow.neighbors import Points, unit_for, unit_length
+from balanceflow.table.before_fitting import Past
 from balanceflow.table.columns import MISSING, decimal_places, floats
 from balanceflow.table.matrix import MatrixCells, Rows, dense, numbers_of
 from balanceflow.table.number_statistics import Discrete, Measured, joined, measure
@@ -184,31 +185,25 @@ def profile_of(
     cells: Cells,
     roles: Roles,
     names: Sequence[str] | None = None,
-    discrete: Collection[str] | None = None,
+    past: Past | None = None,
 ) -> Profile:
-    """Of the features, or of `names`.
-
-    Given `discrete`, it lists the real values of those columns, and of any other that repeats its
-    values or has few digits.
-    """
+    """Of the features, or of `names`. Given their `past`, it lists discrete columns' values."""
     names, types = roles.features if names is None else names, roles.types
     categories = [name for name in names if types[name] == "category"]
     names = [name for name in names if types[name] != "category"] if categories else list(names)
-    mode: Discrete = "never" if discrete is None else "if evident"
-    found = joined(cells.summarise_numbers(names, partial(measure, discrete=mode)))
-    unlisted = found.figures["count"] == 0
-    again = [x for x in compress(names, unlisted) if x in discrete] if discrete else []
-    redone = cells.summarise_numbers(again, partial(measure, discrete="always"))
+    found = _measured(cells, names, past)
 
     dtypes = cells.dtypes_of(names)
     is_integer = np.array([x.kind in "iu" for x in dtypes], bool)
     is_whole = is_integer | np.array([types[name] == "integer" for name in names], bool)
     is_long = np.maximum(-found.figures["low"], found.figures["high"]) >= _EXACT_IN_A_FLOAT
     long = [names[x] for x in np.flatnonzero(is_whole & is_long) if dtypes[x].kind != "f"]
-    shifted = cells.summarise(dict.fromkeys(long, partial(_measure_long, discrete=mode)))
-    if again or long:
-        found = joined([found, *redone, *(measured for _, measured in shifted.values())])
-        latest = {name: place for place, name in enumerate([*names, *again, *long])}
+    shifted = cells.summarise(
+        {name: partial(_measure_long, discrete=_evidence(past, name)) for name in long}
+    )
+    if long:
+        found = joined([found, *(measured for _, measured in shifted.values())])
+        latest = {name: place for place, name in enumerate([*names, *long])}
         found = Measured(found.figures.take(list(latest.values())), found.values)
     figures = found.figures
     # pandas stores whole numbers with missing values as floats.
@@ -226,6 +221,21 @@ def profile_of(
         {name: each for name, each in levels.items() if each},
         found.values,
     )
+
+
+def _measured(cells: Cells, names: list[str], past: Past | None) -> Measured:
+    alike: dict[Discrete, list[int]] = {}
+    for place, name in enumerate(names):
+        alike.setdefault(_evidence(past, name), []).append(place)
+    parts = []
+    for discrete, places in alike.items():
+        some = [names[place] for place in places]
+        parts += cells.summarise_numbers(some, partial(measure, discrete=discrete))
+    return joined(parts, list(alike.values()) if len(alike) > 1 else ())
+
+
+def _evidence(past: Past | None, name: str) -> Discrete:
+    return past.evidence_for(name) if past else "never"
 
 
 def _levels(column: pd.Series) -> Levels | None:

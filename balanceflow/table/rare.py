@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 from typing import Self
@@ -12,6 +12,7 @@ import pandas as pd
 
 from balanceflow.errors import DataError
 from balanceflow.messages import Either, Message
+from balanceflow.table.before_fitting import Past
 from balanceflow.table.building import derivations
 from balanceflow.table.classes import Classes, describe_counts
 from balanceflow.table.columns import MISSING, floats, type_of
@@ -102,12 +103,12 @@ class RareTarget:
         is_real: np.ndarray,
         batches: Sequence[Batch],
         roles: Roles,
-        discrete: Collection[str] | None,
+        past: Past | None,
     ) -> pd.Series:
         """The column, then the batches' values: built like any number, inside their own range."""
         cells = LocalCells(column.to_frame())
         real = cells.take(np.flatnonzero(is_real)) if is_real.any() else cells
-        profile = profile_of(real, roles, names=[roles.target], discrete=discrete)
+        profile = profile_of(real, roles, names=[roles.target], past=past)
         pieces = (derivations(_of_target(x), cells, profile, Rules()) for x in batches)
         grown = cells.grown(chain.from_iterable(pieces)).column(roles.target)
         values, codes, rows = floats(grown), self.classes(column).codes, np.arange(len(grown))

@@ -81,8 +81,7 @@ class RealRows:
         for edit in self.edits:
             self.cells = self.cells.map(edit)
         self.edits, self.is_measured = (), True
-        discrete = self.past.discrete if self.past else None
-        profile = profile_of(self.cells, self.roles, discrete=discrete)
+        profile = profile_of(self.cells, self.roles, past=self.past)
         return replace(profile, distance=self.distance)
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from functools import cached_property, partial
 from itertools import compress
 from pathlib import Path
@@ -34,6 +35,16 @@ class Derivation(NamedTuple):
     rows: int
 
 
+@dataclass(frozen=True)
+class AsBlock:
+    """A summary of blocks, as one of single columns."""
+
+    summary: Callable[[np.ndarray], Any]
+
+    def __call__(self, column: pd.Series) -> Any:
+        return self.summary(np.ascontiguousarray(floats(column))[None])
+
+
 class Cells(ABC):
     """An immutable run of rows. Frames and series that it hands out are indexed from 0.
 
@@ -61,7 +72,10 @@ class Cells(ABC):
 
         A block has a line of float64 for each column, and is CSR if the cells are sparse.
         """
-        return list(self.summarise(dict.fromkeys(names, partial(_as_block, summary))).values())
+        return list(self.summarise(dict.fromkeys(names, AsBlock(summary))).values())
+
+    def foresee(self, summaries: Mapping[str, Callable[[pd.Series], Any]]) -> None:  # noqa: B027
+        """Say what may be asked later, for storage that pays dearly to read a column again."""
 
     def stretches(self, measure: Callable[[Any], T]) -> list[T]:
         """As `collect`, for a `measure` that edits nothing, and takes a matrix's rows too."""
@@ -152,10 +166,6 @@ def _marked(
     masks: Callable[[Any], Iterable[np.ndarray]], rows: Any
 ) -> tuple[int, list[np.ndarray]]:
     return len(rows), [np.flatnonzero(mask) for mask in masks(rows)]
-
-
-def _as_block(summary: Callable[[np.ndarray], T], column: pd.Series) -> T:
-    return summary(np.ascontiguousarray(floats(column))[None])
 
 
 def lent(cells: Any) -> Any:
