@@ -113,7 +113,7 @@ class Data:
         Where there are fewer than `k`, the result is narrower and the user is told.
         """
         search = self._space.search if metric == "distance" else self._space.value_search
-        return search.nearest(*self._question(rows, k, among))[0]
+        return search.neighbors(*self._question(rows, k, among))
 
     def distances(
         self, rows: np.ndarray, k: int, among: np.ndarray | None = None, *, farthest: bool = False

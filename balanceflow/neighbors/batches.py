@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 
 from balanceflow import progress
-from balanceflow.neighbors import duplicates, kernel, matching, sparse
+from balanceflow.neighbors import duplicates, kernel, matching, tiles
 from balanceflow.neighbors.index import Index, repays_compiling
 from balanceflow.neighbors.points import Points
 from balanceflow.neighbors.sweep import Sweep
@@ -17,7 +17,7 @@ from balanceflow.neighbors.tree import Node
 from balanceflow.neighbors.workers import each
 from balanceflow.threads import jobs, one_native_thread
 
-Effort = Literal["home", "nearby", "exact"]
+Effort = Literal["home", "nearby", "order", "exact"]
 Homes = list[tuple[Node, np.ndarray]]
 
 MOST_QUERIES = 2**16
@@ -27,6 +27,8 @@ NEARBY_ROWS = 2**13
 # Pairs of a query and a candidate below which threads, and then a progress bar, are not worth it.
 THREADED_PAIRS = 2**23
 SHOWN_PAIRS = 2**28
+# A pair counts once for each so many columns.
+NARROW = 16
 
 
 @one_native_thread()
@@ -43,7 +45,7 @@ def find(
     """Each row's k best candidates within its inclusive `bound`, and their signed distances.
 
     A row may instead get any k candidates, with upper bounds for distances, if those are all less
-    than its `enough`, or if `effort` is "home" or "nearby".
+    than its `enough`, or if `effort` is "home" or "nearby". For "order", distances may be wrong.
     """
     bound = np.full(len(rows), np.inf) if bound is None else bound
     if not duplicates.are_common(points, rows):
@@ -77,11 +79,12 @@ def _find(
         return found, keys
     pairs = len(rows) * len(index)
     hidden = nullcontext() if pairs > SHOWN_PAIRS else progress.shown_on(None)
-    if points.is_sparse:
+    if not index.is_laid_out:
         with hidden:
-            return sparse.best(index, points.take(rows), k, bound)
+            return tiles.best(index, points.take(rows), k, bound, measured=effort != "order")
     axes = index.axes(points, rows)
-    threads = jobs() if pairs * max(1, index.frame.width // 4 - 8) > THREADED_PAIRS else 1
+    cost = max(1, index.frame.width // NARROW)
+    threads = jobs() if pairs * cost > THREADED_PAIRS else 1
     large = effort != "home" and repays_compiling(points, len(rows), len(index))
     compiled = large or kernel.is_built(index.dtype)
     most = max(64, min(MOST_QUERIES, 2**22 // max(k * 4, index.frame.width)))

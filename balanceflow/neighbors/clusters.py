@@ -5,6 +5,7 @@ A row's cost is its squared distance to the nearest seed or centre so far.
 
 from __future__ import annotations
 
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from balanceflow import progress
 from balanceflow.neighbors.points import Points, ordered_sum, squared
 from balanceflow.neighbors.scan import Scan
+from balanceflow.neighbors.workers import arithmetic
 from balanceflow.threads import one_native_thread
 
 # Lloyd's steps stop when one gains less than this share of the total squared distance.
@@ -24,7 +26,7 @@ _STALE = 0.5
 
 
 @one_native_thread()
-@np.errstate(over="ignore", invalid="ignore", under="ignore")
+@arithmetic()
 def kmeans(
     points: Points, clusters: int, rng: np.random.Generator, max_iter: int = 300
 ) -> tuple[np.ndarray, Points]:
@@ -51,15 +53,19 @@ def _lloyd(
 ) -> tuple[np.ndarray, Points]:
     points, rows = scan.points, np.arange(len(scan.points))
     cost, assignment = np.full(len(points), np.inf), np.full(len(points), -1)
-    for step in range(max_iter):
-        found, costs = scan.nearest(rows, centres, 1, cost, assignment)
-        before = ordered_sum(cost if step else costs[:, 0])
-        assignment = _fill_empty(found[:, 0], costs[:, 0], len(centres))
+    before = None
+    for _ in range(max_iter):
+        at, other, offer = scan.pairs(rows, centres, 1, cost, known=assignment)
+        wins = (offer < cost[at]) | (other < assignment[at])
+        assignment[at[wins]], cost[at[wins]] = other[wins], offer[wins]
+        before = ordered_sum(cost) if before is None else before
+        assignment = _fill_empty(assignment, cost, len(centres))
         centres = _centres(points, assignment, len(centres))
         cost = squared(points, rows, centres, assignment)
         advance(1)
-        if ordered_sum(cost) >= before * (1 - tolerance):
+        if (total := ordered_sum(cost)) >= before * (1 - tolerance):
             break
+        before = total
     return assignment, centres
 
 
@@ -114,7 +120,8 @@ def _seed_rows(
     seeds = new = rng.integers(len(points), size=1)
     cost = np.full(len(points), np.inf)
     while len(seeds) < clusters:
-        cost = np.minimum(cost, scan.nearest(everyone, points.take(new), 1, cost)[1][:, 0])
+        served, _, offers = scan.pairs(everyone, points.take(new), 1, cost)
+        cost[served] = offers
         if not 0 < ordered_sum(cost) < np.inf:
             return np.append(seeds, rng.integers(len(points), size=clusters - len(seeds)))
         size = max(LEAST_SAMPLE, 2 * _ROWS_A_SEED * len(seeds))
@@ -155,28 +162,22 @@ def _best_of_each(
     scan: Scan, rows: np.ndarray, cost: np.ndarray, weights: np.ndarray, draws: np.ndarray
 ) -> list[int]:
     """From each line of `draws`, places in `rows`, the row that saves most. It lowers `cost`."""
-    drawn, slots = np.unique(draws, return_inverse=True)
+    drawn = np.unique(draws)
     # A row is seldom nearer to more than a few of the drawn rows than to its seed.
     k = draws.shape[1] if len(draws) == 1 else 4
-    found, costs = scan.nearest(rows, scan.points.take(rows[drawn]), k, cost)
-    cells = np.flatnonzero(found.ravel() >= 0)
-    places = found.take(cells)
-    cells = np.sort(places * found.size + cells) % found.size
-    # What each draw offers to the rows that it could serve, one draw after another.
-    slots, sizes = slots.ravel(), np.bincount(places, minlength=len(drawn))
-    ends = np.append(0, np.cumsum(sizes[slots]))
-    draw = np.arange(len(slots)).repeat(sizes[slots])
-    cells = cells.take(np.arange(ends[-1]) + (np.cumsum(sizes)[slots] - ends[1:]).take(draw))
-    served, offered, trials = cells // k, costs.take(cells), draws.shape[1]
-    weights, draw = weights.take(served), draw % trials
+    served, places, offers = scan.pairs(rows, scan.points.take(rows[drawn]), k, cost)
+    order = np.argsort(places.astype(np.min_scalar_type(len(drawn))), kind="stable")
+    ends = places[order].searchsorted(np.arange(len(drawn) + 1)).tolist()
+    pairs_of = {draw: order[a:b] for draw, (a, b) in zip(drawn.tolist(), pairwise(ends))}  # noqa: B905
     seeds: list[int] = []
-    for first in range(0, len(slots), trials):
-        line = slice(ends[first], ends[first + trials])
-        saved = np.maximum(cost.take(served[line]) - offered[line], 0) * weights[line]
-        gains = np.bincount(draw[line], saved, trials)  # which adds in order
+    for line in draws.tolist():
+        line = list(dict.fromkeys(line))
+        at = np.concatenate([pairs_of[draw] for draw in line])
+        saved = np.maximum(cost[served[at]] - offers[at], 0) * weights[served[at]]
+        gains = np.bincount(places[at], saved, len(drawn))[drawn.searchsorted(line)]  # in order
         # Without a gain, the seeds just chosen have covered these draws.
-        if gains[best := gains.argmax()] > 0 or not seeds:
-            offers = slice(ends[first + best], ends[first + best + 1])
-            np.minimum.at(cost, served[offers], offered[offers])
-            seeds.append(int(rows[draws.flat[first + best]]))
+        if gains.max() > 0 or not seeds:
+            best = line[gains.argmax()]
+            np.minimum.at(cost, served[pairs_of[best]], offers[pairs_of[best]])
+            seeds.append(int(rows[best]))
     return seeds

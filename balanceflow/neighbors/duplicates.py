@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from balanceflow.neighbors.points import Points, stored_rows
+from balanceflow.neighbors.points import Points
 from balanceflow.neighbors.workers import spans
 
 FEW_ROWS = 512
@@ -56,8 +56,7 @@ def _hashes(points: Points) -> np.ndarray:
     numbers = points.numbers
     if points.is_sparse:
         # Any function of a row will do, and equal rows give equal sums.
-        mixed = numbers.data * np.sqrt(numbers.indices + np.pi)
-        numbers = np.bincount(stored_rows(numbers), mixed, len(points))[:, None]
+        numbers = (numbers @ np.sqrt(np.arange(numbers.shape[1]) + np.pi))[:, None]
     words = np.hstack([numbers.view(np.uint64), points.codes.astype(np.uint64)])
     words ^= words >> np.uint64(32)
     odd = np.random.default_rng(0).integers(2**64, size=words.shape[1], dtype=np.uint64) | 1

@@ -16,6 +16,8 @@ from balanceflow.threads import one_native_thread
 
 LEAF = 700
 FEW_ROWS = 512
+# Up to this many pairs, one product in float64 is quicker than any index.
+LAID_OUT_PAIRS = 2**20
 # Building a tree costs about as much as this many queries, or this many pairs, without one.
 TREE_QUERIES = 700
 TREE_PAIRS = 2**24
@@ -35,7 +37,9 @@ class Index:
     ) -> None:
         self.points, self.k, self.queries, self.sign = points, k, queries, sign
         self.rows = rows = duplicates.first_copies(points, rows, k)
-        if points.is_sparse:  # the layout depends on the queries too
+        # The layout of sparse rows depends on the queries too.
+        self.is_laid_out = not points.is_sparse and queries * len(rows) > LAID_OUT_PAIRS
+        if not self.is_laid_out:
             return
         planted = sign > 0 and queries > TREE_QUERIES and queries * len(rows) > TREE_PAIRS
         with one_native_thread():

@@ -27,17 +27,23 @@ class LocalSearch(Search):
         self._lock = threading.Lock()
 
     def points(self, rows: np.ndarray) -> Points:
-        is_all = len(rows) == len(self._points) and bool((rows == np.arange(len(rows))).all())
-        return self._points if is_all else self._points.take(rows)
+        return self._points.take(rows)
 
     def nearest(
         self, rows: np.ndarray, k: int, among: np.ndarray, bound: np.ndarray | None = None
     ) -> Found:
-        found, squared = self._over(among).nearest(self.points(rows), k, places(rows, among), bound)
+        candidates, queries = self._sides(rows, among)
+        found, squared = candidates.nearest(queries, k, places(rows, among), bound)
         return np.append(among, -1)[found], squared
 
+    def neighbors(self, rows: np.ndarray, k: int, among: np.ndarray) -> np.ndarray:
+        candidates, queries = self._sides(rows, among)
+        found, _ = candidates.nearest(queries, k, places(rows, among), effort="order")
+        return np.append(among, -1)[found]
+
     def farthest(self, rows: np.ndarray, k: int, among: np.ndarray) -> Found:
-        found, squared = self._over(among).farthest(self.points(rows), k, places(rows, among))
+        candidates, queries = self._sides(rows, among)
+        found, squared = candidates.farthest(queries, k, places(rows, among))
         return np.append(among, -1)[found], squared
 
     def outvoted(
@@ -53,8 +59,9 @@ class LocalSearch(Search):
         lost[undecided] = super().outvoted(rows[undecided], k, among, y, rule)
         return lost
 
-    def _over(self, among: np.ndarray) -> Candidates:
+    def _sides(self, rows: np.ndarray, among: np.ndarray) -> tuple[Candidates, Points]:
         with self._lock:
             if not (self._latest and np.array_equal(among, self._latest[0])):
                 self._latest = among.copy(), Candidates(self.points(among))
-            return self._latest[1]
+            candidates = self._latest[1]
+        return candidates, candidates.points if np.array_equal(rows, among) else self.points(rows)

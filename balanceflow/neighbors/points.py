@@ -49,6 +49,8 @@ class Points:
         return len(self.codes)
 
     def take(self, rows: np.ndarray | slice) -> Points:
+        if np.shape(rows) == (len(self),) and np.array_equal(rows, np.arange(len(self))):
+            return self
         if isinstance(rows, slice) or self.is_sparse:
             return Points(self.numbers[rows], self.scale, self.codes[rows], self.unit)
         return Points(self.numbers.take(rows, 0), self.scale, self.codes.take(rows, 0), self.unit)

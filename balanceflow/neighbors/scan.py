@@ -5,6 +5,8 @@ An index lays out the candidates, and would pay for that each time. This lays ou
 
 from __future__ import annotations
 
+from typing import Any
+
 import numpy as np
 
 from balanceflow.neighbors.points import Points, differing_codes, squared
@@ -40,53 +42,59 @@ class Scan:
         self._largest_norm = norms.max()
         self._slack = frame.slack(norms, np.float32)
 
-    def nearest(
+    def nearest(self, rows: np.ndarray, candidates: Points, k: int, bound: np.ndarray) -> Found:
+        """As `Candidates.nearest`, for these rows."""
+        owners, places, exact = self.pairs(rows, candidates, k, bound)
+        order, ranks = ranked(owners, exact, places)
+        (found, keys), at = nothing(len(rows), k), (owners[order], ranks)
+        found[at], keys[at] = places[order], exact[order]
+        return found, keys
+
+    def pairs(
         self,
         rows: np.ndarray,
         candidates: Points,
         k: int,
         bound: np.ndarray,
-        at_bound: np.ndarray | None = None,
-    ) -> Found:
-        """As `Candidates.nearest`, for these rows. Each may name a candidate `at_bound` exactly."""
-        if len(candidates) > MOST_CANDIDATES or (right := self._operand(candidates)) is None:
-            return Candidates(candidates).nearest(self.points.take(rows), k, bound=bound)
-        found, keys = nothing(len(rows), k)
-        crowded = np.zeros(len(rows), bool)
+        known: np.ndarray | None = None,
+    ) -> Pairs:
+        """The same unranked, a candidate's in the order of the rows.
 
-        def search(batch: slice) -> None:
-            cells, count = [], 0
-            some, radius = rows[batch], bound[batch]
-            for piece in spans(len(some), TILE // len(candidates)):
+        Each row may name a `known` candidate, which need not be listed.
+        """
+        index = Candidates(candidates)
+
+        def by_index(batch: slice) -> Pairs:
+            found, keys = index.nearest(self.points.take(rows[batch]), k, bound=bound[batch])
+            cells = np.flatnonzero(found >= 0)
+            return cells // k + batch.start, found.take(cells), keys.take(cells)
+
+        is_scanned = len(rows) and len(candidates) <= MOST_CANDIDATES
+        if not is_scanned or (right := self._operand(candidates)) is None:
+            return by_index(slice(0, len(rows)))
+
+        def search(batch: slice) -> Pairs:
+            hits, count = [], 0
+            for piece in spans(batch.stop - batch.start, TILE // len(candidates)):
                 checkpoint()
-                places, owners = self._hits(some[piece], candidates, right, radius[piece], k)
-                cells.append((places, owners + piece.start))
+                at = slice(batch.start + piece.start, batch.start + piece.stop)
+                places, owners = self._hits(rows[at], candidates, right, bound[at], k)
+                hits.append((places, owners + at.start))
                 # Ties or rounding leave too much to measure. An index has ways round both.
                 if (count := count + len(owners)) > piece.stop * (6 * k + 2):
-                    crowded[batch] = True
-                    return
-            places, owners = map(np.concatenate, zip(*cells, strict=True))
-            exact = radius.take(owners)
-            new = slice(None) if at_bound is None else places != at_bound[batch].take(owners)
-            exact[new] = squared(self.points, some.take(owners[new]), candidates, places[new])
-            inside = np.flatnonzero(exact <= radius.take(owners))
-            owners, places, exact = owners.take(inside), places.take(inside), exact.take(inside)
-            # Most rows have one candidate left, and need no ranking.
-            order, ranks = np.arange(len(owners)), np.zeros(len(owners), np.int64)
-            if len(some := np.flatnonzero(np.bincount(owners).take(owners) > 1)):
-                among, ranks[some] = ranked(owners[some], exact[some], places[some])
-                order[some] = some[among]
-                order, ranks = order[ranks < k], ranks[ranks < k]
-            best = (owners[order] + batch.start) * k + ranks
-            found.reshape(-1)[best], keys.reshape(-1)[best] = places[order], exact[order]
+                    return by_index(batch)
+            places, owners = _joined(hits)
+            if known is not None:
+                new = np.flatnonzero(places != known.take(owners))
+                places, owners = places.take(new), owners.take(new)
+            exact = squared(self.points, rows.take(owners), candidates, places)
+            is_kept = exact <= bound.take(owners)
+            if len(crowded := np.flatnonzero(np.bincount(owners).take(owners) > k)):
+                order, ranks = ranked(owners[crowded], exact[crowded], places[crowded])
+                is_kept[crowded[order[ranks >= k]]] = False
+            return owners[is_kept], places[is_kept], exact[is_kept]
 
-        each(search, spans(len(rows), BATCH), least=4)
-        if len(left_over := np.flatnonzero(crowded)):
-            queries, bound = self.points.take(rows[left_over]), bound[left_over]
-            found[left_over], keys[left_over] = Candidates(candidates).nearest(
-                queries, k, bound=bound
-            )
-        return found, keys
+        return _joined(each(search, spans(len(rows), BATCH), least=4))
 
     @np.errstate(all="ignore")
     def within(self, rows: np.ndarray, candidates: Points, bound: np.ndarray) -> Pairs:
@@ -127,3 +135,7 @@ class Scan:
         cells = (tile <= bound.astype(np.float32)).reshape(-1).nonzero()[0]
         places = cells // len(rows)
         return places, cells - places * len(rows)
+
+
+def _joined(parts: list[Any]) -> Any:
+    return parts[0] if len(parts) == 1 else tuple(map(np.concatenate, zip(*parts, strict=True)))

@@ -37,6 +37,10 @@ class Search(ABC):
     def farthest(self, rows: np.ndarray, k: int, among: np.ndarray) -> Found:
         """Positions and squared distances of each row's k farthest, farthest first."""
 
+    def neighbors(self, rows: np.ndarray, k: int, among: np.ndarray) -> np.ndarray:
+        """The positions alone, which may need less measuring."""
+        return self.nearest(rows, k, among)[0]
+
     def outvoted(
         self, rows: np.ndarray, k: int, among: np.ndarray, y: np.ndarray, rule: Rule
     ) -> np.ndarray:
@@ -45,7 +49,7 @@ class Search(ABC):
         Under "all", one neighbour of another class is enough. Under "majority", their commonest
         class (ties to the lowest code) must be another.
         """
-        return disagree(y[self.nearest(rows, k, among)[0]], y[rows], rule)
+        return disagree(y[self.neighbors(rows, k, among)], y[rows], rule)
 
     def links(self, among: np.ndarray, y: np.ndarray) -> np.ndarray:
         """Tomek links: pairs of different classes that are each other's nearest, in order."""

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import threading
 from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from contextlib import contextmanager
 from typing import TypeVar
 
 import numpy as np
@@ -18,26 +19,34 @@ R = TypeVar("R")
 _thread = threading.local()
 
 
+@contextmanager
+def arithmetic() -> Iterator[None]:
+    """For bulk work on arrays, which allows for values that overflow or vanish."""
+    with np.errstate(all="ignore"):
+        # NumPy copies a broadcast operand to fill its buffer, which doubles the time on long lines.
+        np.setbufsize(512)
+        yield
+
+
 def each(work: Callable[[T], R], pieces: Sequence[T], least: int = 2) -> list[R]:
     """`work` of every piece, on threads if there are `least` pieces.
 
     The caller holds `one_native_thread` if it uses BLAS. Long pieces call `checkpoint`.
     """
-    # Estimates may overflow or vanish: their error bounds allow for it.
-    run = np.errstate(all="ignore")(work)
     threads = min(jobs(), len(pieces)) if len(pieces) >= least else 1
     if threads == 1:
-        return [run(piece) for piece in pieces]
+        with arithmetic():
+            return [work(piece) for piece in pieces]
     stop, results = threading.Event(), {}
     left = deque([*range(len(pieces)), *[-1] * threads])
 
     def drain() -> None:
         _thread.stop = stop
         try:
-            with limited_to(1):
+            with limited_to(1), arithmetic():
                 for place in iter(left.popleft, -1):
                     checkpoint()
-                    results[place] = run(pieces[place])
+                    results[place] = work(pieces[place])
         except BaseException as error:
             if not (stop.is_set() and isinstance(error, CancelledError)):
                 stop.set()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -59,15 +60,19 @@ def new_sparse_numbers(
     real, imaginary = matrix.astype(np.complex128), matrix.astype(np.complex128)
     imaginary.data.imag, imaginary.data.real = matrix.data, 0
     is_listed = np.append(profile.blended.figures["count"] > 0, False)[places]
+    has_copied = (places.take(matrix.indices) < 0).any()
     growth = 2 * len(batch.t) / matrix.shape[0]
     moves = _moves(profile, batch, int(growth * is_listed.take(matrix.indices).sum()))
 
     def make(rows: slice) -> Any:
-        new = real[batch.base[rows]] + imaginary[batch.other[rows]]
+        count = matrix.shape[0]
+        pairs, pair = np.unique(batch.base[rows] * count + batch.other[rows], return_inverse=True)
+        new = (real[pairs // count] + imaginary[pairs % count])[pair]
         base, new.data = new.data.real.copy(), new.data.imag.copy()
         _blend(new.data, base, batch.t[rows].repeat(np.diff(new.indptr)))
         columns = places.take(new.indices)
-        np.copyto(new.data, base, where=columns < 0)
+        if has_copied:
+            np.copyto(new.data, base, where=columns < 0)
         _make_possible(new.data, base, columns, moves)
         return finish(new, base, batch.base[rows])
 
@@ -87,8 +92,9 @@ def _make_possible(
     """In place. `columns` run along the last axis. What is not finite is the base row's cell."""
     stays = (new == base) | ~np.isfinite(new)
     for applies, move in moves:
-        if (chosen := applies.take(columns)).any():
-            at = slice(None) if chosen.all() else np.flatnonzero(chosen)
+        if applies.all():
+            new[:] = move(new, columns)
+        elif len(at := np.flatnonzero(applies.take(columns))):
             new[..., at] = move(new[..., at], columns[at])
     np.copyto(new, base, where=stays & (new != base))
 
@@ -106,17 +112,26 @@ def _moves(profile: Profile, batch: Batch, cells: int) -> list[tuple[np.ndarray,
     is_between = isinstance(batch, Blend) and batch.t.min() >= 0 and batch.t.max() <= 1 - 1e-15
     moves: list[tuple[np.ndarray, Move]] = [
         (np.full(len(low), not is_between), lambda x, at: np.clip(x, low[at], high[at])),
-        (has_stretch, lambda x, at: _clear_of_zero(x, below[at], above[at])),
+        (
+            has_stretch,
+            partial(_clear_of_zero, below=below if (low < 0).any() else None, above=above),
+        ),
         (figures["whole"] & ~is_listed, lambda x, at: np.rint(x) + 0.0),  # no negative zero
     ]
     moves += [(is_listed, _to_nearest(profile, cells))] if is_listed.any() else []
     return [(applies, move) for applies, move in moves if applies.any()]
 
 
-def _clear_of_zero(cells: np.ndarray, below: np.ndarray, above: np.ndarray) -> np.ndarray:
+def _clear_of_zero(
+    cells: np.ndarray, at: np.ndarray, below: np.ndarray | None, above: np.ndarray
+) -> np.ndarray:
     """What lies in the empty stretch around 0 goes to its nearer end."""
-    raised = np.maximum(cells, above) * (2 * cells > above)
-    return np.asarray(raised + np.minimum(cells, below) * (2 * cells < below))
+    end = above.take(at)
+    cleared: np.ndarray = np.maximum(cells, end) * (2 * cells > end)
+    if below is not None:
+        end = below.take(at)
+        cleared += np.minimum(cells, end) * (2 * cells < end)
+    return cleared
 
 
 def _to_nearest(profile: Profile, cells: int) -> Move:

@@ -144,9 +144,11 @@ def _sparse_rows(parents: MatrixCells, batch: Blend, profile: Profile, rules: Ru
             after = profile.read(parents.holding(new, base), rules.names)
             back, line = rules.reverted(after, before.take(base, axis=1)), lines[new.indices]
             np.copyto(new.data, unchanged, where=(line >= 0) & back[line, stored_rows(new)])
-        new = new.astype(parents.matrix.dtype, copy=False)
-        new.eliminate_zeros()
-        return new
+        # As `eliminate_zeros`, which is three times slower where zeros come at random.
+        values = new.data.astype(parents.matrix.dtype, copy=False)
+        kept = np.flatnonzero(values != 0)
+        ends = kept.searchsorted(new.indptr).astype(new.indptr.dtype)
+        return type(new)((values.take(kept), new.indices.take(kept), ends), new.shape)
 
     places = _places(parents, profile.blended.names)
     pieces = new_sparse_numbers(parents.matrix, batch, profile, places, finish)

@@ -11,6 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from balanceflow.neighbors.workers import arithmetic
 from balanceflow.table.columns import mean_and_spread
 
 Discrete = Literal["never", "if its ends repeat", "if evident", "always"]
@@ -18,7 +19,7 @@ Discrete = Literal["never", "if its ends repeat", "if evident", "always"]
 FIGURES = np.dtype(
     [
         *((name, np.float64) for name in ("low", "high", "mean", "spread")),
-        # In a column that is mostly 0, no real value but 0 lies between these.
+        # In a column where 0 repeats, no real value but 0 lies between these.
         *((name, np.float64) for name in ("below_zero", "above_zero")),
         # Where a discrete column's values stand in `Measured.values`. For others, the count is 0.
         *((name, np.int64) for name in ("first", "count")),
@@ -49,12 +50,12 @@ def joined(parts: Sequence[Measured], places: Sequence[Any] = ()) -> Measured:
     return Measured(figures, np.concatenate([np.empty(0), *(part.values for part in parts)]))
 
 
-@np.errstate(all="ignore")
+@arithmetic()
 def measure(block: Any, discrete: Discrete) -> Measured:
     """`block` is dense or CSR, and has a line for each column."""
     is_dense, rows = isinstance(block, np.ndarray), block.shape[1]
     # Where the first rows hold no 0, the column is not mostly 0, and the rest need not be read.
-    if is_dense and block[:, : int(_STORED_SHARE * rows) + 1].all():
+    if is_dense and (block[:, : int(_STORED_SHARE * rows) + 1] != 0).all():
         stored = np.full(len(block), rows)
     else:
         stored = _counts(block != 0) if is_dense else np.diff(block.indptr)
@@ -94,8 +95,14 @@ def _of_dense(block: np.ndarray, discrete: Discrete) -> Measured:
     found["two_valued"] = at_ends == known
     wanted = (at_ends < known) & (discrete != "never")
     if discrete not in ("never", "always"):
+        # That an amount is often 0 says nothing of its other values.
+        is_evident = _repeat_or_are_short(block, low == 0) & (discrete == "if evident")
+        for line in np.flatnonzero(wanted & ~is_evident & (low == 0) & (at_ends > 2)):
+            values = block[line].compress(block[line] > 0)
+            found["above_zero"][line] = least = values.min()
+            at_ends[line] = np.count_nonzero((values == least) | (values == high[line]))
         # A sentinel is an end of the range that repeats.
-        wanted &= (at_ends > 2) | (discrete == "if evident" and _repeat_or_are_short(block))
+        wanted &= is_evident | (at_ends > 2)
     real = [_real_values(block[line]) for line in np.flatnonzero(wanted)]
     counts = np.array([len(values) for values in real], np.int64)
     return _with_values(found, wanted, counts, np.concatenate([np.empty(0), *real]))
@@ -160,8 +167,10 @@ def _with_values(
     return Measured(found, values + 0.0)  # no negative zero
 
 
-def _repeat_or_are_short(block: np.ndarray) -> np.ndarray:
+def _repeat_or_are_short(block: np.ndarray, without_zeros: np.ndarray) -> np.ndarray:
     sample = block[:, :: -(-block.shape[1] // _ROWS_TO_FIND_REPEATS)].copy(order="C")
+    if without_zeros.any():
+        sample[(sample == 0) & without_zeros[:, None]] = np.nan
     sample.sort(axis=1)
     known = sample.shape[1] - _counts(np.isnan(sample))
     probes = np.take_along_axis(sample, np.arange(8) * known[:, None] // 8, axis=1)

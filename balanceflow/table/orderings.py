@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from balanceflow.neighbors.workers import arithmetic
 from balanceflow.table.before_fitting import AS_LOADED, Past
 from balanceflow.table.matrix import Rows
 from balanceflow.table.profile import Numbers, Profile
@@ -38,7 +39,7 @@ class Ordering(NamedTuple):
         return lines[self.lesser] > self.slope * lines[self.greater] + self.shift
 
 
-@np.errstate(all="ignore")
+@arithmetic()
 def orderings_in(
     sample: Callable[..., np.ndarray], numbers: Numbers, past: Past, bar: float
 ) -> list[Ordering]:

@@ -160,7 +160,9 @@ def _candidates(profile: Profile) -> tuple[list[str], int]:
     """The columns that repeat values. Of too many, those with the fewest; of a text, none."""
     figures = profile.numbers.figures
     is_sparse = figures["mostly_zero"]
-    repeating = (figures["count"] > 0) | figures["two_valued"] | is_sparse
+    repeating = (
+        (figures["count"] > 0) | figures["two_valued"] | is_sparse | (figures["above_zero"] > 0)
+    )
     total = int(np.count_nonzero(repeating)) + len(profile.categories)
     if np.count_nonzero(is_sparse) > _MOST_WORDS:
         return [], total

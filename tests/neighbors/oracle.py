@@ -106,6 +106,7 @@ def some_of(rng, n):
 
 # Thresholds that send a small table down the paths of a large one.
 _INDEXED = {
+    "index.LAID_OUT_PAIRS": 0,
     "query.PLAIN_CELLS": 0,
     "local.LISTED_PAIRS": 0,
     "duplicates.FEW_ROWS": 8,
@@ -129,12 +130,15 @@ _TREE = {
     "sweep.RUN": 32,
     "scan.TILE": 64,
     "scan.BATCH": 24,
-    "sparse.TILE": 4096,
+    "tiles.TILE": 4096,
+    "tiles.MOST_TERMS": 2000,
+    "tiles.THREADED_CELLS": 0,
 }
 _BLAS = {"kernel.is_built": lambda dtype: False}
 _COMPILED = {"index.COMPILED_CELLS": 0}
 PATHS = {
     "plain": ({"query.PLAIN_CELLS": 2**40}, 1),
+    "no index": ({"query.PLAIN_CELLS": 0, "tiles.TILE": 4096, "tiles.THREADED_CELLS": 0}, 2),
     "tiles or matching": (_INDEXED | _BLAS | {"matching.FEW_ROWS": 0}, 1),
     "compiled": (_INDEXED | _COMPILED, 1),
     "tree and tiles, 3 threads": (_TREE | _BLAS, 3),

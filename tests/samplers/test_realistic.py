@@ -292,3 +292,22 @@ def test_columns_fitted_in_blocks_come_out_as_they_do_one_by_one(step):
         for cells in (X, X.astype("Float64"))
     )
     assert np.array_equal(plain.astype(float), nullable.astype(float), equal_nan=True)
+
+
+@pytest.mark.parametrize("zeros", [0.1, 0.5, 0.9])
+def test_an_amount_that_is_often_zero_takes_zero_or_any_value_in_its_range(zeros):
+    X, y = clouds(1600, 400)
+    X[:, 0] = (100 + np.abs(X[:, 0])) * (np.random.default_rng(1).random(len(y)) > zeros)
+    X[:, 1:] *= 1 + 99 * (y[:, None] == 1)  # so that neighbours differ in the amount
+    new = bf.Resampler(distance="raw").fit_resample(X, y)[0][len(y) :, 0]
+    assert not ((new > 0) & (new < X[X[:, 0] > 0, 0].min())).any()
+    assert (new == 0).any() and not np.isin(new, X[:, 0]).all()
+
+
+def test_filling_does_not_make_a_continuous_column_discrete():
+    X, y = people()
+    X.loc[::5, ["free0", "sugar"]] = np.nan
+    result = bf.run({"version": 1, "target": "y", "steps": ["impute", "smote"]}, data=X.assign(y=y))
+    real, new = result.train[: len(y)], result.train[len(y) :]
+    assert new["free0"].isin(real["free0"]).mean() < 0.3
+    assert new["sugar"].isin(real["sugar"]).all()
