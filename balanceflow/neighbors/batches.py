@@ -13,12 +13,12 @@ from balanceflow.neighbors.index import Index, repays_compiling
 from balanceflow.neighbors.points import Points
 from balanceflow.neighbors.sweep import Sweep
 from balanceflow.neighbors.top_k import Found, nothing
-from balanceflow.neighbors.tree import Node
+from balanceflow.neighbors.tree import Subtree
 from balanceflow.neighbors.workers import each
 from balanceflow.threads import jobs, one_native_thread
 
 Effort = Literal["home", "nearby", "order", "exact"]
-Homes = list[tuple[Node, np.ndarray]]
+Homes = list[tuple[Subtree, np.ndarray]]
 
 MOST_QUERIES = 2**16
 SMALL_HOME = 2**14

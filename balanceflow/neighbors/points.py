@@ -49,7 +49,8 @@ class Points:
         return len(self.codes)
 
     def take(self, rows: np.ndarray | slice) -> Points:
-        if np.shape(rows) == (len(self),) and np.array_equal(rows, np.arange(len(self))):
+        is_as_long = isinstance(rows, np.ndarray) and len(rows) == len(self)
+        if is_as_long and (rows == np.arange(len(self))).all():
             return self
         if isinstance(rows, slice) or self.is_sparse:
             return Points(self.numbers[rows], self.scale, self.codes[rows], self.unit)

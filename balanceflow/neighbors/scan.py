@@ -12,7 +12,7 @@ import numpy as np
 from balanceflow.neighbors.points import Points, differing_codes, squared
 from balanceflow.neighbors.projection import Projection
 from balanceflow.neighbors.query import Candidates
-from balanceflow.neighbors.top_k import Found, Pairs, nothing, ranked
+from balanceflow.neighbors.top_k import Found, Hits, nothing, ranked
 from balanceflow.neighbors.workers import checkpoint, each, spans
 
 # Past this many candidates an index repays its building.
@@ -57,14 +57,14 @@ class Scan:
         k: int,
         bound: np.ndarray,
         known: np.ndarray | None = None,
-    ) -> Pairs:
+    ) -> Hits:
         """The same unranked, a candidate's in the order of the rows.
 
         Each row may name a `known` candidate, which need not be listed.
         """
         index = Candidates(candidates)
 
-        def by_index(batch: slice) -> Pairs:
+        def by_index(batch: slice) -> Hits:
             found, keys = index.nearest(self.points.take(rows[batch]), k, bound=bound[batch])
             cells = np.flatnonzero(found >= 0)
             return cells // k + batch.start, found.take(cells), keys.take(cells)
@@ -73,7 +73,7 @@ class Scan:
         if not is_scanned or (right := self._operand(candidates)) is None:
             return by_index(slice(0, len(rows)))
 
-        def search(batch: slice) -> Pairs:
+        def search(batch: slice) -> Hits:
             hits, count = [], 0
             for piece in spans(batch.stop - batch.start, TILE // len(candidates)):
                 checkpoint()
@@ -97,7 +97,7 @@ class Scan:
         return _joined(each(search, spans(len(rows), BATCH), least=4))
 
     @np.errstate(all="ignore")
-    def within(self, rows: np.ndarray, candidates: Points, bound: np.ndarray) -> Pairs:
+    def within(self, rows: np.ndarray, candidates: Points, bound: np.ndarray) -> Hits:
         """Every pair within its row's inclusive bound, by candidate. It is for one tile's worth."""
         if (right := self._operand(candidates)) is None:
             places, owners = np.divmod(np.arange(len(candidates) * len(rows)), len(rows))

@@ -14,8 +14,8 @@ import numpy as np
 from balanceflow.neighbors import kernel
 from balanceflow.neighbors.index import Index
 from balanceflow.neighbors.points import Points, differing_codes, squared, squared_table
-from balanceflow.neighbors.top_k import Pairs, ceiling, ceilings, least, nothing, ranked
-from balanceflow.neighbors.tree import Node
+from balanceflow.neighbors.top_k import Hits, ceiling, ceilings, least, nothing, ranked
+from balanceflow.neighbors.tree import Subtree
 from balanceflow.neighbors.workers import checkpoint, spans
 
 # Cells of a tile, and candidates of a run, that stay in cache.
@@ -73,7 +73,7 @@ class Bounds:
 
     def hits(
         self, queries: np.ndarray, start: int, stop: int, radius: np.ndarray, most: int
-    ) -> Pairs | None:
+    ) -> Hits | None:
         """The cells of the tile within each query's radius, by the compiled loop.
 
         None without that loop, or if they far exceed `most`.
@@ -117,7 +117,7 @@ class Sweep:
         self._pending = [_no_pairs()]
         self._pending_count = 0
 
-    def look_at_home(self, homes: list[tuple[Node, int]], always: bool) -> None:
+    def look_at_home(self, homes: list[tuple[Subtree, int]], always: bool) -> None:
         """A rough pass over the node that each query falls in, given as runs of queries.
 
         Unless `always`, it passes over queries that came with a radius.
@@ -256,5 +256,5 @@ class Sweep:
         return places
 
 
-def _no_pairs() -> Pairs:
+def _no_pairs() -> Hits:
     return np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0)

@@ -6,7 +6,7 @@ import numpy as np
 
 Found = tuple[np.ndarray, np.ndarray]
 # For each of some pairs: the query, the candidate, and a distance or a bound on it.
-Pairs = tuple[np.ndarray, np.ndarray, np.ndarray]
+Hits = tuple[np.ndarray, np.ndarray, np.ndarray]
 
 
 def nothing(queries: int, k: int) -> Found:

@@ -14,7 +14,7 @@ Interval = tuple[float, float]
 
 
 @dataclass(slots=True)
-class Node:
+class Subtree:
     """Rows `start:stop` of the tree's order."""
 
     start: int
@@ -22,7 +22,7 @@ class Node:
     # The interval that the rows fill on the parent's axis, and the variance that the parent split.
     span: Interval = (-math.inf, math.inf)
     spread: float = math.inf
-    children: tuple[Node, ...] = ()
+    children: tuple[Subtree, ...] = ()
     axis: int = 0
     cut: float = 0.0
     # What earlier splits already say about this node's own axis.
@@ -38,8 +38,8 @@ class Tree:
     def __init__(self, axes: np.ndarray, number_axes: int, mismatch: float, leaf: int) -> None:
         self._number_axes, self._mismatch = number_axes, mismatch
         self.order = np.arange(axes.shape[1])
-        self.root = Node(0, len(self.order))
-        stack: list[tuple[Node, dict[int, Interval], np.ndarray]] = [
+        self.root = Subtree(0, len(self.order))
+        stack: list[tuple[Subtree, dict[int, Interval], np.ndarray]] = [
             (self.root, {}, np.ones(len(axes) - number_axes))
         ]
         while stack and len(axes):
@@ -53,7 +53,7 @@ class Tree:
                 worth[node.axis - number_axes] /= 2
             stack += [(child, known | {node.axis: child.span}, worth) for child in node.children]
 
-    def _split(self, node: Node, axes: np.ndarray, worth: np.ndarray) -> bool:
+    def _split(self, node: Subtree, axes: np.ndarray, worth: np.ndarray) -> bool:
         rows = self.order[node.start : node.stop]
         sample = axes.take(rows[:: max(1, len(rows) // 64)], 1)
         means = sample.sum(axis=1) / sample.shape[1]
@@ -72,12 +72,14 @@ class Tree:
         node.axis, node.cut, middle = axis, means[axis], node.start + len(left)
         low, high = values.take(left), values.take(right)
         node.children = (
-            Node(node.start, middle, (low.min(), low.max()), spreads[axis]),
-            Node(middle, node.stop, (high.min(), high.max()), spreads[axis]),
+            Subtree(node.start, middle, (low.min(), low.max()), spreads[axis]),
+            Subtree(middle, node.stop, (high.min(), high.max()), spreads[axis]),
         )
         return True
 
-    def homes(self, axes: np.ndarray, least: int, small: int) -> Iterator[tuple[Node, np.ndarray]]:
+    def homes(
+        self, axes: np.ndarray, least: int, small: int
+    ) -> Iterator[tuple[Subtree, np.ndarray]]:
         """Send each query down to one node of at least `least` rows, in the tree's order.
 
         Queries stop early at a node where they make no more than `small` pairs with its rows.
@@ -107,7 +109,7 @@ class Tree:
         queries: np.ndarray,
         room: np.ndarray,
         small: int,
-    ) -> Iterator[tuple[Node, np.ndarray]]:
+    ) -> Iterator[tuple[Subtree, np.ndarray]]:
         """Nodes in order, each with the queries whose squared distance may be within `room`."""
         stack = [(self.root, queries, room)]
         while stack:

@@ -34,6 +34,8 @@ _NO_ROWS = np.empty(0, np.int64)
 def sample(state: State, context: Context) -> State:
     state = settled(state, context)
     assert state.balance is not None
+    if context.planned.step.gathers:
+        context.engine.require_gathering(state.train.cells, len(state.roles.features))
     if context.planned.step.kind == "over":
         state = replace(state, balance=replace(state.balance, oversampled=True))
     if context.planned.step.verbatim:

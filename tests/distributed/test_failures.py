@@ -246,6 +246,16 @@ def test_gathering_more_than_fits(project, address, step, on_client):
         bf.run(recipe, plugins=[file], dask=address)
 
 
+def test_a_sampler_that_gathers_is_refused_before_it_starts(project, address):
+    table = pd.DataFrame(np.random.default_rng(0).random((20_000, 4))).add_prefix("x")
+    recipe = project.write(table.assign(y=table["x0"] < 0.1), ["kmeans_smote"])
+    with (
+        memory.limited_to(2_000_000),
+        pytest.raises(bf.DataError, match="works on all 20,000 rows on this machine"),
+    ):
+        bf.run(recipe, dask=address)
+
+
 def test_a_large_result_is_not_fetched(project, address, monkeypatch):
     monkeypatch.setattr(cells, "KEPT_BYTES", 5000)
     result = bf.run(project.write(mixed_table(), ["split"]), dask=address)
