@@ -49,8 +49,7 @@ class Points:
         return len(self.codes)
 
     def take(self, rows: np.ndarray | slice) -> Points:
-        is_as_long = isinstance(rows, np.ndarray) and len(rows) == len(self)
-        if is_as_long and (rows == np.arange(len(self))).all():
+        if isinstance(rows, np.ndarray) and is_everyone(rows, len(self)):
             return self
         if isinstance(rows, slice) or self.is_sparse:
             return Points(self.numbers[rows], self.scale, self.codes[rows], self.unit)
@@ -68,6 +67,10 @@ class Points:
     def mismatch(self) -> float:
         """What each differing code adds to a squared distance."""
         return self.unit * self.unit
+
+
+def is_everyone(rows: np.ndarray, count: int) -> bool:
+    return len(rows) == count and np.array_equal(rows, np.arange(count))
 
 
 def _for_taking(values: Any, dtype: type) -> np.ndarray:
