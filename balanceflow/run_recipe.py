@@ -6,7 +6,6 @@ import os
 from collections.abc import Mapping, Sequence
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from balanceflow import threads
@@ -46,7 +45,7 @@ def run(
     from balanceflow.estimators.frames import frame_source
 
     source, restore = frame_source(data, types)
-    plan = load_recipe(recipe, Registry([Path(file) for file in plugins]), set, source)
+    plan = load_recipe(recipe, Registry(plugins), set, source)
     plan = replace(plan, keeps_loaded=dask is None)
     result = run_plan(plan, jobs=jobs, locked=locked, report=report, dask=dask)
     return replace(result, restore=restore)

@@ -31,23 +31,24 @@ def command(name: str | None, plugins: tuple[Path, ...], as_json: bool) -> None:
     from balanceflow.registry import Registry
 
     registry = Registry(plugins)
-    with output.stdout_kept_clean():
-        models = registry.all_models() if name is None or "." in name else registry.models_of("")
-        if name is None:
-            helps = help_for_all(usable_steps(registry))
-        else:
-            helps = [help_for(name, models.get(name) or step_called(name, registry))]
-    model_helps = [help_for(*each) for each in models.items() if name is None]
-    if as_json:
-        listed = {"steps": helps, "models": model_helps}
-        output.print_json({key: list(map(asdict, each)) for key, each in listed.items() if each})
+    if name is None:
+        helps = help_for_all(usable_steps(registry))
     else:
-        blocks = _listing(helps + model_helps) if name is None else _details(helps[0])
-        output.show(*blocks, stream=sys.stdout)
+        with output.stdout_kept_clean():
+            offered = registry.everything()[0] if "." in name else registry.offered("")
+            helps = [help_for(name, offered.get(name) or step_called(name, registry))]
+    if as_json:
+        listed: dict[str, list[object]] = {}
+        for each in helps:
+            key = "models" if each.kind == "model" and name is None else "steps"
+            listed.setdefault(key, []).append(asdict(each))
+        output.print_json(listed)
+    else:
+        output.show(*(_listing(helps) if name is None else _details(helps[0])), stream=sys.stdout)
 
 
 def usable_steps(registry: Registry) -> dict[str, Step]:
-    """Warns about each broken plugin, and goes on without it."""
+    """With the models. Warns about each broken plugin, and goes on without it."""
     with output.stdout_kept_clean():
         steps, broken = registry.everything()
     for error in broken:

@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, fields, replace
-from typing import TYPE_CHECKING, Annotated, Self, get_origin
+from typing import TYPE_CHECKING, Annotated, Self, get_args, get_origin
 
-from balanceflow.api.step import Param, Parameter, Step
+from balanceflow.api.step import Param, Step
 from balanceflow.errors import RecipeError
 from balanceflow.names import listing
-from balanceflow.registry.parameters import Schema, declare
+from balanceflow.registry.parameters import Schema, schema_for
 
 if TYPE_CHECKING:
     from balanceflow.recipe.plan import PlannedStep
@@ -74,8 +74,8 @@ COSTS: Schema = {
     "additionalProperties": False,
     "required": ["miss", "false_alarm"],
     "properties": {
-        name: {"type": "number", "exclusiveMinimum": 0, "description": f"The cost of {what}."}
-        for name, what in {"miss": "a missed rare row", "false_alarm": "a false alarm"}.items()
+        "miss": schema_for(float, Param("The cost of a missed rare row.", above=0)),
+        "false_alarm": schema_for(float, Param("The cost of a false alarm.", above=0)),
     },
 }
 
@@ -96,7 +96,7 @@ COMPARE: Schema = {
         },
         "costs": COSTS | {"description": "What each kind of error costs."},
         **{
-            each.name: declare(Parameter(each.name, each.type, each.default)).schema
+            each.name: schema_for(each.type, get_args(each.type)[1], each.default)
             for each in fields(Comparison)
             if get_origin(each.type) is Annotated
         },

@@ -13,8 +13,14 @@ from balanceflow.recipe.compare_keys import (
     Comparison,
     rebalances,
 )
-from balanceflow.recipe.entries import WrittenStep, arguments_of, plan_entries, read_entries
-from balanceflow.recipe.nodes import Items, Node, Pairs, Scalar
+from balanceflow.recipe.entries import (
+    WrittenStep,
+    arguments_of,
+    named_parts,
+    plan_entries,
+    read_entries,
+)
+from balanceflow.recipe.nodes import Items, Node, Pairs, items_of
 from balanceflow.recipe.plan import PlannedStep
 from balanceflow.recipe.problems import Problems, suggestion
 from balanceflow.recipe.values import read_keys
@@ -24,14 +30,12 @@ _PLAIN_KEYS = COMPARE | {"properties": COMPARE["properties"] | {"costs": {}}}
 
 
 def read_comparison(node: Node | None, registry: Registry, problems: Problems) -> Comparison:
-    if node is None or _is_null(node):
+    if node is None or node.is_null:
         return Comparison()
     if not isinstance(node, Pairs):
-        problems.add(
-            node.mark, "`compare` must be a mapping.", "Write, for example, `compare: {folds: 5}`."
-        )
+        fix = "Write, for example, `compare: {folds: 5}`."
+        problems.add(node.mark, "`compare` must be a mapping.", fix)
         return Comparison()
-    before = len(problems)
     models = read_models(node.get("models"), registry, problems)
     settings = read_keys(node, _PLAIN_KEYS, "`compare`", node.mark, problems)
     settings = {key: value for key, value in settings.items() if value is not None}
@@ -39,8 +43,6 @@ def read_comparison(node: Node | None, registry: Registry, problems: Problems) -
         settings["costs"] = _read_costs(costs, problems)
     candidates = _read_candidates(node.get("candidates"), registry, problems)
     _check_aims(node, settings, problems)
-    if len(problems) > before:
-        return Comparison()
     implied = (metric for metric, key in METRICS_NEEDING.items() if key in settings)
     given = tuple(settings)
     settings.setdefault("metric", next(implied, Comparison.metric))
@@ -52,24 +54,21 @@ def read_models(
 ) -> tuple[PlannedStep, ...]:
     if node is None:
         return ()
-    items = node.items if isinstance(node, Items) else (node,)
-    if not items:
+    if not (items := items_of(node)):
         problems.add(node.mark, "`models` is empty.", "Name a model, as in `models: [logistic]`.")
     entries = [_read_model(item, registry, problems) for item in items]
     return tuple(planned for _, planned in plan_entries(entries, problems))
 
 
 def _read_model(item: Node, registry: Registry, problems: Problems) -> WrittenStep | None:
-    argument: Node = Scalar("", item.mark)
-    if isinstance(item, Pairs) and len(item.pairs) == 1:
-        [(item, argument)] = item.pairs.values()
-    if not isinstance(item, Scalar) or item.is_empty:
+    if len(parts := named_parts(item)) != 1:
         problems.add(
             item.mark,
             "A model is a name, or a name with its parameters.",
             "Write, for example, `models: [logistic, {forest: {max_depth: 8}}]`.",
         )
         return None
+    [(item, argument)] = parts
     prefix, dot, name = item.text.rpartition(".")
     try:
         offered = registry.models_of(prefix)
@@ -77,10 +76,8 @@ def _read_model(item: Node, registry: Registry, problems: Problems) -> WrittenSt
         is_ours = prefix == "gbm" and prefix not in registry.prefixes()
         problems.add(item.mark, error.cause, "Install balanceflow-gbm." if is_ours else error.fix)
         return None
-    if name in offered:
-        return WrittenStep(
-            item, offered[name], arguments_of(item, offered[name], argument, problems)
-        )
+    if model := offered.get(name):
+        return WrittenStep(item, model, arguments_of(item, model, argument, problems))
     if name in ("lightgbm", "xgboost") and not prefix:
         fix = f"Install balanceflow-gbm, and write `gbm.{name}`."
     else:
@@ -103,16 +100,16 @@ def _check_aims(node: Pairs, settings: dict[str, Any], problems: Problems) -> No
     if (key := METRICS_NEEDING.get(metric)) and key not in settings:
         example = "{miss: 5, false_alarm: 1}" if key == "costs" else "0.05"
         fix = f"Add it under `compare`, as in `{key}: {example}`."
-        problems.add(node.key("metric").mark, f"The metric `{metric}` needs `{key}`.", fix)
+        problems.add(node.mark_of("metric"), f"The metric `{metric}` needs `{key}`.", fix)
     if budget > 1 and budget % 1:
         cause = f"`budget` is a share below 1 or a whole number of rows, not `{budget}`."
-        problems.add(node.key("budget").mark, cause, f"For {budget}%, write `{budget / 100:g}`.")
+        problems.add(node.mark_of("budget"), cause, f"For {budget}%, write `{budget / 100:g}`.")
 
 
 def _read_candidates(
     node: Node | None, registry: Registry, problems: Problems
 ) -> dict[str, tuple[PlannedStep, ...]] | None:
-    if node is None or _is_null(node):
+    if node is None or node.is_null:
         return None
     if not isinstance(node, Pairs):
         problems.add(
@@ -129,22 +126,18 @@ def _read_candidates(
                 f"`compare` always has a candidate called `{name}`.",
                 "Give this one another name, or remove it.",
             )
-        if not isinstance(steps, Items):
-            steps = Items(() if _is_null(steps) else (steps,), steps.mark)
-        entries = read_entries(steps, registry, problems)
-        samplers = [entry for entry in entries if entry and rebalances(entry.step)]
-        for entry in entries:
-            if entry and not rebalances(entry.step):
+        listed = Items(() if steps.is_null else items_of(steps), steps.mark)
+        samplers = []
+        for entry in filter(None, read_entries(listed, registry, problems)):
+            if rebalances(entry.step):
+                samplers.append(entry)
+            else:
                 problems.add(
                     entry.name.mark,
-                    f"`{entry.name.text}` is not a sampler, and a candidate holds only samplers "
-                    "and `reweight`.",
+                    f"{entry} is not a sampler, and a candidate holds only samplers and "
+                    "`reweight`.",
                     "Move it to `steps`, where it applies to every candidate.",
                 )
         planned = plan_entries(samplers, problems, after_split=True)
         candidates[name] = tuple(step for _, step in planned)
     return candidates
-
-
-def _is_null(node: Node) -> bool:
-    return isinstance(node, Scalar) and node.is_null

@@ -12,6 +12,7 @@ from typing import Any
 
 import yaml
 
+from balanceflow.api.model import Model
 from balanceflow.api.step import Step
 from balanceflow.recipe.compare_keys import COMPARE, COSTS, RESERVED_CANDIDATES, rebalances
 from balanceflow.recipe.keys import RECIPE
@@ -25,6 +26,7 @@ _SPELLINGS = [case(word) for word in BOOLEANS for case in (str.lower, str.title,
 
 
 def editor_schema(steps: Mapping[str, Step]) -> Schema:
+    steps = {name: step for name, step in steps.items() if not isinstance(step, Model)}
     prefixes = sorted({name.rpartition(".")[0] for name in steps} - {""})
     samplers = {name: step for name, step in steps.items() if rebalances(step)}
     models = Registry().models_of("")

@@ -33,9 +33,12 @@ class WrittenStep:
     arguments: Pairs | None
     """None where they could not be read."""
 
+    def __str__(self) -> str:
+        return f"`{self.name.text}`"
+
     def mark_of(self, key: str | None) -> Mark | None:
         if key and self.arguments and key in self.arguments.pairs:
-            return self.arguments.key(key).mark
+            return self.arguments.mark_of(key)
         return self.name.mark
 
 
@@ -55,12 +58,15 @@ def read_entries(node: Node, registry: Registry, problems: Problems) -> list[Wri
     return [read_entry(item, registry, problems) for item in node.items]
 
 
-def read_entry(item: Node, registry: Registry, problems: Problems) -> WrittenStep | None:
+def named_parts(item: Node) -> list[tuple[Scalar, Node]]:
+    """Each name in a list's item, with what follows it. A well-formed item has one."""
     if isinstance(item, Scalar) and not item.is_empty:
-        pairs: list[tuple[Scalar, Node]] = [(item, Scalar("", item.mark))]
-    elif isinstance(item, Pairs) and item.pairs:
-        pairs = list(item.pairs.values())
-    else:
+        return [(item, Scalar("", item.mark))]
+    return list(item.pairs.values()) if isinstance(item, Pairs) else []
+
+
+def read_entry(item: Node, registry: Registry, problems: Problems) -> WrittenStep | None:
+    if not (pairs := named_parts(item)):
         problems.add(
             item.mark,
             "A step is a name, or a name with its parameters.",
@@ -116,7 +122,7 @@ def arguments_of(name: Scalar, step: Step, argument: Node, problems: Problems) -
     """The parameters by name, however they were written."""
     if isinstance(argument, Pairs) and not takes_bare_mapping(step):
         return argument
-    if isinstance(argument, Scalar) and (argument.is_empty if step.main else argument.is_null):
+    if argument.is_empty or (argument.is_null and not step.main):
         return Pairs({}, name.mark)
     if step.main:
         return Pairs.of([(Scalar(step.main, argument.mark), argument)], argument.mark)
@@ -145,10 +151,9 @@ def plan_entries(
         if (given := _read_parameters(entry, after_split, problems)) is not None:
             defaults = {key: each.default for key, each in declared(entry.step).items()}
             place = entry.name.mark.place if entry.name.mark else ""
-            planned.append(
-                (entry, PlannedStep(name, entry.step, defaults | given, seen[name], place))
-            )
-            after_split = after_split or bool(planned[-1][1].held_out)
+            step = PlannedStep(name, entry.step, defaults | given, seen[name], place)
+            planned.append((entry, step))
+            after_split = after_split or bool(step.held_out)
         seen[name] += 1
         after_split = after_split or entry.step.kind == "split"
     return planned
@@ -159,11 +164,11 @@ def _read_parameters(
 ) -> dict[str, object] | None:
     if entry.arguments is None:
         return None
-    owner, schema, before = f"`{entry.name.text}`", parameters_schema(entry.step), len(problems)
+    schema, before = parameters_schema(entry.step), len(problems)
     given = read_keys(
         entry.arguments,
         schema,
-        owner,
+        str(entry),
         entry.name.mark,
         problems,
         noun="parameter",
@@ -178,7 +183,7 @@ def _read_parameters(
     except Exception as error:
         problems.add(
             entry.name.mark,
-            f"{owner} failed while checking its parameters: {type(error).__name__}: {error}",
+            f"{entry} failed while checking its parameters: {type(error).__name__}: {error}",
             "Report this to the step's author.",
         )
     return None if len(problems) > before else given

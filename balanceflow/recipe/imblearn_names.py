@@ -30,6 +30,7 @@ _STEPS = {
     "SMOTEENN": "Write two steps: `smote`, then `enn`.",
 }
 
+_KEYS = {"random_state": "seed", "sample_weight": "weight", "y": "target", "pipeline": "steps"}
 _RENAMED = {
     "k_neighbors": "k",
     "n_neighbors": "k",
@@ -79,6 +80,14 @@ def _fold(name: str) -> str:
 
 def step_advice(name: str) -> str | None:
     return next((advice for theirs, advice in _STEPS.items() if _fold(theirs) == _fold(name)), None)
+
+
+def key_advice(key: str, steps: Collection[str]) -> str | None:
+    if key == "label":
+        return "Did you mean `target`? To make it from a column, write `- label` under `steps`."
+    if key in steps:
+        return f"It is a step: write `- {key}` under `steps`."
+    return f"Did you mean `{_KEYS[key]}`?" if key in _KEYS else None
 
 
 def parameter_advice(name: str, parameters: Collection[str]) -> str | None:

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
-from balanceflow.recipe.plan import RECIPE_VERSION
-from balanceflow.registry.parameters import Schema
+from typing import Literal
+
+from balanceflow.api.step import Param
+from balanceflow.recipe.plan import RECIPE_VERSION, Distance, NewValues, Plan
+from balanceflow.registry.parameters import Schema, schema_for
 
 RECIPE: Schema = {
     "type": "object",
@@ -15,41 +18,28 @@ RECIPE: Schema = {
             "enum": [RECIPE_VERSION],
             "description": f"The version of the recipe language: `version: {RECIPE_VERSION}`.",
         },
-        "target": {"type": "string", "description": "The column that holds the class labels."},
-        "seed": {
-            "type": "integer",
-            "minimum": 0,
-            "default": 0,
-            "description": "Settles every random choice.",
-        },
-        "carry": {
-            "anyOf": [{"type": "array", "items": {"type": "string"}}, {"type": "null"}],
-            "description": "Columns that travel with their row and are never features.",
-        },
-        "weight": {
-            "anyOf": [{"type": "string"}, {"type": "null"}],
-            "description": "The column of sample weights, which is never a feature.",
-        },
-        "distance": {
-            "type": "string",
-            "enum": ["scaled", "raw", "cosine"],
-            "default": "scaled",
-            "description": "Numbers over their standard deviation, as they are, or by direction.",
-        },
-        "values": {
-            "type": "string",
-            "enum": ["realistic", "exact"],
-            "default": "realistic",
-            "description": "New values that could be real, or the papers' exact arithmetic.",
-        },
-        "rare": {
-            "anyOf": [
-                {"type": "string", "enum": ["auto"]},
-                {"type": "object", "additionalProperties": {"type": "number"}},
-                {"type": "null"},
-            ],
-            "description": "The rare values of a continuous target: `above`, `below` or `auto`.",
-        },
+        "target": schema_for(str, Param("The column that holds the class labels.")),
+        "seed": schema_for(int, Param("Settles every random choice.", minimum=0), Plan.seed),
+        "carry": schema_for(
+            list[str] | None, Param("Columns that travel with their row and are never features.")
+        ),
+        "weight": schema_for(
+            str | None, Param("The column of sample weights, which is never a feature.")
+        ),
+        "distance": schema_for(
+            Distance,
+            Param("Numbers over their standard deviation, as they are, or by direction."),
+            Plan.distance,
+        ),
+        "values": schema_for(
+            NewValues,
+            Param("New values that could be real, or the papers' exact arithmetic."),
+            Plan.values,
+        ),
+        "rare": schema_for(
+            Literal["auto"] | dict[str, float] | None,
+            Param("The rare values of a continuous target: `above`, `below` or `auto`."),
+        ),
         "steps": {"description": "The list of steps, starting with `- load: FILE`."},
         "compare": {"description": "Settings that only `balanceflow compare` reads."},
     },

@@ -6,6 +6,7 @@ import math
 import os
 import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, cast
 
@@ -20,8 +21,9 @@ from balanceflow.recipe.entries import (
     read_entries,
     read_entry,
 )
+from balanceflow.recipe.imblearn_names import key_advice
 from balanceflow.recipe.keys import RECIPE
-from balanceflow.recipe.nodes import Items, Node, Pairs, Scalar, from_python
+from balanceflow.recipe.nodes import Items, Node, Pairs, Scalar, from_python, items_of
 from balanceflow.recipe.overrides import override_keys, override_steps, read_overrides
 from balanceflow.recipe.plan import RECIPE_VERSION, Plan, PlannedStep
 from balanceflow.recipe.problems import Problems, refusal
@@ -30,7 +32,7 @@ from balanceflow.recipe.syntax import parse, read_file
 from balanceflow.recipe.syntax_hints import typing_slip
 from balanceflow.recipe.values import read_keys, read_value
 from balanceflow.registry import Registry
-from balanceflow.registry.parameters import SUPPORTED, declared
+from balanceflow.registry.parameters import TYPES_FIX, declared
 from balanceflow.version import __version__
 
 
@@ -60,9 +62,8 @@ def load_recipe(
     if isinstance(target := recipe.get("target"), Items) and len(target.items) > 1:
         cause = "`target` lists several columns, and multi-label targets are not supported."
         raise refusal(target.mark, cause, "Write a recipe for each target.")
-    keys = read_keys(
-        recipe, RECIPE, "The recipe", recipe.mark, problems, advice=lambda k: _advice(k, registry)
-    )
+    advice = partial(key_advice, steps=registry.built_in)
+    keys = read_keys(recipe, RECIPE, "The recipe", recipe.mark, problems, advice=advice)
     _check_target(recipe, keys, problems)
     _check_rare(recipe.get("rare"), keys.get("rare"), problems)
 
@@ -80,16 +81,12 @@ def load_recipe(
     problems.raise_any()
     compare.suited_to(is_continuous=bool(keys.get("rare")))
 
+    del keys["version"]
+    keys["carry"] = tuple(dict.fromkeys(keys.get("carry") or ()))
     prefixes = sorted({step.name.rpartition(".")[0] for _, step in planned} - {""})
     return Plan(
-        target=keys["target"],
+        **keys,
         steps=tuple(step for _, step in planned),
-        seed=keys.get("seed", Plan.seed),
-        carry=tuple(dict.fromkeys(keys.get("carry") or ())),
-        distance=keys.get("distance", Plan.distance),
-        weight=keys.get("weight"),
-        values=keys.get("values", Plan.values),
-        rare=keys.get("rare"),
         compare=compare,
         plugins=tuple(map(registry.plugin, prefixes)),
         path=path.absolute() if path else None,
@@ -124,10 +121,7 @@ def _python_entry(item: Any, registry: Registry, problems: Problems) -> WrittenS
     try:
         declared(step)
     except (TypeError, NameError) as error:
-        raise PluginError(
-            f"`{step.name}` cannot be used: {error}.",
-            f"Parameters may be of the types {SUPPORTED}.",
-        ) from error
+        raise PluginError(f"`{step.name}` cannot be used: {error}.", TYPES_FIX) from error
     name = Scalar(step.name)
     return WrittenStep(name, step, arguments_of(name, step, from_python(argument), problems))
 
@@ -142,7 +136,7 @@ def _no_rows(source: object) -> None:
 def _after_source(source: Step, entries: list[WrittenStep | None]) -> list[WrittenStep | None]:
     for entry in entries:
         if entry and entry.step.kind == "source":
-            cause = f"The rows come from `data`, and from `{entry.name.text}` as well."
+            cause = f"The rows come from `data`, and from {entry} as well."
             raise refusal(entry.name.mark, cause, "Remove that step, or leave `data` out.")
     return [WrittenStep(Scalar(source.name), source, Pairs({})), *entries]
 
@@ -163,31 +157,14 @@ def _as_recipe(node: Node) -> Pairs:
 
 def _refuse_newer(version: Node | None) -> None:
     """Alone, since a newer recipe's other keys would only give misleading errors."""
-    if (
-        isinstance(version, Scalar)
-        and re.fullmatch(r"[0-9]{1,9}", version.text)
-        and int(version.text) > RECIPE_VERSION
-    ):
+    text = version.text if isinstance(version, Scalar) else ""
+    if version and re.fullmatch(r"[0-9]{1,9}", text) and int(text) > RECIPE_VERSION:
         raise refusal(
             version.mark,
-            f"The recipe is version {version.text}, and balanceflow {__version__} reads "
+            f"The recipe is version {text}, and balanceflow {__version__} reads "
             f"version {RECIPE_VERSION}.",
             "Upgrade balanceflow. This key is the version of the recipe language, not your own.",
         )
-
-
-def _advice(key: str, registry: Registry) -> str | None:
-    if key == "label":
-        return "Did you mean `target`? To make it from a column, write `- label` under `steps`."
-    if key in registry.built_in:
-        return f"It is a step: write `- {key}` under `steps`."
-    ours = {
-        "random_state": "seed",
-        "sample_weight": "weight",
-        "y": "target",
-        "pipeline": "steps",
-    }.get(key)
-    return f"Did you mean `{ours}`?" if ours else None
 
 
 def read_rare(rare: Any) -> str | Mapping[str, float] | None:
@@ -202,11 +179,8 @@ def read_rare(rare: Any) -> str | Mapping[str, float] | None:
 def _check_rare(node: Node | None, rare: Any, problems: Problems) -> None:
     if not node or not isinstance(rare, dict) or problems:
         return
-    if (
-        not rare
-        or rare.keys() - {"above", "below"}
-        or rare.get("below", -math.inf) > rare.get("above", math.inf)
-    ):
+    overlap = rare.get("below", -math.inf) > rare.get("above", math.inf)
+    if not rare or rare.keys() - {"above", "below"} or overlap:
         problems.add(
             node.mark,
             "`rare` takes `above` and `below`, and must leave some values common.",
@@ -220,7 +194,7 @@ def _check_target(recipe: Pairs, keys: Mapping[str, Any], problems: Problems) ->
         return
     if not target.text.strip():
         problems.add(target.mark, "`target` is empty.", "Name the column of class labels.")
-    for each in carry.items if isinstance(carry, Items) else [carry]:
+    for each in items_of(carry) if carry else ():
         if isinstance(each, Scalar) and each.text == target.text:
             problems.add(
                 each.mark,

@@ -100,12 +100,14 @@ class Scalar:
 class Items:
     items: tuple[Node, ...]
     mark: Mark | None = None
+    is_empty = is_null = False
 
 
 @dataclass(frozen=True)
 class Pairs:
     pairs: Mapping[str, tuple[Scalar, Node]]
     mark: Mark | None = None
+    is_empty = is_null = False
 
     @classmethod
     def of(cls, pairs: Iterable[tuple[Scalar, Node]], mark: Mark | None = None) -> Pairs:
@@ -114,14 +116,16 @@ class Pairs:
     def get(self, key: str) -> Node | None:
         return self.pairs[key][1] if key in self.pairs else None
 
-    def key(self, key: str) -> Scalar:
-        return self.pairs[key][0]
-
-    def with_pair(self, key: Scalar, value: Node) -> Pairs:
-        return Pairs({**self.pairs, key.text: (key, value)}, self.mark)
+    def mark_of(self, key: str) -> Mark | None:
+        return self.pairs[key][0].mark
 
 
 Node = Scalar | Items | Pairs
+
+
+def items_of(node: Node) -> tuple[Node, ...]:
+    """Where a list is wanted, one value stands for a list of itself."""
+    return node.items if isinstance(node, Items) else (node,)
 
 
 def from_python(value: object, depth: int = 0) -> Node:

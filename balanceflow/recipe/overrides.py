@@ -12,15 +12,11 @@ from balanceflow.recipe.keys import RECIPE
 from balanceflow.recipe.nodes import MAX_DEPTH, Document, Mark, Node, Pairs, Scalar
 from balanceflow.recipe.problems import Problems, suggestion
 from balanceflow.recipe.syntax import parse
-from balanceflow.registry.parameters import (
-    Schema,
-    branches,
-    parameters_schema,
-    takes_bare_mapping,
-)
+from balanceflow.registry.parameters import Schema, branches, parameters_schema, takes_bare_mapping
 
 _PART = r""""[^"]*"|'[^']*'|[^.="'][^.=]*"""
 _SETTING = re.compile(rf"((?:{_PART})(?:\.(?:{_PART}))*)=(.*)", re.DOTALL)
+_EXAMPLE = "Write, for example, `--set smote.k=3`."
 _KEYS: Schema = {**RECIPE, "properties": {**RECIPE["properties"], "compare": COMPARE}}
 
 
@@ -39,13 +35,11 @@ def read_overrides(settings: Sequence[str], problems: Problems) -> list[Override
         match = _SETTING.fullmatch(setting)
         parts = re.findall(_PART, match[1]) if match else []
         if not match or len(parts) > MAX_DEPTH:
-            problems.add(mark, "This is not KEY=VALUE.", "Write, for example, `--set smote.k=3`.")
+            problems.add(mark, "This is not KEY=VALUE.", _EXAMPLE)
             continue
         path = tuple(part[1:-1] if part[0] in "\"'" else part.strip() for part in parts)
         if path[0] == "steps" and len(path) > 1:
-            problems.add(
-                mark, "A step is set by its name.", "Write, for example, `--set smote.k=3`."
-            )
+            problems.add(mark, "A step is set by its name.", _EXAMPLE)
             continue
         text = match[2].strip(" ")
         # Anything else is taken as typed, so that C:\new\a.csv and #1 need no quotes.
@@ -130,7 +124,8 @@ def _set(node: Node | None, schema: Schema, path: tuple[str, ...], override: Ove
         path = (".".join(path),)
     pairs = node if isinstance(node, Pairs) else Pairs({}, override.mark)
     value = _set(pairs.get(path[0]), inner, path[1:], override) if path[1:] else override.value
-    return pairs.with_pair(Scalar(path[0], override.mark, quoted=True), value)
+    key = Scalar(path[0], override.mark, quoted=True)
+    return Pairs({**pairs.pairs, key.text: (key, value)}, pairs.mark)
 
 
 def _mapping_in(schema: Schema) -> Schema:

@@ -16,6 +16,8 @@ from balanceflow.recipe.compare_keys import Comparison
 from balanceflow.registry import Plugin
 
 RECIPE_VERSION = 1
+Distance = Literal["scaled", "raw", "cosine"]
+NewValues = Literal["realistic", "exact"]
 
 
 @dataclass(frozen=True)
@@ -73,9 +75,9 @@ class Plan:
     steps: tuple[PlannedStep, ...]
     seed: int = 0
     carry: tuple[str, ...] = ()
-    distance: Literal["scaled", "raw", "cosine"] = "scaled"
+    distance: Distance = "scaled"
     weight: str | None = None
-    values: Literal["realistic", "exact"] = "realistic"
+    values: NewValues = "realistic"
     rare: str | Mapping[str, float] | None = None
     """For a continuous target: `auto`, or the limits `above` and `below`."""
     compare: Comparison = field(default_factory=Comparison)

@@ -3,14 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Literal
 
 from balanceflow.recipe.entries import WrittenStep
 from balanceflow.recipe.nodes import Mark
 from balanceflow.recipe.plan import PlannedStep
 from balanceflow.recipe.problems import Problems
+
+Misplaced = Iterator[tuple[WrittenStep, str, str]]
+"""Steps that are out of order, each with the cause and the fix."""
 
 
 def check_order(
@@ -18,98 +20,77 @@ def check_order(
 ) -> None:
     """An unknown step could be of any kind, so nothing is concluded from one."""
     known = [entry for entry in entries if entry]
-    _check_source(entries, mark, problems)
-    _check_split(known, is_split, problems)
-    _check_weights(known, problems)
+    if not entries or (entries[0] and all(entry.step.kind != "source" for entry in known)):
+        problems.add(
+            known[0].name.mark if known else mark,
+            "The recipe has no source of rows.",
+            "Start the steps with `- load: FILE` or `- generate`, or give `data` in Python.",
+        )
+    misplaced = [*_sources(entries), *_splits(known, is_split), *_weights(known), *_idle(entries)]
+    for entry, cause, fix in misplaced:
+        problems.add(entry.name.mark, cause, fix)
+
+
+def _sources(entries: Sequence[WrittenStep | None]) -> Misplaced:
+    sources = [entry for entry in entries if entry and entry.step.kind == "source"]
+    if sources and entries[0] and sources[0] is not entries[0]:
+        yield sources[0], f"{sources[0]} must be the first step.", "Move it to the top."
+    for entry in sources[1:]:
+        fix = "Remove it. To read several like files, give `load` a folder or a glob."
+        yield entry, f"{entry} is a second source, and a recipe has one.", fix
+
+
+def _splits(entries: Sequence[WrittenStep], is_split: bool) -> Misplaced:
+    splits = [n for n, entry in enumerate(entries) if entry.step.kind == "split"]
+    fix = "Keep one split. `balanceflow compare` cuts validation folds itself."
+    if is_split:
+        fix = "Remove this step: the source already names the parts."
+    for position in splits if is_split else splits[1:]:
+        yield entries[position], "The rows are split a second time here.", fix
+    for entry in entries[: splits[0]] if splits else ():
+        if entry.step.is_fitted:
+            split, harm = entries[splits[0]], "change" if entry.step.is_sampler else "be fitted to"
+            cause = f"{entry} comes before {split}, so it would {harm} the test rows."
+            yield entry, cause, f"Move it below {split}."
+
+
+def _weights(entries: Sequence[WrittenStep]) -> Misplaced:
+    last = max((n for n, entry in enumerate(entries) if entry.step.is_sampler), default=0)
+    for entry in entries[:last]:
+        if entry.step.kind == "weights":
+            cause = f"{entries[last]} changes the classes that {entry} has just weighted."
+            yield entry, cause, f"Move {entry} below {entries[last]}."
+
+
+def _idle(entries: Sequence[WrittenStep | None]) -> Misplaced:
     sinks = [n for n, entry in enumerate(entries) if entry is None or entry.step.kind == "sink"]
     if sinks and (last := entries[sinks[-1]]):
         for entry in filter(None, entries[sinks[-1] + 1 :]):
             if entry.step.kind != "source":
-                problems.add(
-                    entry.name.mark,
-                    f"`{entry.name.text}` comes after the last `{last.name.text}`, "
-                    "so it has no effect.",
-                    f"Move it above `{last.name.text}`, or remove it.",
-                )
-
-
-def _check_source(
-    entries: Sequence[WrittenStep | None], mark: Mark | None, problems: Problems
-) -> None:
-    sources = [entry for entry in entries if entry and entry.step.kind == "source"]
-    if not sources and (not entries or entries[0]):
-        problems.add(
-            entries[0].name.mark if entries and entries[0] else mark,
-            "The recipe has no source of rows.",
-            "Start the steps with `- load: FILE` or `- generate`, or give `data` in Python.",
-        )
-    if sources and sources[0] is not entries[0] and entries[0]:
-        name = sources[0].name
-        problems.add(name.mark, f"`{name.text}` must be the first step.", "Move it to the top.")
-    for entry in sources[1:]:
-        problems.add(
-            entry.name.mark,
-            f"`{entry.name.text}` is a second source, and a recipe has one.",
-            "Remove it. To read several like files, give `load` a folder or a glob.",
-        )
-
-
-def _check_split(entries: Sequence[WrittenStep], is_split: bool, problems: Problems) -> None:
-    splits = [n for n, entry in enumerate(entries) if entry.step.kind == "split"]
-    for position in splits if is_split else splits[1:]:
-        problems.add(
-            entries[position].name.mark,
-            "The rows are split a second time here.",
-            "Remove this step: the source already names the parts."
-            if is_split
-            else "Keep one split. `balanceflow compare` cuts validation folds itself.",
-        )
-    for entry in entries[: splits[0]] if splits else ():
-        if entry.step.is_fitted:
-            harm = "change" if entry.step.is_sampler else "be fitted to"
-            split = entries[splits[0]].name.text
-            problems.add(
-                entry.name.mark,
-                f"`{entry.name.text}` comes before `{split}`, so it would {harm} the test rows.",
-                f"Move it below `{split}`.",
-            )
-
-
-def _check_weights(entries: Sequence[WrittenStep], problems: Problems) -> None:
-    for at, entry in enumerate(entries):
-        later = [each.name.text for each in entries[at:] if each.step.is_sampler]
-        if entry.step.kind == "weights" and later:
-            problems.add(
-                entry.name.mark,
-                f"`{later[-1]}` changes the classes that `{entry.name.text}` has just weighted.",
-                f"Move `{entry.name.text}` below `{later[-1]}`.",
-            )
+                cause = f"{entry} comes after the last {last}, so it has no effect."
+                yield entry, cause, f"Move it above {last}, or remove it."
 
 
 def check_files(
     planned: Sequence[tuple[WrittenStep, PlannedStep]], recipe: Path | None, problems: Problems
 ) -> None:
-    taken = {_identity(recipe): "the recipe itself"} if recipe else {}
-    roles: tuple[Literal["input", "output"], ...] = ("input", "output")
-    for role in roles:
-        for entry, step in planned:
-            for key, path in ((x, path) for x in step.parameters for path in step.paths(role, x)):
-                identity = _identity(
-                    (recipe.parent if recipe else Path()) / os.path.expanduser(path)
-                )
-                if role == "output" and identity in taken:
-                    problems.add(
-                        entry.mark_of(key),
-                        f"Writing {path} would overwrite {taken[identity]}.",
-                        "Give each output a path of its own.",
-                    )
-                owner = f"the input of `{step.name}`" if role == "input" else "another output"
-                taken.setdefault(identity, owner)
+    folder = recipe.parent if recipe else Path()
+    taken = {_identity(recipe, Path()): "the recipe itself"} if recipe else {}
+    for _, step in planned:
+        for path in step.paths("input"):
+            taken.setdefault(_identity(path, folder), f"the input of `{step.name}`")
+    for entry, step in planned:
+        for key in step.parameters:
+            for path in step.paths("output", key):
+                if (identity := _identity(path, folder)) in taken:
+                    cause = f"Writing {path} would overwrite {taken[identity]}."
+                    problems.add(entry.mark_of(key), cause, "Give each output a path of its own.")
+                taken.setdefault(identity, "another output")
 
 
-def _identity(path: Path) -> object:
+def _identity(path: str | Path, folder: Path) -> object:
     """The same for all names of one file, through links too."""
-    real = os.path.realpath(path)
+    real = os.path.realpath(folder / os.path.expanduser(path))
     try:
         status = os.stat(real)
     except OSError:

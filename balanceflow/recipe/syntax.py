@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import io
 import re
+from collections.abc import Iterator
+from itertools import takewhile
 from pathlib import Path
 
 import yaml
@@ -82,7 +84,7 @@ class _Composer:
             if not isinstance(event, yaml.DocumentStartEvent):
                 continue
             node = self._node(next(self._events), depth=0)
-            if isinstance(node, Scalar) and node.is_empty:
+            if node.is_empty:
                 continue
             if found is not None:
                 raise refusal(
@@ -112,18 +114,16 @@ class _Composer:
         if isinstance(event, yaml.ScalarEvent):
             node = Scalar(event.value, mark, quoted=bool(event.style or event.tag))
         elif isinstance(event, yaml.SequenceStartEvent):
-            node = Items(tuple(self._children(depth)), mark)
+            node = Items(tuple(self._node(each, depth + 1) for each in self._members()), mark)
         else:
             node = self._pairs(depth, mark)
         if event.anchor:
             self._anchors[event.anchor] = node, self._values - values, self._characters - characters
         return node
 
-    def _children(self, depth: int) -> list[Node]:
-        children = []
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
-            children.append(self._node(event, depth + 1))
-        return children
+    def _members(self) -> Iterator[yaml.Event]:
+        """The first event of each member of the collection that has just started."""
+        return takewhile(lambda event: not isinstance(event, yaml.CollectionEndEvent), self._events)
 
     def _alias(self, anchor: str, mark: Mark) -> Node:
         if anchor not in self._anchors:
@@ -150,10 +150,10 @@ class _Composer:
     def _pairs(self, depth: int, mark: Mark) -> Pairs:
         own: dict[str, tuple[Scalar, Node]] = {}
         merged: dict[str, tuple[Scalar, Node]] = {}
-        while not isinstance(event := next(self._events), yaml.CollectionEndEvent):
+        for event in self._members():
             key = self._key(event, depth + 1)
             value = self._node(next(self._events), depth + 1)
-            if isinstance(value, Scalar) and value.is_empty and not self._colon_follows(event):
+            if value.is_empty and not self._colon_follows(event):
                 raise refusal(
                     key.mark, f"`{key.shown}` is not a `name: value` pair.", _colon_fix(key)
                 )

@@ -3,49 +3,34 @@
 from __future__ import annotations
 
 import importlib
-import inspect
-import re
+import os
 import traceback
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 
-import pluggy
-
-from balanceflow.api import hooks
 from balanceflow.api.model import Model
 from balanceflow.api.step import Step
 from balanceflow.errors import PluginError
 from balanceflow.messages import Either, Message
 from balanceflow.names import closest, listing
-from balanceflow.registry.parameters import SUPPORTED, declared
+from balanceflow.registry.hook_calls import Unusable, offered_by
 from balanceflow.registry.plugins import Offer, Plugin, file_offer, installed_offers
 
 __all__ = ["Plugin", "Registry"]
 
-_BUILT_IN = ("balanceflow.steps", "balanceflow.samplers")
-_BUILT_IN_MODELS = "balanceflow.registry.built_in_models"
-_HOOK, _MODEL_HOOK = _HOOKS = ("balanceflow_steps", "balanceflow_models")
-_HOOK_FIX = (
-    f"It needs a function `{_HOOK}()`, decorated with `@balanceflow.hookimpl`, that returns a "
-    "list of functions decorated with `@balanceflow.sampler(...)` or `@balanceflow.step(...)`. "
-    f"Those with `@balanceflow.model(...)` come from `{_MODEL_HOOK}()`."
-)
+_BUILT_IN = ("balanceflow.steps", "balanceflow.samplers", "balanceflow.registry.built_in_models")
 
 
 class Registry:
-    def __init__(self, plugin_files: Sequence[Path] = ()) -> None:
-        self._manager = pluggy.PluginManager("balanceflow")
-        self._manager.add_hookspecs(hooks)
+    def __init__(self, plugin_files: Sequence[str | os.PathLike[str]] = ()) -> None:
         distinct = {Path(file).resolve(): Path(file) for file in plugin_files}
         self._files = [file_offer(file) for file in distinct.values()]
         self._loaded: dict[str, dict[str, Step] | PluginError] = {}
 
     @cached_property
     def built_in(self) -> dict[str, Step]:
-        modules = map(importlib.import_module, _BUILT_IN)
-        return {name: step for each in modules for name, step in self._register(each).items()}
+        return self.steps_of("")
 
     def find(self, name: str) -> Step | None:
         """The step that a recipe calls `name`. PluginError if its plugin is missing or broken."""
@@ -53,27 +38,16 @@ class Registry:
         return self.steps_of(prefix).get(own_name) if prefix else self.built_in.get(name)
 
     def steps_of(self, prefix: str) -> dict[str, Step]:
-        """One plugin's steps, by their names without the prefix."""
-        return {k: x for k, x in self._offered(prefix).items() if not isinstance(x, Model)}
+        return {k: x for k, x in self.offered(prefix).items() if not isinstance(x, Model)}
 
     def models_of(self, prefix: str) -> dict[str, Model]:
-        """As `steps_of`. The empty prefix has the built-in models."""
-        return {k: x for k, x in self._offered(prefix).items() if isinstance(x, Model)}
+        return {k: x for k, x in self.offered(prefix).items() if isinstance(x, Model)}
 
-    def all_models(self) -> dict[str, Model]:
-        """By their full names, without those of broken plugins."""
-        models = self.models_of("")
-        for prefix in self.prefixes():
-            with suppress(PluginError):
-                models |= {f"{prefix}.{name}": x for name, x in self.models_of(prefix).items()}
-        return models
-
-    def _offered(self, prefix: str) -> dict[str, Step]:
-        if not prefix and prefix not in self._loaded:
-            self._loaded[prefix] = self._register(importlib.import_module(_BUILT_IN_MODELS))
+    def offered(self, prefix: str) -> dict[str, Step]:
+        """One plugin's steps and models, by their own names. The empty prefix has the built-ins."""
         if prefix not in self._loaded:
             try:
-                self._loaded[prefix] = self._load(self._offer(prefix))
+                self._loaded[prefix] = _load(self._offer(prefix)) if prefix else _load_built_in()
             except PluginError as error:
                 self._loaded[prefix] = error
         loaded = self._loaded[prefix]
@@ -82,11 +56,11 @@ class Registry:
         return loaded
 
     def everything(self) -> tuple[dict[str, Step], list[PluginError]]:
-        """Every step by its full name, and what is wrong with each plugin that did not load."""
-        steps, broken = dict(self.built_in), []
+        """All steps and models by full name, and what is wrong with each broken plugin."""
+        steps, broken = dict(self.offered("")), []
         for prefix in self.prefixes():
             try:
-                steps |= {f"{prefix}.{name}": step for name, step in self.steps_of(prefix).items()}
+                steps |= {f"{prefix}.{name}": step for name, step in self.offered(prefix).items()}
             except PluginError as error:
                 broken.append(error)
         return steps, broken
@@ -122,41 +96,23 @@ class Registry:
             )
         return offers[0]
 
-    def _load(self, offer: Offer) -> dict[str, Step]:
-        who = f"The plugin `{offer.plugin.prefix}` ({offer.plugin.origin})"
-        try:
-            return self._register(offer.load())
-        except _Unusable as error:
-            raise PluginError(f"{who} {error.cause}", error.fix) from error
-        except (Exception, SystemExit) as error:
-            raise PluginError(
-                f"{who} failed to load: {type(error).__name__}: {error}{_import_line(error)}",
-                "Repair or reinstall the plugin.",
-            ) from error
 
-    def _register(self, module: object) -> dict[str, Step]:
-        try:
-            if not self._manager.is_registered(module):
-                self._manager.register(module, name=str(id(module)))
-        except pluggy.PluginValidationError as error:
-            raise _Unusable(f"declares `{_HOOK}` wrongly.", _HOOK_FIX) from error
-        # check_pending() would blame this plugin for an earlier one's misspelt hook.
-        hook_names = [caller.name for caller in self._manager.get_hookcallers(module) or ()]
-        if unknown := [name for name in hook_names if name not in _HOOKS]:
-            fix = f"The hooks are `{_HOOK}` and `{_MODEL_HOOK}`."
-            raise _Unusable(f"has an unknown hook, `{unknown[0]}`.", fix)
-        if not hook_names:
-            raise _Unusable("has no hook.", _HOOK_FIX)
-        others = [each for each in self._manager.get_plugins() if each is not module]
-        found: list[Step] = []
-        for hook in hook_names:
-            for result in self._manager.subset_hook_caller(hook, others)() or [None]:
-                found += _steps_in(result, hook)
-        return _by_name(found)
+def _load_built_in() -> dict[str, Step]:
+    modules = map(importlib.import_module, _BUILT_IN)
+    return {name: step for module in modules for name, step in offered_by(module).items()}
 
 
-class _Unusable(PluginError):
-    """Its cause goes on from "The plugin X"."""
+def _load(offer: Offer) -> dict[str, Step]:
+    who = f"The plugin `{offer.plugin.prefix}` ({offer.plugin.origin})"
+    try:
+        return offered_by(offer.load())
+    except Unusable as error:
+        raise PluginError(f"{who} {error.cause}", error.fix) from error
+    except (Exception, SystemExit) as error:
+        raise PluginError(
+            f"{who} failed to load: {type(error).__name__}: {error}{_import_line(error)}",
+            "Repair or reinstall the plugin.",
+        ) from error
 
 
 def _import_line(error: BaseException) -> str:
@@ -165,44 +121,3 @@ def _import_line(error: BaseException) -> str:
         if frame.name == "<module>":
             return f" ({Path(frame.filename).name}, line {frame.lineno})"
     return ""
-
-
-def _steps_in(result: object, hook: str) -> Sequence[Step]:
-    if not isinstance(result, list | tuple):
-        kind = "nothing" if result is None else f"a {type(result).__name__}"
-        raise _Unusable(f"returned {kind} from `{hook}`, not a list.", _HOOK_FIX)
-    noun = "model" if hook == _MODEL_HOOK else "step"
-    for each in result:
-        if not isinstance(each, Step):
-            name = getattr(each, "__name__", None) or repr(each)[:60]
-            raise _Unusable(f"returned {name} from `{hook}`, which is not a {noun}.", _HOOK_FIX)
-    return result
-
-
-def _by_name(steps: Sequence[Step]) -> dict[str, Step]:
-    found: dict[str, Step] = {}
-    for step in steps:
-        if step.name in found:
-            raise _Unusable(f"has two steps called `{step.name}`.", "Rename one of them.")
-        if not re.fullmatch(r"[\w-]+", step.name):
-            raise _Unusable(
-                f"has a step called `{step.name}`.", "Use letters, digits and _ in a step's name."
-            )
-        _check_signature(step)
-        found[step.name] = step
-    return found
-
-
-def _check_signature(step: Step) -> None:
-    try:
-        parameters = list(inspect.signature(step.function).parameters.values())
-        if not parameters or parameters[0].kind is inspect.Parameter.KEYWORD_ONLY:
-            raise TypeError("it has no first, positional parameter for its input")
-        for each in parameters[1:]:
-            if each.kind not in (each.KEYWORD_ONLY, each.POSITIONAL_OR_KEYWORD):
-                raise TypeError(f"the parameter `{each.name}` cannot be given by its name")
-        declared(step)
-    except (TypeError, NameError) as error:
-        raise _Unusable(
-            f"cannot offer `{step.name}`: {error}.", f"Parameters may be of the types {SUPPORTED}."
-        ) from error

@@ -13,7 +13,10 @@ from balanceflow.api.step import Param, Parameter, Step
 
 Schema = dict[str, Any]
 
-SUPPORTED = "str, int, float, bool, None, Literal[...], list[T], dict[str, T] and unions of these"
+TYPES_FIX = (
+    "Parameters may be of the types str, int, float, bool, None, Literal[...], list[T], "
+    "dict[str, T] and unions of these."
+)
 _JSON_TYPES = {str: "string", int: "integer", float: "number", bool: "boolean", NoneType: "null"}
 
 
@@ -34,7 +37,7 @@ def declared(step: Step) -> dict[str, Declared]:
     for parameter in step.parameters():
         if parameter.name in found:
             raise TypeError(f"`{parameter.name}` is handled by the core, so it cannot be declared")
-        found[parameter.name] = declare(parameter)
+        found[parameter.name] = _declare(parameter)
     if step.main is not None and step.main not in found:
         raise TypeError(f"main={step.main!r} is not one of the parameters")
     return found
@@ -65,23 +68,27 @@ def branches(schema: Schema) -> list[Schema]:
     return schema.get("anyOf", [schema])
 
 
-def declare(parameter: Parameter) -> Declared:
-    if parameter.annotation is inspect.Parameter.empty:
-        raise TypeError(f"the parameter `{parameter.name}` has no type annotation")
-    required = parameter.default is inspect.Parameter.empty
-    param = parameter.marks
-    try:
-        schema = _schema_of(parameter.annotation, param)
-        default = None if required else json.loads(json.dumps(parameter.default, allow_nan=False))
-    except (TypeError, ValueError) as error:
-        raise TypeError(
-            f"the parameter `{parameter.name}` has an unsupported type or default ({error})"
-        ) from None
+def schema_for(annotation: Any, param: Param, default: Any = None) -> Schema:
+    """Of one parameter, or of one key of a recipe."""
+    schema = _schema_of(annotation, param)
     if param.description:
         schema["description"] = param.description
     if default is not None:
         schema["default"] = default
-    return Declared(schema, param, required, default)
+    return schema
+
+
+def _declare(parameter: Parameter) -> Declared:
+    if parameter.annotation is inspect.Parameter.empty:
+        raise TypeError(f"the parameter `{parameter.name}` has no type annotation")
+    required, param = parameter.default is inspect.Parameter.empty, parameter.marks
+    try:
+        default = None if required else json.loads(json.dumps(parameter.default, allow_nan=False))
+        return Declared(schema_for(parameter.annotation, param, default), param, required, default)
+    except (TypeError, ValueError) as error:
+        raise TypeError(
+            f"the parameter `{parameter.name}` has an unsupported type or default ({error})"
+        ) from None
 
 
 def _schema_of(annotation: Any, param: Param) -> Schema:

@@ -13,8 +13,6 @@ from types import ModuleType
 
 from balanceflow.errors import RecipeError
 
-ENTRY_POINT_GROUP = "balanceflow"
-
 
 @dataclass(frozen=True)
 class Plugin:
@@ -41,7 +39,7 @@ def installed_offers() -> list[Offer]:
     from importlib.metadata import entry_points
 
     offers = []
-    for each in entry_points(group=ENTRY_POINT_GROUP):
+    for each in entry_points(group="balanceflow"):
         package = (each.dist.name, each.dist.version) if each.dist else ()
         offers.append(Offer(Plugin(each.name, *package), each.load))
     return offers

@@ -1,0 +1,76 @@
+"""Asks one module, through pluggy, for its steps and models, and checks what it gives."""
+
+import inspect
+import re
+
+import pluggy
+
+from balanceflow.api import hooks
+from balanceflow.api.step import Step
+from balanceflow.errors import PluginError
+from balanceflow.registry.parameters import TYPES_FIX, declared
+
+_HOOK, _MODEL_HOOK = "balanceflow_steps", "balanceflow_models"
+_HOOK_FIX = (
+    f"It needs a function `{_HOOK}()`, decorated with `@balanceflow.hookimpl`, that returns a "
+    "list of functions decorated with `@balanceflow.sampler(...)` or `@balanceflow.step(...)`. "
+    f"Those with `@balanceflow.model(...)` come from `{_MODEL_HOOK}()`."
+)
+
+
+class Unusable(PluginError):
+    """Its cause goes on from "The plugin X"."""
+
+
+def offered_by(module: object) -> dict[str, Step]:
+    # A manager of its own, so that no plugin is blamed for another's mistakes.
+    manager = pluggy.PluginManager("balanceflow")
+    manager.add_hookspecs(hooks)
+    try:
+        manager.register(module)
+    except pluggy.PluginValidationError as error:
+        raise Unusable(f"declares `{_HOOK}` wrongly.", _HOOK_FIX) from error
+    if not (callers := manager.get_hookcallers(module)):
+        raise Unusable("has no hook.", _HOOK_FIX)
+    found: dict[str, Step] = {}
+    for step in (step for hook in callers for step in _steps_from(hook)):
+        if step.name in found:
+            raise Unusable(f"has two steps called `{step.name}`.", "Rename one of them.")
+        _check_declaration(step)
+        found[step.name] = step
+    return found
+
+
+def _steps_from(hook: pluggy.HookCaller) -> list[Step]:
+    if not hook.has_spec():
+        fix = f"The hooks are `{_HOOK}` and `{_MODEL_HOOK}`."
+        raise Unusable(f"has an unknown hook, `{hook.name}`.", fix)
+    steps: list[Step] = []
+    for result in hook() or [None]:
+        if not isinstance(result, list | tuple):
+            kind = "nothing" if result is None else f"a {type(result).__name__}"
+            raise Unusable(f"returned {kind} from `{hook.name}`, not a list.", _HOOK_FIX)
+        steps += result
+    noun = "model" if hook.name == _MODEL_HOOK else "step"
+    for each in steps:
+        if not isinstance(each, Step):
+            name = getattr(each, "__name__", None) or repr(each)[:60]
+            raise Unusable(f"returned {name} from `{hook.name}`, which is not a {noun}.", _HOOK_FIX)
+    return steps
+
+
+def _check_declaration(step: Step) -> None:
+    if not re.fullmatch(r"[\w-]+", step.name):
+        raise Unusable(
+            f"has a step called `{step.name}`.", "Use letters, digits and _ in a step's name."
+        )
+    try:
+        parameters = list(inspect.signature(step.function).parameters.values())
+        if not parameters or parameters[0].kind is inspect.Parameter.KEYWORD_ONLY:
+            raise TypeError("it has no first, positional parameter for its input")
+        for each in parameters[1:]:
+            if each.kind not in (each.KEYWORD_ONLY, each.POSITIONAL_OR_KEYWORD):
+                raise TypeError(f"the parameter `{each.name}` cannot be given by its name")
+        declared(step)
+    except (TypeError, NameError) as error:
+        raise Unusable(f"cannot offer `{step.name}`: {error}.", TYPES_FIX) from error
