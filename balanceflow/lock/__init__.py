@@ -1,8 +1,7 @@
 """The lock: what a recipe read, did and wrote, in a file for git. Importing it needs no pandas."""
 
-from balanceflow.lock.differences import Mismatch
 from balanceflow.lock.file import lock_path
 from balanceflow.lock.recorder import Recorder
 from balanceflow.lock.status import Status, status_of
 
-__all__ = ["Mismatch", "Recorder", "Status", "lock_path", "status_of"]
+__all__ = ["Recorder", "Status", "lock_path", "status_of"]

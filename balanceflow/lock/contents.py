@@ -4,15 +4,15 @@ from __future__ import annotations
 
 import gzip
 import hashlib
-import io
 import os
 import re
 import sqlite3
 import zipfile
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, suppress
 from pathlib import Path
+from typing import Any
 
 from balanceflow.errors import DataError
 from balanceflow.io.files import input_files
@@ -72,9 +72,19 @@ def _with_log(database: Path, log: Path) -> str:
     return digest_of([_bytes_digest(database), _bytes_digest(log)])
 
 
-def _bytes_digest(file: Path) -> str:
-    with file.open("rb") as stream:
-        return _stream_digest(stream)
+def _bytes_digest(file: Path, opened: Callable[[Path, str], Any] = open) -> str:
+    """Text counts the same with either line ending, since git may change them on checkout."""
+    with opened(file, "rb") as stream:
+        digest, chunk = hashlib.sha256(), stream.read(_CHUNK)
+        is_text = b"\0" not in chunk[:8000]  # as git judges it
+        while chunk:
+            following = stream.read(_CHUNK)
+            if is_text and b"\r" in chunk:
+                straddles = chunk.endswith(b"\r") and following.startswith(b"\n")
+                chunk = (chunk[:-1] if straddles else chunk).replace(b"\r\n", b"\n")
+            digest.update(chunk)
+            chunk = following
+    return digest.hexdigest()
 
 
 def fingerprint(path: Path) -> str:
@@ -89,8 +99,7 @@ def fingerprint(path: Path) -> str:
         if path.is_dir():
             return digest_of({x.relative_to(path).as_posix(): fingerprint(x) for x in files})
         if starts[0].startswith(b"\x1f\x8b"):
-            with gzip.open(path) as stream:
-                return _stream_digest(stream)
+            return _bytes_digest(path, gzip.open)
         if starts[0].startswith(b"PK\3\4"):
             with zipfile.ZipFile(path) as archive:
                 return digest_of({each.filename: each.CRC for each in archive.infolist()})
@@ -113,20 +122,6 @@ def _files(written: str, plan: Plan, tables: bool) -> list[tuple[str, Path]]:
         return [(file.relative_to(plan.folder).as_posix(), file) for file in files]
     above = Path(os.path.commonpath([file.parent for file in files]))
     return [(ELSEWHERE + file.relative_to(above).as_posix(), file) for file in files]
-
-
-def _stream_digest(stream: io.BufferedIOBase) -> str:
-    """Text counts the same with either line ending, since git may change them on checkout."""
-    digest, chunk = hashlib.sha256(), stream.read(_CHUNK)
-    is_text = b"\0" not in chunk[:8000]  # as git judges it
-    while chunk:
-        following = stream.read(_CHUNK)
-        if is_text and b"\r" in chunk:
-            straddles = chunk.endswith(b"\r") and following.startswith(b"\n")
-            chunk = (chunk[:-1] if straddles else chunk).replace(b"\r\n", b"\n")
-        digest.update(chunk)
-        chunk = following
-    return digest.hexdigest()
 
 
 def _visible(folder: Path) -> list[str]:

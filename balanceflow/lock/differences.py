@@ -51,7 +51,7 @@ def _shaping(planned: PlannedStep, plan: Plan) -> Record:
 def steps_by_key(record: Record) -> dict[StepKey, Record]:
     seen: Counter[str] = Counter()
     steps = {}
-    for step in record["steps"]:
+    for step in record.get("steps", ()):
         steps[step["step"], seen[step["step"]]] = step
         seen[step["step"]] += 1
     return steps
@@ -93,23 +93,18 @@ def in_inputs(locked: Mapping[str, str], now: Mapping[str, str], plan: Plan) -> 
         yield Mismatch("input", name, f"The input {name} {what}.")
 
 
-def in_rows(
-    key: StepKey, locked: Record, now: Record, spared: Collection[str]
-) -> Iterator[Mismatch]:
-    """Between two records of one step that has run. The `spared` outputs may differ."""
+def in_rows(key: StepKey, locked: Record, now: Record, spared: Collection[str]) -> str:
+    """The first difference between two records of a step. The `spared` outputs may differ."""
     if any(locked.get(x) != now.get(x) for x in ("classes", "validation_rows", "test_rows")):
-        what = f"gives {_counts(now)}, and gave {_counts(locked)}"
-    elif locked["digest"] != now["digest"]:
-        what = "gives other rows than it did, with the same class counts"
-    else:
-        before, after = (
-            {(each["path"], each["digest"]) for each in step.get("outputs", ())}
-            for step in (locked, now)
-        )
-        for path in sorted({path for path, _ in before ^ after} - {*spared}):
-            yield Mismatch("output", path, f"The output {path} is not what it was.")
-        return
-    yield Mismatch("step", key[0], f"The step {_called(key)} {what}.")
+        return f"The step {_called(key)} gives {_counts(now)}, and gave {_counts(locked)}."
+    if locked["digest"] != now["digest"]:
+        return f"The step {_called(key)} gives other rows than it did, with the same class counts."
+    before, after = (
+        {(each["path"], each["digest"]) for each in step.get("outputs", ())}
+        for step in (locked, now)
+    )
+    changed = {path for path, _ in before ^ after} - {*spared}
+    return f"The output {min(changed)} is not what it was." if changed else ""
 
 
 def other_libraries(locked: Mapping[str, str], now: Mapping[str, str]) -> str:

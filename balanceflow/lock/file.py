@@ -78,10 +78,10 @@ def as_bytes(record: Record) -> bytes:
     return f"{text}\n".encode("utf-8", "backslashreplace")
 
 
-def read_lock(path: Path) -> Record | None:
-    """None where there is no lock. Raises LockMismatch for one that cannot be used."""
+def read_lock(path: Path) -> Record:
+    """Empty where there is no lock. Raises LockMismatch for one that cannot be used."""
     if not os.path.lexists(path):
-        return None
+        return {}
     renew = "Run the recipe without --locked to write it afresh."
     try:
         text = _text_of(path)
@@ -90,20 +90,20 @@ def read_lock(path: Path) -> Record | None:
             f"Could not read the lock {path.name}: {error.strerror or error}.",
             "Check its permissions, or move it away.",
         ) from None
-    versions = re.findall(r'^(?:\{| {0,2})"?version"?: *(\d{1,9})\b', text, re.MULTILINE)
-    if '"steps"' in text and (newest := max(map(int, versions), default=0)) > LOCK_VERSION:
-        raise _newer(path, newest)
-    if not text.strip():
-        raise SpentLock(f"The lock {path.name} is empty.", renew)
-    if _CONFLICT.search(text) and '"balanceflow":' in text:
-        raise SpentLock(f"The lock {path.name} has a merge conflict.", renew)
     try:
         record = json.loads(text)
     except (ValueError, RecursionError):
         record = None
-    version = record.get("version") if isinstance(record, dict) and "steps" in record else None
-    if isinstance(version, int) and version > LOCK_VERSION:
-        raise _newer(path, version)
+    if (version := _version_of(text, record)) > LOCK_VERSION:
+        raise LockMismatch(
+            f"The lock {path.name} is of version {version}, from a newer balanceflow: "
+            f"{__version__} reads version {LOCK_VERSION}.",
+            "Upgrade balanceflow, or delete the lock and run the recipe.",
+        )
+    if not text.strip():
+        raise SpentLock(f"The lock {path.name} is empty.", renew)
+    if _CONFLICT.search(text) and '"balanceflow":' in text:
+        raise SpentLock(f"The lock {path.name} has a merge conflict.", renew)
     if not Draft7Validator(_SCHEMA).is_valid(record):
         conflicted = "has a merge conflict" if _CONFLICT.search(text) else "is damaged"
         raise LockMismatch(
@@ -114,12 +114,13 @@ def read_lock(path: Path) -> Record | None:
     return dict(record)
 
 
-def _newer(path: Path, version: int) -> LockMismatch:
-    return LockMismatch(
-        f"The lock {path.name} is of version {version}, from a newer balanceflow: "
-        f"{__version__} reads version {LOCK_VERSION}.",
-        "Upgrade balanceflow, or delete the lock and run the recipe.",
-    )
+def _version_of(text: str, record: object) -> int:
+    """Also of a lock that is no longer JSON. 0 for a file that is not ours."""
+    if isinstance(record, dict) and isinstance(record.get("version"), int):
+        versions = [record["version"]]
+    else:
+        versions = re.findall(r'^(?:\{| {0,2})"?version"?: *(\d{1,9})\b', text, re.MULTILINE)
+    return max(map(int, versions), default=0) if '"steps"' in text else 0
 
 
 def _text_of(path: Path) -> str:

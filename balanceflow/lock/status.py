@@ -30,7 +30,7 @@ def status_of(plan: Plan, *, outputs: bool = True) -> Status:
     assert plan.path is not None
     status = Status(lock_path(plan.path))
     try:
-        if (locked := read_lock(status.lock)) is None:
+        if not (locked := read_lock(status.lock)):
             raise LockMismatch(f"There is no lock {status.lock.name} yet.", status.fix)
     except LockMismatch as unusable:
         found = Mismatch("lock", status.lock.name, unusable.cause)
@@ -65,9 +65,8 @@ def _in_outputs(
                 notes += [f"The output {name} is not a file here."] if namesakes else []
                 continue
             path = plan.resolve(written)
-            notes += [
-                f"A run was killed, and left the earlier {name} at {x}." for x in set_aside(path)
-            ]
+            for earlier in set_aside(path):
+                notes.append(f"A run was killed, and left the earlier {name} at {earlier}.")
             if not os.path.exists(path):
                 if not may_be_absent:
                     yield Mismatch("output", name, f"The output {name} is missing.")
