@@ -14,6 +14,7 @@ import click
 
 from balanceflow import threads
 from balanceflow.cli import failures
+from balanceflow.names import closest
 from balanceflow.version import __version__
 
 # Each is a module here with a click command called `command`. `--help` imports them all, so they
@@ -41,8 +42,6 @@ class _Commands(click.Group):
             return importlib.import_module(f"{__name__}.{cmd_name}").command
         if cmd_name.endswith((".yaml", ".yml")):
             ctx.fail(f"A command comes before the recipe: balanceflow run {cmd_name}")
-        from balanceflow.names import closest
-
         guess = closest(cmd_name, COMMANDS)
         hint = f" Did you mean `{guess}`?" if guess else ""
         raise click.UsageError(f"There is no command `{cmd_name}`.{hint}", ctx)

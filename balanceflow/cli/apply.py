@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -22,7 +23,7 @@ _READ_KEYS = (
 
 @click.command("apply")
 @options.recipe
-@click.argument("new")
+@click.argument("new", type=os.path.expanduser)
 @click.option(
     "-o", "--output", "out", required=True, type=options.PATH, metavar="OUT", help="File to write."
 )
@@ -49,19 +50,17 @@ def command(
     recipe: Path,
     new: str,
     out: Path,
-    format: str | None,
     reading: tuple[str, ...],
-    accept_shift: bool,
     overrides: tuple[str, ...],
     plugins: tuple[Path, ...],
     as_json: bool,
+    **settings: Any,
 ) -> None:
     """Give new rows the column steps that the test rows had.
 
     It uses the recipe's fitted file. NEW needs no target, and no row is added or dropped.
     """
     from balanceflow.io.write.staging import Staging
-    from balanceflow.lock import lock_path
     from balanceflow.recipe import load_recipe
     from balanceflow.registry import Registry
 
@@ -70,16 +69,11 @@ def command(
         plan = load_recipe(recipe, registry, overrides, may_lack_source=True)
         from balanceflow.apply.from_file import apply
 
-        staging.protect(lock_path(recipe.absolute()), "the lock")
         asked = read_options(reading, registry)
-        applied = apply(
-            plan, new, out, staging, format=format, reading=asked, accept_shift=accept_shift
-        )
+        applied = apply(plan, new, out, staging, reading=asked, **settings)
         staging.commit()
-    for note in applied.notes:
-        output.note(note)
-    if output.on_terminal():
-        output.say(f"Wrote {output.plural(applied.rows, 'row')} to {output.short_path(out)}")
+    output.notes(applied.notes)
+    output.remark(f"Wrote {output.plural(applied.rows, 'row')} to {output.short_path(out)}")
     if as_json:
         output.print_json({"output": str(out), **vars(applied)})
 
@@ -99,9 +93,9 @@ def read_options(reading: tuple[str, ...], registry: Registry) -> dict[str, Any]
             )
         if key in ("names", "missing"):
             given[key] = [each.strip() for each in value.strip("[]").split(",")]
+        elif key in ("header", "last_year") and value.isdecimal():
+            given[key] = int(value)
         else:
-            given[key] = (
-                int(value) if key in ("header", "last_year") and value.isdecimal() else value
-            )
+            given[key] = value
     [load] = plan_steps([{"load": {"path": "new", **given}}], registry)
     return {key: getattr(options_of(load), key) for key in given}

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import glob
-import os
 from dataclasses import asdict
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,25 +16,8 @@ if TYPE_CHECKING:
     from balanceflow.registry import Registry
 
 
-def _expanded(context: click.Context, _: click.Parameter, paths: tuple[Path, ...]) -> list[Path]:
-    """Windows' shells leave patterns to the program.
-
-    Click could expand every argument, but that would spoil the glob of `apply` and `--set` values.
-    """
-    recipes = []
-    for path in paths:
-        found = [] if os.path.lexists(path) else glob.glob(os.path.expanduser(path), recursive=True)
-        recipes += [Path(each) for each in sorted(found)] or [path]
-    return recipes
-
-
-recipes_argument = click.argument(
-    "recipes", nargs=-1, required=True, type=options.PATH, metavar="RECIPE...", callback=_expanded
-)
-
-
 @click.command("check")
-@recipes_argument
+@options.recipes
 @click.option(
     "--data", is_flag=True, help="Also read the data: check columns and labels, and plan counts."
 )
@@ -66,9 +47,8 @@ def command(
     errors = [result["error"] for result in results if not result["ok"]]
     worst = max(errors, key=lambda error: error["status"], default=None)
     if as_json:
-        output.print_json(
-            {"ok": not worst, "recipes": results} | ({"error": worst} if worst else {})
-        )
+        failure = {"error": worst} if worst else {}
+        output.print_json({"ok": not worst, "recipes": results, **failure})
     if worst:
         raise click.exceptions.Exit(worst["status"])
 
@@ -84,8 +64,7 @@ def _check(
     except BalanceflowError as error:
         failures.report(error)
         return {"ok": False, "error": failures.error_object(error)}
-    if output.on_terminal():
-        output.say(f"{recipe}: valid, {output.plural(len(plan.steps), 'step')}")
+    output.remark(f"{recipe}: valid, {output.plural(len(plan.steps), 'step')}")
     return {"ok": True, "steps": steps}
 
 
@@ -100,7 +79,5 @@ def _planned_counts(plan: Plan) -> list[dict[str, Any]]:
     with bars.working():
         forecasts = preview(plan)
     show_forecasts(forecasts)
-    for forecast in forecasts:
-        for note in forecast.notes:
-            output.note(f"{forecast.step}: {note}")
+    output.notes(f"{each.step}: {note}" for each in forecasts for note in each.notes)
     return [asdict(forecast) for forecast in forecasts]

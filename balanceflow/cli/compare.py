@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from pathlib import Path
+from typing import Any
 
 import click
 
@@ -20,16 +20,7 @@ from balanceflow.cli import bars, options, output
 @options.plugins
 @options.jobs
 @options.as_json
-def command(
-    recipe: Path,
-    report: Path | None,
-    test: bool,
-    dask: str | None,
-    overrides: tuple[str, ...],
-    plugins: tuple[Path, ...],
-    jobs: int | None,
-    as_json: bool,
-) -> None:
+def command(overrides: tuple[str, ...], as_json: bool, **settings: Any) -> None:
     """Find out whether a recipe's resampling helps.
 
     Cross-validates it against no resampling, class weights, a tuned threshold and other samplers,
@@ -38,17 +29,13 @@ def command(
     from balanceflow.judge_recipe import judge
 
     with bars.working():
-        judgement = judge(
-            recipe, test=test, set=overrides, plugins=plugins, jobs=jobs, report=report, dask=dask
-        )
-    for note in judgement.notes:
-        output.note(note)
+        judgement = judge(set=overrides, **settings)
+    output.notes(judgement.notes)
     if as_json:
         output.print_json(judgement.as_json())
     else:
         from balanceflow.cli.verdict import show_judgement
 
         show_judgement(judgement)
-    if output.on_terminal():
-        for path in judgement.outputs:
-            output.say(f"Wrote {output.short_path(path)}")
+    for path in judgement.outputs:
+        output.remark(f"Wrote {output.short_path(path)}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterator
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -22,7 +22,7 @@ _MOST_RELATIVES = 10
 @click.command("explain", context_settings={"ignore_unknown_options": True})
 @options.recipe
 @click.argument("row")
-@click.option("--dask", metavar="ADDRESS", help="Hold the table on this Dask cluster.")
+@options.dask
 @options.overrides
 @options.plugins
 @options.jobs
@@ -30,11 +30,10 @@ _MOST_RELATIVES = 10
 def command(
     recipe: Path,
     row: str,
-    dask: str | None,
     overrides: tuple[str, ...],
     plugins: tuple[Path, ...],
-    jobs: int | None,
     as_json: bool,
+    **settings: Any,
 ) -> None:
     """Say where a row came from, or which step removed it.
 
@@ -48,14 +47,12 @@ def command(
 
     with bars.working():
         plan = load_recipe(recipe, Registry(plugins), overrides, may_lack_source=True)
-        found = run_recipe.explain(plan, row, jobs=jobs, dask=dask)
+        found = run_recipe.explain(plan, row, **settings)
     for warning in found.warnings:
         output.say(f"Warning: {warning}")
     if as_json:
-        output.print_json(
-            found.row
-            | {"ancestors": found.ancestors, "cells": found.cells, "warnings": found.warnings}
-        )
+        more = {"ancestors": found.ancestors, "cells": found.cells, "warnings": found.warnings}
+        output.print_json(found.row | more)
         return
     rows = {each["row"]: each for each in (found.row, *found.ancestors)}
     for line in _tree(found.row, rows, "", 0, set()):
@@ -126,7 +123,7 @@ def _show_cells(found: Explanation) -> None:
     for table in tables:
         names = next(iter(table.values()))
         lines = ([name, *(_spelt(view[name]) for view in table.values())] for name in names)
-        output.show("", plain_table(["column", *table], lines), stream=sys.stdout)
+        output.show("", plain_table([["column", *table], *lines]), stream=sys.stdout)
 
 
 def _spelt(cell: object) -> str:

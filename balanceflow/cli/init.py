@@ -43,7 +43,7 @@ def command(
     from balanceflow.cli.drafting import init
 
     with bars.working():
-        profile = init(data, target, recipe, overrides, replace=force)
+        profile = init(data, target, recipe, overrides, force)
     if as_json:
         found = asdict(profile)
         for column in found["columns"]:
@@ -51,8 +51,7 @@ def command(
         output.print_json({"recipe": str(recipe), **found})
     else:
         _show(profile)
-    for note in (*profile.notes, *profile.remarks):
-        output.note(note)
+    output.notes([*profile.notes, *profile.remarks])
     output.say(f"Wrote {recipe}. Next: balanceflow run {recipe}")
 
 
@@ -67,9 +66,9 @@ def _show(profile: TableSummary) -> None:
     classes = [[label, f"{n:,}", f"{n / labelled:.1%}"] for label, n in profile.classes.items()]
     output.show(
         f"{output.plural(profile.rows, 'row')}, {output.plural(len(columns), 'column')}\n",
-        plain_table(["column", "type", "missing", "distinct", "role"], columns, right=(2, 3)),
+        plain_table([["column", "type", "missing", "distinct", "role"], *columns], right=(2, 3)),
         "",
-        plain_table(["class", "rows", "share"], classes, right=(1, 2)),
+        plain_table([["class", "rows", "share"], *classes], right=(1, 2)),
         "",
         stream=sys.stdout,
     )

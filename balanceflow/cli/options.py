@@ -2,14 +2,40 @@
 
 from __future__ import annotations
 
+import glob
+import os
 from pathlib import Path
+from typing import Any
 
 import click
 
+
+class _UserPath(click.Path):
+    """A shell leaves `~` alone in `--output=~/rows.csv`, and on Windows everywhere."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        return super().convert(os.path.expanduser(value), param, ctx)
+
+
+def _expanded(context: click.Context, _: click.Parameter, paths: tuple[Path, ...]) -> list[Path]:
+    """Windows' shells leave patterns to the program.
+
+    Click could expand every argument, but that would spoil the glob of `apply` and `--set` values.
+    """
+    recipes = []
+    for path in paths:
+        found = [] if os.path.lexists(path) else glob.glob(str(path), recursive=True)
+        recipes += [Path(each) for each in sorted(found)] or [path]
+    return recipes
+
+
 # The loader has the better message for a file that is missing or cannot be read.
-PATH = click.Path(path_type=Path, readable=False)
+PATH = _UserPath(path_type=Path, readable=False)
 
 recipe = click.argument("recipe", type=PATH)
+recipes = click.argument(
+    "recipes", nargs=-1, required=True, type=PATH, metavar="RECIPE...", callback=_expanded
+)
 as_json = click.option(
     "--json", "as_json", is_flag=True, help="Print one JSON object on standard output."
 )
@@ -34,3 +60,4 @@ jobs = click.option(
     metavar="N",
     help="Cores to use; all by default. The result is the same for any number.",
 )
+dask = click.option("--dask", metavar="ADDRESS", help="Hold the table on this Dask cluster.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import re
 import sys
+from collections.abc import Iterable
 from contextlib import AbstractContextManager, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
@@ -37,14 +38,21 @@ def say(message: str = "") -> None:
     print(harmless(message), file=sys.stderr, flush=True)
 
 
-def note(message: str) -> None:
-    """Wrapped on a terminal; one line each in a log."""
-    text = cell(f"Note: {message}")
+def remark(message: str) -> None:
+    """As `say`, for what only a person at a terminal wants to be told."""
     if on_terminal():
-        text.stylize("yellow", 0, len("Note:"))
-        show(text)
-    else:
-        say(text.plain)
+        say(message)
+
+
+def notes(messages: Iterable[str]) -> None:
+    """Wrapped on a terminal; one line each in a log."""
+    for message in messages:
+        text = cell(f"Note: {message}")
+        if on_terminal():
+            text.stylize("yellow", 0, len("Note:"))
+            show(text)
+        else:
+            say(text.plain)
 
 
 def print_json(value: Any) -> None:

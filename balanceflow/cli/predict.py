@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -24,13 +25,12 @@ def command(
     new: str,
     out: Path,
     model: str | None,
-    format: str | None,
     reading: tuple[str, ...],
-    accept_shift: bool,
     overrides: tuple[str, ...],
     plugins: tuple[Path, ...],
     jobs: int | None,
     as_json: bool,
+    **settings: Any,
 ) -> None:
     """Fit a model after the recipe's steps, and score new rows.
 
@@ -41,7 +41,7 @@ def command(
     from balanceflow.recipe import load_recipe
     from balanceflow.registry import Registry
 
-    registry, out = Registry(plugins), out.expanduser().absolute()
+    registry, out = Registry(plugins), out.absolute()
     with bars.working(), threads.limited_to(jobs), Staging() as staging:
         plan = load_recipe(recipe, registry, overrides)
         if model is not None:
@@ -52,19 +52,9 @@ def command(
         from balanceflow.compare.predicting import predict
 
         asked = apply.read_options(reading, registry)
-        found = predict(
-            plan,
-            registry,
-            new,
-            out,
-            staging,
-            format=format,
-            reading=asked,
-            accept_shift=accept_shift,
-        )
+        found = predict(plan, registry, new, out, staging, reading=asked, **settings)
         staging.commit()
-    for note in found.notes:
-        output.note(note)
+    output.notes(found.notes)
     point = found.operating_point
     if as_json:
         facts = vars(found) | {"operating_point": point.as_json(list(found.decisions))}

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -24,20 +25,13 @@ _STEP_KEYS = ("step", "classes", "validation_rows", "test_rows", "seconds", "not
 @click.option(
     "--report", type=options.PATH, metavar="FILE.html", help="Also write a page about the run."
 )
-@click.option("--dask", metavar="ADDRESS", help="Hold the table on this Dask cluster.")
+@options.dask
 @options.overrides
 @options.plugins
 @options.jobs
 @options.as_json
 def command(
-    recipe: Path,
-    locked: bool,
-    report: Path | None,
-    dask: str | None,
-    overrides: tuple[str, ...],
-    plugins: tuple[Path, ...],
-    jobs: int | None,
-    as_json: bool,
+    recipe: Path, overrides: Sequence[str], plugins: Sequence[Path], as_json: bool, **settings: Any
 ) -> None:
     """Run a recipe and write its outputs and its lock.
 
@@ -52,7 +46,7 @@ def command(
     before = _written_at(lock)
     with bars.working():
         plan = load_recipe(recipe, Registry(plugins), overrides)
-        result = run_recipe.run_plan(plan, jobs=jobs, locked=locked, report=report, dask=dask)
+        result = run_recipe.run_plan(plan, **settings)
     _summarise(result, lock if _written_at(lock) != before else None)
     if as_json:
         output.print_json(_as_json(result))
@@ -63,19 +57,17 @@ def _written_at(path: Path) -> int | None:
 
 
 def _summarise(result: Result, new_lock: Path | None) -> None:
-    notes = [*result.notes, *(f"{s.step}: {note}" for s in result.steps for note in s.notes)]
     if output.on_terminal():
         from balanceflow.cli.counts import show_counts
 
         show_counts(result.steps)
         output.say()
-    for note in notes:
-        output.note(note)
-    if output.on_terminal():
-        for path in [*result.outputs, *([new_lock] if new_lock else [])]:
-            output.say(f"Wrote {output.short_path(path)}")
-        if not result.outputs:
-            output.say("No table was written. Add `- export: FILE` to keep the rows.")
+    output.notes(result.notes)
+    output.notes(f"{step.step}: {note}" for step in result.steps for note in step.notes)
+    for path in filter(None, [*result.outputs, new_lock]):
+        output.remark(f"Wrote {output.short_path(path)}")
+    if not result.outputs:
+        output.remark("No table was written. Add `- export: FILE` to keep the rows.")
 
 
 def _as_json(result: Result) -> dict[str, Any]:

@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from balanceflow.cli import options, output
-from balanceflow.cli.check import recipes_argument
 from balanceflow.errors import LockMismatch
 
 if TYPE_CHECKING:
@@ -19,7 +18,7 @@ _MOST_SHOWN = 20
 
 
 @click.command("status")
-@recipes_argument
+@options.recipes
 @click.option("--skip-outputs", is_flag=True, help="Ignore the outputs, as in a fresh checkout.")
 @options.plugins
 @options.as_json
@@ -58,5 +57,4 @@ def _show(recipe: Path, status: Status) -> None:
         output.say(f"Fix: {status.fix}")
     else:
         output.say(f"{recipe}: nothing differs from {status.lock.name}.")
-    for note in status.notes:
-        output.note(note)
+    output.notes(status.notes)

@@ -1,28 +1,37 @@
-"""A plain table of users' text."""
+"""Plain tables of users' text."""
 
 from __future__ import annotations
 
-from collections.abc import Container, Iterable, Sequence
-from typing import Literal
+from collections.abc import Container, Sequence
+from itertools import accumulate
+from typing import Literal, TextIO
 
 from rich import box
 from rich.table import Table
 from rich.text import Text
 
-from balanceflow.cli.output import cell
+from balanceflow.cli.output import cell, console
+
+Grid = Sequence[Sequence[str | Text]]
+"""Rows of cells, the first of which holds the headings."""
+
+_GAP = 2
 
 
-def plain_table(
-    headings: Sequence[str | Text],
-    rows: Iterable[Sequence[str | Text]],
-    right: Container[int] = (),
-    widest: int | None = None,
-) -> Table:
+def plain_table(grid: Grid, right: Container[int] = (), widest: int | None = None) -> Table:
     """`right` holds the positions of the columns that are aligned to the right."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False)
-    for position, heading in enumerate(headings):
+    for position, heading in enumerate(grid[0]):
         justify: Literal["left", "right"] = "right" if position in right else "left"
         table.add_column(cell(heading), justify=justify, overflow="fold", max_width=widest)
-    for row in rows:
+    for row in grid[1:]:
         table.add_row(*map(cell, row))
     return table
+
+
+def columns_that_fit(grid: Grid, stream: TextIO | None = None, widest: int | None = None) -> int:
+    """How many of the first columns the terminal has room for."""
+    widths = (max(cell(each).cell_len for each in column) for column in zip(*grid, strict=True))
+    ends = accumulate(min(width, widest or width) + _GAP for width in widths)
+    room = console(stream).width + _GAP
+    return sum(end <= room for end in ends)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import sys
-from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from rich.console import RenderableType
@@ -12,7 +11,7 @@ from rich.text import Text
 
 from balanceflow.cli import output
 from balanceflow.cli.output import cell
-from balanceflow.cli.tables import plain_table
+from balanceflow.cli.tables import columns_that_fit, plain_table
 from balanceflow.compare.metrics import BLIND_TO_THRESHOLD, LOWER_IS_BETTER
 from balanceflow.compare.results import ErrorPoint, per_class, shown
 from balanceflow.io.secrets import hide_passwords
@@ -27,13 +26,8 @@ _STYLES = {"better": "green", "worse": "red", "tie": "dim"}
 
 
 def show_judgement(judgement: Judgement) -> None:
-    advice, metric = judgement.recommendation, judgement.metric
-    key = f"Score: {metric}; a guess gets {shown(metric, judgement.by_chance)}."
-    key += " Lower is better." * (metric in LOWER_IS_BETTER)
-    key += " No threshold can change it." * (metric in BLIND_TO_THRESHOLD)
-    key += " All are calibrated, and all but `none` have a tuned threshold." * (not judgement.rare)
-    key += " Intervals: 95% or wider."
-    blocks: list[RenderableType] = [cell(judgement.method), cell(key), ""]
+    advice = judgement.recommendation
+    blocks: list[RenderableType] = [cell(judgement.method), cell(_key(judgement)), ""]
     for model in judgement.models:
         blocks += [_table(judgement, model), ""]
     failures = {entry.name: entry.failure for entry in judgement.entries if entry.failure}
@@ -53,17 +47,29 @@ def show_judgement(judgement: Judgement) -> None:
     output.show(*blocks, stream=sys.stdout)
 
 
+def _key(judgement: Judgement) -> str:
+    metric = judgement.metric
+    key = f"Score: {metric}; a guess gets {shown(metric, judgement.by_chance)}."
+    if metric in LOWER_IS_BETTER:
+        key += " Lower is better."
+    if metric in BLIND_TO_THRESHOLD:
+        key += " No threshold can change it."
+    if not judgement.rare:
+        key += " All are calibrated, and all but `none` have a tuned threshold."
+    return f"{key} Intervals: 95% or wider."
+
+
 def _test(test: HeldOutResult, labels: list[str]) -> list[RenderableType]:
     rows = [
         [name, *(shown(name, x) for x in vars(each).values())]
         for name, each in test.metrics.items()
     ]
-    return [
-        *("", cell(f"On the {test.rows:,} test rows", "bold"), cell(test.operating_point.outcome)),
-        *[cell(test.caution, "yellow")] * bool(test.caution),
-        *("", plain_table(["metric", "score", "95% from", "to"], rows, right={1, 2, 3})),
-        *_classes(test.operating_point, labels),
-    ]
+    blocks: list[RenderableType] = ["", cell(f"On the {test.rows:,} test rows", "bold")]
+    blocks.append(cell(test.operating_point.outcome))
+    if test.caution:
+        blocks.append(cell(test.caution, "yellow"))
+    table = plain_table([["metric", "score", "95% from", "to"], *rows], right={1, 2, 3})
+    return [*blocks, "", table, *_classes(test.operating_point, labels)]
 
 
 def _classes(point: OperatingPoint | ErrorPoint, labels: list[str]) -> list[RenderableType]:
@@ -75,41 +81,27 @@ def _classes(point: OperatingPoint | ErrorPoint, labels: list[str]) -> list[Rend
     for (label, x), counts in zip(listed, point.confusion, strict=False):
         figures = [f"{x['rows']:,.0f}", f"{x['recall']:.3f}", f"{x['precision']:.3f}"]
         grid.append([label, *figures, *(f"{n:,.0f}" for n in counts[: len(listed)])])
-    cells = [list(map(cell, row)) for row in grid]
-    width = len(grid[0]) if _fitting(cells) == len(grid[0]) else 4
-    heading, *rows = (row[:width] for row in cells)
-    blocks: list[RenderableType] = ["", plain_table(heading, rows, right=range(1, width))]
-    return blocks + ["`--json` has the whole confusion matrix."] * (width < len(labels) + 4)
-
-
-def _fitting(grid: list[list[Text]]) -> int:
-    """How many columns the terminal has room for."""
-    widths = accumulate(max(x.cell_len for x in column) + 2 for column in zip(*grid, strict=True))
-    room = output.console(sys.stdout).width + 2
-    return sum(width <= room for width in widths)
+    if columns_that_fit(grid, sys.stdout) < len(grid[0]):
+        grid = [row[:4] for row in grid]
+    table, is_whole = plain_table(grid, range(1, len(grid[0]))), len(grid[0]) == len(labels) + 4
+    return ["", table] if is_whole else ["", table, "`--json` has the whole confusion matrix."]
 
 
 def _table(judgement: Judgement, model: str) -> Table:
-    metric = judgement.metric
+    advice, metric = judgement.recommendation, judgement.metric
     others = [name for name in (_ERRORS_SHOWN if judgement.rare else _ALSO_SHOWN) if name != metric]
-    grid = [[cell(each) for each in (model, "score", "against none", "", *others)]]
+    grid: list[list[str | Text]] = [[model, "score", "against none", "", *others]]
     for entry in judgement.of_model(model):
-        wins = (
-            judgement.recommendation.conclusive
-            and entry.name == judgement.recommendation.by_model[model]
-        )
-        row = [cell(entry.name, "bold" if wins else "")]
+        wins = advice.conclusive and entry.name == advice.by_model[model]
+        name = cell(entry.name, "bold" if wins else "")
         if entry.failure:
-            grid.append([*row, cell("failed", "red"), *[cell("")] * (len(others) + 2)])
+            grid.append([name, cell("failed", "red"), "", "", *("" for _ in others)])
             continue
-        row.append(cell(shown(metric, entry.deployed(metric).mean())))
+        score, *other_scores = (shown(x, entry.deployed(x).mean()) for x in (metric, *others))
+        interval, verdict = "", cell("")
         if gap := entry.difference:
             interval = f"{shown(metric, gap.mean, '+')} ± {shown(metric, gap.high - gap.mean)}"
-            row += [cell(interval), cell(gap.verdict, _STYLES[gap.verdict])]
-        else:
-            row += [cell(""), cell("")]
-        grid.append(row + [cell(shown(x, entry.deployed(x).mean())) for x in others])
-
-    width = max(4, _fitting(grid))
-    heading, *rows = (row[:width] for row in grid)
-    return plain_table(heading, rows, right={1, 2, *range(4, width)})
+            verdict = cell(gap.verdict, _STYLES[gap.verdict])
+        grid.append([name, score, interval, verdict, *other_scores])
+    width = max(4, columns_that_fit(grid, sys.stdout))
+    return plain_table([row[:width] for row in grid], right={1, 2, *range(4, width)})

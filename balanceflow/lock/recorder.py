@@ -166,8 +166,10 @@ class Recorder:
 
     def _effect(self) -> list[str]:
         """The first step that gave other rows, if any."""
-        effects = [self._in_rows(key) for key in self._steps if key in self._earlier_steps]
-        return [effect for effect in effects if effect][:1]
+        for key in self._steps:
+            if key in self._earlier_steps and (effect := self._in_rows(key)):
+                return [effect]
+        return []
 
     def _in_rows(self, key: StepKey) -> str:
         # Another release may add to the fitted file, which follows from the rows and settings.

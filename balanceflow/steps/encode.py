@@ -112,10 +112,8 @@ def encode(
                     f"One-hot encoding {name!r} would make {len(levels):,} columns.",
                     "Use `method: target` or `method: frequency` for it, or set `max_levels`.",
                 )
-            endings = [*levels, *(["missing"] if has_missing else [])]
-            fitted[name]["names"] = [
-                toolkit.unused_name(f"{name}_{ending}", taken) for ending in endings
-            ]
+            endings = [*levels, "missing"] if has_missing else levels
+            fitted[name]["names"] = [toolkit.unused_name(f"{name}_{x}", taken) for x in endings]
     if orders:
         raise bf.DataError(
             f"`order` names {toolkit.listing(orders)}, which this step does not encode.",
@@ -137,8 +135,7 @@ def _by_statistic(
 ) -> dict[str, Any]:
     """A line of values for each level, then for a missing value, then for any other level."""
     match, real, count = toolkit.Matcher("category", levels), ~table.is_new, len(levels) + 2
-    coded = partial(_codes, match=match)
-    level = table.summarise({name: coded})[name]
+    level = table.summarise({name: partial(_codes, match=match)})[name]
     if method == "frequency":
         shares = np.bincount(level[real], minlength=count) / np.count_nonzero(real)
         return {"names": [name], "values": shares[:, None]}

@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
 
+_KINDS = ["integer", "number", "category"]
+"""From the narrowest."""
 _CODE = re.compile(r"[+-]?0\d+(?:[.,]\d+)?|\+[1-9]\d{7,}")
 """Digits that would lose a leading zero or plus sign as a number."""
 
@@ -53,13 +55,12 @@ def replace(
     for written, changes in values.items():
         name = table.find(written)
         match, new = table.matching(name, list(changes)), list(changes.values())
-        tally = partial(_tally, match=match)
-        present, others = table.summarise({name: tally})[name]
+        present, others = table.summarise({name: partial(_tally, match=match)})[name]
         if absent := [repr(old) for index, old in enumerate(changes) if index not in present]:
             table.note(f"No training row has {toolkit.listing(absent)} in {name}.")
         stays_text = match.type == "category" and name in table.declared
         kinds = {others, *(_kind_of(text) for text in new if text is not None)}
-        result = max(kinds, key=["integer", "number", "category"].index)
+        result = max(kinds, key=_KINDS.index)
         fitted[name] = {
             "type": match.type,
             "as_typed": match.as_typed,
@@ -76,7 +77,7 @@ def _tally(column: pd.Series, match: toolkit.Matcher) -> tuple[set[int], str]:
     if match.type != "category":
         return set(np.unique(found)), "integer" if match.type == "integer" else "number"
     kinds = {_kind_of(str(value)) for value in column[found < 0].dropna().unique()}
-    return set(np.unique(found)), next((x for x in ("category", "number") if x in kinds), "integer")
+    return set(np.unique(found)), max(kinds, key=_KINDS.index, default="integer")
 
 
 def _kind_of(text: str) -> str:

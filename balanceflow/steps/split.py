@@ -59,8 +59,8 @@ def _check(given: Mapping[str, Any], after_split: bool) -> None:
             "Write it as in `values: {test: [2024], validation: [2023]}`.",
             key="values",
         )
-    shares = [given.get("test", 0 if given.keys() & {"column", "cutoff"} else 0.2)]
-    if sum(x for x in (*shares, given.get("validation", 0)) if x < 1) >= 1:
+    test = given.get("test", 0 if given.keys() & {"column", "cutoff"} else 0.2)
+    if sum(x for x in (test, given.get("validation", 0)) if x < 1) >= 1:
         raise bf.ParameterError(
             "`test` and `validation` leave no training rows.", "Lower them.", key="validation"
         )

@@ -77,6 +77,20 @@ def test_patterns_that_the_shell_left_alone_are_expanded(cli):
     assert cli("status", "*.yaml").err.count("There is no lock") == 2
 
 
+def test_a_home_folder_that_the_shell_left_alone_is_expanded(cli, table, folder, monkeypatch):
+    for name in ("HOME", "USERPROFILE"):
+        monkeypatch.setenv(name, str(folder))
+    assert cli("init", "~/a.csv", "--target", "y", "--output=~/new.yaml").status == 0
+    assert cli("check", "~/new.yaml").status == 0
+    assert cli("run", "~/r.yaml").status == 0
+    Path("r.yaml").write_text(Path("r.yaml").read_text() + "  - export: {fitted: f.json}\n")
+    assert cli("run", "r.yaml").status == 0
+    assert cli("apply", "r.yaml", "~/a.csv", "--output=~/new.csv").status == 0
+    assert Path("new.csv").exists()
+    assert not Path("~").exists()
+    assert "overwrite" in cli("apply", "r.yaml", "~/new.csv", "--output=~/new.csv").err
+
+
 def test_steps_lists_every_step_within_the_width(cli):
     out = cli("steps").out
     assert set(Registry().built_in) <= set(re.findall(r"(?m)^  (\w+) ", out))

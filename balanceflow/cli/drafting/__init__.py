@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import dataclasses
 import os
 from collections.abc import Sequence
-from contextlib import nullcontext, suppress
+from dataclasses import replace
 from pathlib import Path
 
 import yaml
@@ -24,9 +23,9 @@ from balanceflow.table.engine import Engine
 
 
 def init(
-    data: Path, target: str, recipe: Path, overrides: Sequence[str] = (), replace: bool = False
+    data: Path, target: str, recipe: Path, overrides: Sequence[str], force: bool
 ) -> TableSummary:
-    if recipe.exists() and not replace:
+    if recipe.exists() and not force:
         raise RecipeError(
             f"{recipe} is already there.", "Name another file with -o, or replace it with --force."
         )
@@ -46,7 +45,7 @@ def init(
         source = plan.steps[0]
         defaults = {each.name: each.default for each in source.step.parameters()}
         given = {key: value for key, value in source.parameters.items() if value != defaults[key]}
-        draft = yaml.safe_load(draft_recipe(profile, plan, given, recipe))
+        draft = yaml.safe_load(draft_recipe(profile, plan, given, recipe, folds=None))
         folds = _fewer_folds(load_recipe(draft, Registry()))
         given["path"] = _seen_from(recipe, data)
         for key in source.held_out:
@@ -67,10 +66,13 @@ def _fewer_folds(plan: Plan) -> int | None:
             "If an id is a feature, declare its type, as in --set load.types={COLUMN: integer}.",
         )
     for folds in range(plan.compare.folds, 1, -1):
-        fewer = dataclasses.replace(plan, compare=dataclasses.replace(plan.compare, folds=folds))
-        with suppress(DataError) if folds > 2 else nullcontext():
+        fewer = replace(plan, compare=replace(plan.compare, folds=folds))
+        try:
             cut_folds(fork.state, [], fewer, Engine(), lambda note: None)
             break
+        except DataError:
+            if folds == 2:
+                raise
     return None if folds == plan.compare.folds else folds
 
 

@@ -14,6 +14,9 @@ from balanceflow.cli.drafting.table_summary import TableSummary
 from balanceflow.names import listing
 from balanceflow.recipe.plan import RECIPE_VERSION, Plan
 
+_OPENING = (
+    "# Run this with `balanceflow run`; `balanceflow compare` says whether the sampling helps."
+)
 _LARGE_TABLE = 50_000
 _ENOUGH_OF_A_CLASS = 2_000
 _FEWEST_TO_BLEND = 5
@@ -31,44 +34,17 @@ _TYPE_REASONS = {
 
 
 def draft_recipe(
-    profile: TableSummary,
-    plan: Plan,
-    load: Mapping[str, Any],
-    recipe: Path,
-    folds: int | None = None,
+    profile: TableSummary, plan: Plan, load: Mapping[str, Any], recipe: Path, folds: int | None
 ) -> str:
-    carry = {
-        x.name: x.reason for x in profile.columns if x.reason and x.type not in ("date", "other")
-    }
-    carry |= dict.fromkeys(plan.carry, "as you asked")
-    lines = [
-        "# Run this with `balanceflow run`; `balanceflow compare` says whether the sampling helps.",
-        f"version: {RECIPE_VERSION}",
-        f"target: {flow(profile.target.name)}",
-        f"seed: {plan.seed}",
-    ]
-    if profile.rare:
-        lines.append(
-            "# The target is continuous. Say which of its values matter, as in {above: X}."
-        )
-        lines.append(f"rare: {flow(profile.rare)}")
-    elif profile.target.type == "integer" and len(profile.classes) > _FEW_CLASSES:
-        lines.append("# If these numbers are an amount and not classes, add `rare: {above: X}`.")
-    for key in "distance", "values", "weight":
-        if getattr(plan, key) != getattr(Plan, key):
-            lines.append(f"{key}: {flow(getattr(plan, key))}")
-    if carry:
-        lines.append("carry:  # these travel with their rows and are not features")
-        lines += (f"  - {flow(name)}  # {reason}" for name, reason in carry.items())
-    lines += (f"# {remark}" for remark in profile.remarks)
+    held_out = plan.steps[0].held_out
     steps = [
         *_loading(profile, load),
         *_cleaning(profile),
-        *(() if plan.steps[0].held_out else _splitting(profile)),
+        *(() if held_out else _splitting(profile)),
         *_sampling(profile),
-        *_exporting(recipe, plan.steps[0].held_out or ["test"]),
+        *_exporting(recipe, held_out or ["test"]),
     ]
-    lines += ["steps:", *(f"  {line}".rstrip() for line in steps)]
+    lines = [*_keys(profile, plan), "steps:", *(f"  {line}".rstrip() for line in steps)]
     if folds:
         lines += ["", f"compare: {{folds: {folds}}}  # the smallest class is too small for more"]
     return "\n".join([*lines, ""])
@@ -84,15 +60,34 @@ def flow(value: object) -> str:
     return str(text[1:-1])
 
 
+def _keys(profile: TableSummary, plan: Plan) -> Iterator[str]:
+    yield _OPENING
+    yield f"version: {RECIPE_VERSION}"
+    yield f"target: {flow(profile.target.name)}"
+    yield f"seed: {plan.seed}"
+    if profile.rare:
+        yield "# The target is continuous. Say which of its values matter, as in {above: X}."
+        yield f"rare: {flow(profile.rare)}"
+    elif profile.target.type == "integer" and len(profile.classes) > _FEW_CLASSES:
+        yield "# If these numbers are an amount and not classes, add `rare: {above: X}`."
+    for key in "distance", "values", "weight":
+        if getattr(plan, key) != getattr(Plan, key):
+            yield f"{key}: {flow(getattr(plan, key))}"
+    carried = (x for x in profile.columns if x.reason and x.type not in ("date", "other"))
+    if carry := {x.name: x.reason for x in carried} | dict.fromkeys(plan.carry, "as you asked"):
+        yield "carry:  # these travel with their rows and are not features"
+        yield from (f"  - {flow(name)}  # {reason}" for name, reason in carry.items())
+    yield from (f"# {remark}" for remark in profile.remarks)
+
+
 def _loading(profile: TableSummary, load: Mapping[str, Any]) -> Iterator[str]:
     yield "# Types, as read from the values. Overrule one under `types`."
     for type, reason in _TYPE_REASONS.items():
         if names := [x.name for x in profile.columns if x.type == type and not x.declared]:
             text = f"{type} ({reason}): {listing(map(flow, names), 300)}"
             yield from (f"#   {line}" for line in textwrap.wrap(text, 92, subsequent_indent="  "))
-    yield from (
-        f"# {flow(note)[1:-1] if not note.isprintable() else note}" for note in profile.notes
-    )
+    for note in profile.notes:
+        yield f"# {note if note.isprintable() else flow(note)[1:-1]}"
     yield "- load:"
     yield from (f"    {key}: {flow(value)}" for key, value in load.items() if key != "types")
     types = [f"{flow(name)}: {type}" for name, type in load.get("types", {}).items()]
