@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from balanceflow.cli import output
 from balanceflow.cli.output import cell
-from balanceflow.cli.tables import Grid, columns_that_fit, plain_table
+from balanceflow.cli.tables import TextRows, columns_that_fit, plain_table
 
 if TYPE_CHECKING:
     from balanceflow.runner.execution import StepReport
@@ -27,7 +27,7 @@ def show_forecasts(steps: Sequence[Forecast]) -> None:
         output.notes([doubt])
 
 
-def _show(grid: Grid) -> None:
+def _show(grid: TextRows) -> None:
     """A line for each step where the classes fit side by side, or else a line for each class."""
     if columns_that_fit(grid, widest=_WIDEST_HEADING) < len(grid[0]):
         grid = [["class", *(row[0] for row in grid[1:])], *list(zip(*grid, strict=True))[1:]]
@@ -40,7 +40,7 @@ def _show(grid: Grid) -> None:
         grid = [[row[0], *row[stop:]] for row in grid]
 
 
-def _grid(steps: Sequence[StepReport | Forecast], heading: str, remarks: list[str]) -> Grid:
+def _grid(steps: Sequence[StepReport | Forecast], heading: str, remarks: list[str]) -> TextRows:
     labels = list(dict.fromkeys(label for step in steps for label in step.classes))
     held = [x for x in ("validation", "test") if getattr(steps[-1], f"{x}_rows") is not None]
     totals = [f"{part} rows" for part in ("train", *held)] if held else ["rows"]

@@ -12,13 +12,13 @@ from rich.text import Text
 
 from balanceflow.cli.output import cell, console
 
-Grid = Sequence[Sequence[str | Text]]
+TextRows = Sequence[Sequence[str | Text]]
 """Rows of cells, the first of which holds the headings."""
 
 _GAP = 2
 
 
-def plain_table(grid: Grid, right: Container[int] = (), widest: int | None = None) -> Table:
+def plain_table(grid: TextRows, right: Container[int] = (), widest: int | None = None) -> Table:
     """`right` holds the positions of the columns that are aligned to the right."""
     table = Table(box=box.SIMPLE_HEAD, show_edge=False, padding=(0, 0, 0, 1), pad_edge=False)
     for position, heading in enumerate(grid[0]):
@@ -29,7 +29,9 @@ def plain_table(grid: Grid, right: Container[int] = (), widest: int | None = Non
     return table
 
 
-def columns_that_fit(grid: Grid, stream: TextIO | None = None, widest: int | None = None) -> int:
+def columns_that_fit(
+    grid: TextRows, stream: TextIO | None = None, widest: int | None = None
+) -> int:
     """How many of the first columns the terminal has room for."""
     widths = (max(cell(each).cell_len for each in column) for column in zip(*grid, strict=True))
     ends = accumulate(min(width, widest or width) + _GAP for width in widths)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Literal
 
 from balanceflow.api.step import Param
-from balanceflow.recipe.plan import RECIPE_VERSION, Distance, NewValues, Plan
+from balanceflow.recipe.plan import RECIPE_VERSION, DistanceName, NewValues, Plan
 from balanceflow.registry.parameters import Schema, schema_for
 
 RECIPE: Schema = {
@@ -27,7 +27,7 @@ RECIPE: Schema = {
             str | None, Param("The column of sample weights, which is never a feature.")
         ),
         "distance": schema_for(
-            Distance,
+            DistanceName,
             Param("Numbers over their standard deviation, as they are, or by direction."),
             Plan.distance,
         ),

@@ -16,7 +16,7 @@ from balanceflow.recipe.compare_keys import Comparison
 from balanceflow.registry import Plugin
 
 RECIPE_VERSION = 1
-Distance = Literal["scaled", "raw", "cosine"]
+DistanceName = Literal["scaled", "raw", "cosine"]
 NewValues = Literal["realistic", "exact"]
 
 
@@ -75,7 +75,7 @@ class Plan:
     steps: tuple[PlannedStep, ...]
     seed: int = 0
     carry: tuple[str, ...] = ()
-    distance: Distance = "scaled"
+    distance: DistanceName = "scaled"
     weight: str | None = None
     values: NewValues = "realistic"
     rare: str | Mapping[str, float] | None = None
