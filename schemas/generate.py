@@ -10,7 +10,7 @@ import textwrap
 from pathlib import Path
 
 from balanceflow.recipe.editor_schema import editor_schema
-from balanceflow.recipe.reference import KINDS, StepHelp, help_for_all
+from balanceflow.recipe.reference import KINDS, ParameterHelp, StepHelp, help_for_all
 from balanceflow.registry import Registry
 
 ROOT = Path(__file__).resolve().parent.parent
@@ -21,7 +21,8 @@ OPENING = """\
 # Steps
 
 Every built-in step and its parameters. `balanceflow steps NAME` prints the same, for plugins too.
-[Recipes](recipes.md) says how steps are written and in what order.
+[Recipes](recipes.md) says how steps are written and in what order. A parameter marked *main* may
+follow the step's name directly, as in `drop: [notes]`.
 """
 
 
@@ -38,27 +39,40 @@ def reference_page(helps: list[StepHelp]) -> str:
     for kind, title in KINDS.items():
         if steps := [each for each in helps if each.kind == kind]:
             index.append(f"| {title} | {', '.join(f'[`{s.name}`](#{s.name})' for s in steps)} |")
-            sections += [f"## {title}", *map(section, steps)]
+            shared = shared_parameters(steps)
+            sections.append(f"## {title}")
+            if shared:
+                sections += ["Each of these steps also takes:", table(shared)]
+            sections += [section(step, shared) for step in steps]
     return "\n\n".join([OPENING.strip(), "\n".join(index), *sections]) + "\n"
 
 
-def section(step: StepHelp) -> str:
+def shared_parameters(steps: list[StepHelp]) -> list[ParameterHelp]:
+    """Those that every one of several steps has."""
+    first, *others = steps
+    return [x for x in first.parameters if others and all(x in y.parameters for y in others)]
+
+
+def section(step: StepHelp, shared: list[ParameterHelp]) -> str:
     blocks = [
         f"### {step.name}",
         *(each if "\n" in each else wrap(each) for each in step.paragraphs),
     ]
     if step.example:
         blocks.append(f"```yaml\n{step.example}\n```")
-    if step.parameters:
-        rows = ["| Parameter | Takes | Default | Meaning |", "|---|---|---|---|"]
-        for each in step.parameters:
-            default = "required" if each.required else each.default and f"`{each.default}`"
-            cells = [f"`{each.name}`", each.takes, default, each.description]
-            rows.append("| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |")
-        blocks.append("\n".join(rows))
-    if step.main:
-        blocks.append(f"`{step.main}` may follow `{step.name}:` directly.")
+    if own := [each for each in step.parameters if each not in shared]:
+        blocks.append(table(own, step.main))
     return "\n\n".join(blocks)
+
+
+def table(parameters: list[ParameterHelp], main: str | None = None) -> str:
+    rows = ["| Parameter | Takes | Default | Meaning |", "|---|---|---|---|"]
+    for each in parameters:
+        name = f"`{each.name}` *main*" if each.name == main else f"`{each.name}`"
+        default = "required" if each.required else each.default and f"`{each.default}`"
+        cells = [name, each.takes, default, each.description]
+        rows.append("| " + " | ".join(cell.replace("|", r"\|") for cell in cells) + " |")
+    return "\n".join(rows)
 
 
 def wrap(paragraph: str) -> str:
