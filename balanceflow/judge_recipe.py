@@ -5,7 +5,6 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -18,7 +17,6 @@ from balanceflow.recipe import load_recipe
 from balanceflow.registry import Registry
 
 if TYPE_CHECKING:
-    from balanceflow.compare.comparing import Workers
     from balanceflow.compare.results import Judgement
 
 
@@ -64,9 +62,7 @@ def judge(
             notes += stage.notes
             if page:
                 page(stage)
-        judgement = compare_from(
-            stage.state, plan, registry, _workers(dask), models=models, test=test
-        )
+        judgement = compare_from(stage.state, plan, registry, dask=dask, models=models, test=test)
         judgement.notes[:0] = notes
         if page and page_path:
             stopped = None
@@ -80,11 +76,3 @@ def judge(
             staging.commit()
             judgement.outputs.append(page_path)
     return judgement
-
-
-def _workers(address: str | None) -> Workers | None:
-    if address is None:
-        return None
-    from balanceflow.distributed import task_map
-
-    return partial(task_map, address)

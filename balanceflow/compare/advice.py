@@ -1,15 +1,17 @@
-"""Says what to do about the winner."""
+"""Says what to do about the winner, and where in the recipe."""
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping, Sequence
 
-from balanceflow.compare.candidates import BASELINES, as_yaml, samplers_named, where_to_paste
+from balanceflow.compare.candidates import BASELINES, Candidate, one_line, shared_steps
+from balanceflow.compare.folds import fold_steps
 from balanceflow.compare.metrics import BLIND_TO_THRESHOLD
 from balanceflow.compare.results import CandidateResult, Recommendation, shown
 from balanceflow.compare.significance import Referee
 from balanceflow.recipe.compare_keys import rebalances
-from balanceflow.recipe.plan import Plan
+from balanceflow.recipe.plan import Plan, PlannedStep
 
 _ENOUGH_REPEATS = 5
 _UNSAMPLED = ("none", "threshold")
@@ -42,22 +44,20 @@ def recommend(
     if doubt := _doubt(winner, ranked, samplers, referee, again):
         headline, reason, remedy = doubt
         if winner.name in _UNSAMPLED:
-            advice = "" if plan.rare else _warning(ranked)
+            advice = _warning(ranked, plan)
         advice = f"{remedy} Until then, no sampling is simplest. {advice}".strip()
-    reason += " No sampler was tried." * (not samplers)
+    if not samplers:
+        reason += " No sampler was tried."
     if plan.rare:
         bias = {x.name: shown("mae", x.mean("bias_common"), "+") for x in ranked}
-        told = [
-            f"{bias[x]} with `{x}`"
-            for x in dict.fromkeys(["none", "recipe", winner.name])
-            if x in bias
-        ]
+        names = dict.fromkeys(["none", "recipe", winner.name])
+        told = [f"{bias[name]} with `{name}`" for name in names if name in bias]
         reason += f" The bias on common rows is {', '.join(told)}."
     for model, name in by_model.items():
         if name != winner.name:
             reason += f" With {model}, whose best is no better, `{name}` would win."
     is_pasted = winner.name not in BASELINES and winner.candidate.bags == 1
-    lines = as_yaml(winner.candidate, plan) if is_pasted else None
+    lines = _as_yaml(winner.candidate, plan) if is_pasted else None
     return Recommendation(
         winner.name, winner.model, headline, reason, advice, lines, by_model, doubt is None
     )
@@ -138,9 +138,8 @@ def _advice(
         own = winner.candidate.steps[-1].parameters
         if [x.parameters for x in plan.steps if rebalances(x.step)] == [own]:
             return "The recipe needs no change. Train with its weights."
-        return (
-            f"Put `- reweight: {own['method']}` {where_to_paste(plan)}, and train with the weights."
-        )
+        step = f"`- reweight: {own['method']}`"
+        return f"Put {step} {_where_to_paste(plan)}, and train with the weights."
     if (bags := winner.candidate.bags) > 1:
         given = plan.compare
         aims = {"costs": given.costs, "budget": given.budget, "pos_label": given.positive}
@@ -151,14 +150,16 @@ def _advice(
             f"`bf.RebalancedClassifier(model, {winner.candidate.written}, bags={bags}{aim})`."
         )
     if winner.name not in BASELINES:
-        return f"Put this {where_to_paste(plan)}:"
-    samplers = samplers_named(plan)
+        return f"Put this {_where_to_paste(plan)}:"
+    samplers = _samplers_named(plan)
     edit = f"Remove {samplers} from the recipe." if samplers else "The recipe needs no change."
-    return edit if plan.rare else f"{edit} {_warning(ranked)}"
+    return f"{edit} {_warning(ranked, plan)}".strip()
 
 
-def _warning(ranked: Sequence[CandidateResult]) -> str:
+def _warning(ranked: Sequence[CandidateResult], plan: Plan) -> str:
     """Sampling moves the threshold, and a reader who drops it must move it by hand."""
+    if plan.rare:
+        return ""
     recall = {entry.name: entry.mean("recall") for entry in ranked}
     text = "`balanceflow predict` and `judgement.model` use the tuned threshold."
     if recall.get("recipe", 0) > recall["none"] + 0.01:
@@ -167,3 +168,36 @@ def _warning(ranked: Sequence[CandidateResult]) -> str:
             f"{recall['recipe']:.0%} with the sampling to {recall['none']:.0%} without."
         )
     return text
+
+
+def _as_yaml(candidate: Candidate, plan: Plan) -> str:
+    """Lines to paste among the recipe's steps, indented as they are."""
+    first = _line_of(plan.steps[0])
+    above = reversed(plan.text.split("\n")[:first])
+    indent = next((match[1] for line in above if (match := re.match(r"( *)-( |$)", line))), "  ")
+    return "".join(f"{indent}- {one_line(each)}\n" for each in candidate.written)
+
+
+def _where_to_paste(plan: Plan) -> str:
+    steps = fold_steps(plan.steps)
+    if samplers := _samplers_named(plan):
+        several = sum(rebalances(each.step) for each in steps) > 1
+        return f"in place of {samplers}" + ", where the first stands" * several
+    if (at := len(shared_steps(plan))) < len(steps):
+        return f"above {_named(steps[at])}"
+    last = [each for each in plan.steps if each.step.kind != "sink"][-1]
+    return f"below {_named(last)}"
+
+
+def _samplers_named(plan: Plan) -> str:
+    return " and ".join(_named(each) for each in plan.steps if rebalances(each.step))
+
+
+def _line_of(planned: PlannedStep) -> int:
+    match = re.search(r":(\d+):\d+$", planned.place)
+    return int(match[1]) if match else 0
+
+
+def _named(planned: PlannedStep) -> str:
+    line = _line_of(planned)
+    return f"`{planned.name}` (line {line})" if line else f"`{planned.name}`"

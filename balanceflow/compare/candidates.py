@@ -1,23 +1,21 @@
-"""What is compared, and where in the recipe each candidate's samplers go."""
+"""What is compared: the baselines, the recipe's own sampling and its rivals."""
 
 from __future__ import annotations
 
 import json
-import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
 import yaml
 
-from balanceflow.compare.folds import fold_steps
+from balanceflow.compare.folds import fold_steps, state_after
 from balanceflow.estimators.wrapped import scaled_counts
 from balanceflow.recipe import plan_steps
 from balanceflow.recipe.compare_keys import rebalances
 from balanceflow.recipe.plan import Plan, PlannedStep
 from balanceflow.registry import Registry
 from balanceflow.registry.parameters import declared
-from balanceflow.runner.execution import stages
 from balanceflow.runner.state import State
 
 BASELINES = ("none", "threshold", "class_weight", "density_weight")
@@ -66,16 +64,7 @@ class Candidate:
         """Each bag's rows and notes. `start` has had `done` steps, and has `share` of the rows."""
         for bag in range(self.bags):
             steps = [_in_bag(x, bag, share) if x.step.is_sampler else x for x in self.steps[done:]]
-            yield state_after(plan, steps, start, fold)
-
-
-def state_after(
-    plan: Plan, steps: Sequence[PlannedStep], state: State, fold: int | None = None
-) -> tuple[State, list[str]]:
-    notes: list[str] = []
-    for stage in stages(plan, steps, state, fold=fold):
-        state, notes = stage.state, [*notes, *stage.notes]
-    return state, notes
+            yield state_after(plan, steps, start, fold=fold)
 
 
 def unsampled(plan: Plan, fork: State) -> State:
@@ -108,7 +97,8 @@ def candidates_of(plan: Plan, registry: Registry, ratio: float = 0) -> list[Cand
     last = {"smogn": ["smogn"]} if plan.rare else {"smote_enn": ["smote", "enn"]}
     for name, own in (_DEFAULTS | last).items():
         candidate = Candidate(name, (*before, *plan_steps(own, registry), *after))
-        found += [candidate] * (candidate.written != recipe.written)
+        if candidate.written != recipe.written:
+            found.append(candidate)
     if plan.rare:
         return found
     # Draws at that ratio would hardly differ on a table that is near it already.
@@ -118,17 +108,14 @@ def candidates_of(plan: Plan, registry: Registry, ratio: float = 0) -> list[Cand
 
 
 def shared_steps(plan: Plan) -> list[PlannedStep]:
-    """Those with which every candidate starts in a fold."""
+    """Those with which every candidate starts in a fold.
+
+    They end where the first sampler stands, or else before the steps that are only for models.
+    """
     steps = fold_steps(plan.steps)
-    return steps[: _samplers_position(steps)]
-
-
-def as_yaml(candidate: Candidate, plan: Plan) -> str:
-    """Lines to paste among the recipe's steps, indented as they are."""
-    first = _line_of(plan.steps[0])
-    above = reversed(plan.text.split("\n")[:first])
-    indent = next((match[1] for line in above if (match := re.match(r"( *)-( |$)", line))), "  ")
-    return "".join(f"{indent}- {one_line(each)}\n" for each in candidate.written)
+    ends = [at for at, each in enumerate(steps) if rebalances(each.step)]
+    ends += [at for at, each in enumerate(steps) if each.step.for_models]
+    return steps[: ends[0]] if ends else steps
 
 
 def one_line(step: Any) -> str:
@@ -139,28 +126,6 @@ def one_line(step: Any) -> str:
     return text[1:-1] if isinstance(step, dict) else text
 
 
-def where_to_paste(plan: Plan) -> str:
-    steps = fold_steps(plan.steps)
-    if samplers := samplers_named(plan):
-        several = sum(rebalances(each.step) for each in steps) > 1
-        return f"in place of {samplers}" + ", where the first stands" * several
-    if (at := _samplers_position(steps)) < len(steps):
-        return f"above {_named(steps[at])}"
-    last = [each for each in plan.steps if each.step.kind != "sink"][-1]
-    return f"below {_named(last)}"
-
-
-def samplers_named(plan: Plan) -> str:
-    return " and ".join(_named(each) for each in plan.steps if rebalances(each.step))
-
-
-def _samplers_position(steps: Sequence[PlannedStep]) -> int:
-    """Where the first sampler stands; else before the steps that are only for models."""
-    places = [n for n, each in enumerate(steps) if rebalances(each.step)]
-    places += [n for n, each in enumerate(steps) if each.step.for_models]
-    return places[0] if places else len(steps)
-
-
 def as_written(planned: PlannedStep) -> Any:
     usual = declared(planned.step)
     chosen = {
@@ -169,13 +134,3 @@ def as_written(planned: PlannedStep) -> Any:
         if usual[key].required or value != usual[key].default
     }
     return {planned.name: chosen} if chosen else planned.name
-
-
-def _line_of(planned: PlannedStep) -> int:
-    match = re.search(r":(\d+):\d+$", planned.place)
-    return int(match[1]) if match else 0
-
-
-def _named(planned: PlannedStep) -> str:
-    line = _line_of(planned)
-    return f"`{planned.name}` (line {line})" if line else f"`{planned.name}`"

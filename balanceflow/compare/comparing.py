@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -13,17 +12,17 @@ import numpy as np
 from balanceflow import memory, progress, threads
 from balanceflow.compare.advice import recommend
 from balanceflow.compare.candidates import Candidate, candidates_of, shared_steps, unsampled
-from balanceflow.compare.continuous import ErrorScorer
-from balanceflow.compare.deployed_scores import decision_of, deployed, operating_point
-from balanceflow.compare.final_model import FinalClassifier, FinalModel, tested
+from balanceflow.compare.deployed_scores import decision_of, deployed, operating_point, tested
+from balanceflow.compare.final_model import FinalClassifier, FinalModel
 from balanceflow.compare.folds import Folds, cut_folds, fold_steps, leak_notes, once_each
 from balanceflow.compare.giveaways import Giveaway, giveaways
-from balanceflow.compare.metrics import BLIND_TO_THRESHOLD, Scorer
+from balanceflow.compare.metrics import BLIND_TO_THRESHOLD, ErrorScorer, Scorer
 from balanceflow.compare.models import models_of
-from balanceflow.compare.parallel import TaskMap, local_map
+from balanceflow.compare.parallel import local_map
 from balanceflow.compare.results import CandidateResult, HeldOutResult, Judgement
 from balanceflow.compare.significance import Referee
 from balanceflow.compare.trial import Prediction, Setup, Trial, run_trial
+from balanceflow.distributed import task_map
 from balanceflow.errors import BalanceflowError, DataError, RecipeError
 from balanceflow.estimators.thresholds import DECISION_METRICS, MOST_CLASSES_TO_SEARCH
 from balanceflow.messages import Message
@@ -33,8 +32,6 @@ from balanceflow.recipe.plan import Plan
 from balanceflow.registry import Registry
 from balanceflow.runner.state import State
 from balanceflow.table.engine import Engine
-
-Workers = Callable[[Plan], AbstractContextManager[TaskMap]]
 
 _IN_A_FOLD = "In a fold of `{name}`, {note}"
 _COPIES_IN_A_WORKER = 12
@@ -47,13 +44,13 @@ def compare_from(
     fork: State,
     plan: Plan,
     registry: Registry,
-    workers: Workers | None = None,
     *,
+    dask: str | None = None,
     models: Mapping[str, Any] | None = None,
     test: bool = False,
     batch: int | None = None,
 ) -> Judgement:
-    """`fork` is the run at its `fork_position`. Without `workers`, this machine's cores work.
+    """`fork` is the run at its `fork_position`. Without `dask`, this machine's cores work.
 
     For a `batch` of so many new rows, the recipe as written stands in for `none`, without rivals.
     """
@@ -63,16 +60,18 @@ def compare_from(
     plan = replace(plan, compare=_with_repeats(plan.compare.suited_to(bool(plan.rare)), fork))
     chosen = models_of(plan, registry, models)
     folds = cut_folds(fork, fold_steps(plan.steps), plan, Engine(), notes.append)
-    if not folds.roles.features:
+    plain = unsampled(plan, folds.state)
+    if not plain.roles.features:
         raise DataError(
             "The table has no feature columns for a model to be fitted to.",
             "Take a column out of `carry`, or declare its type under `types` in `load`.",
         )
-    plain = unsampled(plan, folds.state)
     # Before imputing or encoding can hide them, or else after the steps that make columns.
     found = giveaways(replace(folds.state, classes=folds.classes))
     found = [each for each in found if each.column in plain.roles.features]
-    if found := found or (giveaways(plain) if plain.edits else []):
+    if not found and plain.edits:
+        found = giveaways(plain)
+    if found:
         notes.append(
             f"A feature may give the label away: {listing([x.finding for x in found], 5)}. If it "
             "is known only after the outcome, every score is too high: list it in `carry`."
@@ -89,7 +88,7 @@ def compare_from(
     bare = replace(plan, steps=(), compare=settings, plugins=plugins)
     scorer = ErrorScorer(plain.rare) if plain.rare else _scorer(settings, folds, batch)
     setup = Setup(bare, folds, shared_steps(plan), {x.name: x for x in candidates}, chosen, scorer)
-    trials = _trials(setup, workers)
+    trials = _trials(setup, dask)
     for (name, _), note in once_each(((x.candidate, x.fold), y) for x in trials for y in x.notes):
         notes.append(Message(_IN_A_FOLD, name=name if batch is None else "recipe", note=note))
     with threads.one_native_thread():
@@ -134,7 +133,7 @@ def _scorer(settings: Comparison, folds: Folds, batch: int | None) -> Scorer:
     )
 
 
-def _trials(setup: Setup, workers: Workers | None) -> list[Trial]:
+def _trials(setup: Setup, dask: str | None) -> list[Trial]:
     folds, classes = setup.folds, len(setup.scorer.labels)
     rounds = len(folds.assignments) * len(setup.models) * len(setup.candidates)
     memory.require(
@@ -142,7 +141,7 @@ def _trials(setup: Setup, workers: Workers | None) -> list[Trial]:
         f"Every candidate's probabilities of {classes:,} classes",
         "Compare fewer `candidates` or `models`, or use fewer `repeats`.",
     )
-    pool, trials = workers(setup.plan) if workers else local_map(_jobs(folds)), []
+    pool, trials = local_map(_jobs(folds)) if dask is None else task_map(dask, setup.plan), []
     with pool as spread, progress.task("compare", len(setup.trials())) as done:
         for trial in spread(run_trial, setup, setup.trials()):
             trials.append(trial)
@@ -168,20 +167,10 @@ def _judged(
     test: bool,
 ) -> Judgement:
     folds, scorer, metric = setup.folds, setup.scorer, plan.compare.metric
-    sizes = np.array([list(map(len, folds.cut(index))) for index in range(folds.count)])
-    overlap = float(np.mean(sizes[:, 1] / sizes[:, 0]))
-    entries, winners, used, predicted = [], {}, [], {}
+    entries, winners, used = [], {}, []
     for model in setup.models:
-        results: list[CandidateResult] = []
-        for name, candidate in setup.candidates.items():
-            predicted[name, model], failure = _predictions(name, model, trials, folds)
-            entry = CandidateResult(candidate, model, failure=failure)
-            results += [entry] if failure else deployed(entry, predicted[name, model], setup)
-        guesses = np.array([scorer.by_chance(x.truth)[metric] for x in predicted["none", model]])
-        rivals = sum(bool(x.scores) for x in results) - 1 - (metric in BLIND_TO_THRESHOLD)
-        luck = scorer.luck(folds.layout.y)
-        referee = Referee(metric, overlap, max(rivals, 2), guesses, len(setup.models), luck)
-        entries += (ranked := referee.ranked(results))
+        ranked, referee = _ranked(model, trials, setup)
+        entries += ranked
         winner = winners[model] = referee.winner(ranked)
         # Whichever classifier wins, it is deployed with a tuned threshold.
         name = "threshold" if winner.name == "none" and not plan.rare else winner.name
@@ -192,7 +181,8 @@ def _judged(
     decision, positive, tuned_for = None, None, ""
     if isinstance(scorer, Scorer):
         name = "none" if best.name == "threshold" else best.name
-        decision, tuned_for = decision_of(predicted[name, best.model], scorer), scorer.metric
+        decision = decision_of(_predictions(name, best.model, trials, folds)[0], scorer)
+        tuned_for = scorer.metric
         positive = None if scorer.positive is None else scorer.labels[scorer.positive]
         fit = partial(FinalClassifier, decision)
         spent = float(np.mean([x.spent for x in best.scores]))
@@ -214,7 +204,7 @@ def _judged(
         advice,
         notes,
         operating_point(best, decision, setup),
-        float(guesses.mean()),
+        float(referee.by_chance.mean()),
         referee.beats_chance(best),
         found,
         plan.compare,
@@ -227,6 +217,24 @@ def _judged(
         point, caution = operating_point(scored, decision, setup), referee.against(best, metrics)
         judgement.test = HeldOutResult(len(fork.parts["test"].rows), metrics, point, caution)
     return judgement
+
+
+def _ranked(model: str, trials: list[Trial], setup: Setup) -> tuple[list[CandidateResult], Referee]:
+    """One model's entries, the best first, and who judged them."""
+    folds, scorer, metric = setup.folds, setup.scorer, setup.plan.compare.metric
+    entries: list[CandidateResult] = []
+    for name, candidate in setup.candidates.items():
+        predictions, failure = _predictions(name, model, trials, folds)
+        entry = CandidateResult(candidate, model, failure=failure)
+        entries += [entry] if failure else deployed(entry, predictions, setup)
+        if name == "none":
+            guesses = np.array([scorer.by_chance(x.truth)[metric] for x in predictions])
+    cuts = map(folds.cut, range(folds.count))
+    overlap = float(np.mean([len(held) / len(train) for train, held in cuts]))
+    rivals = sum(bool(x.scores) for x in entries) - 1 - (metric in BLIND_TO_THRESHOLD)
+    luck = scorer.luck(folds.layout.y)
+    referee = Referee(metric, overlap, max(rivals, 2), guesses, len(setup.models), luck)
+    return referee.ranked(entries), referee
 
 
 def _predictions(

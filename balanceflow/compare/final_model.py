@@ -1,10 +1,9 @@
-"""A candidate fitted to all the training rows, for new rows and for the test rows."""
+"""A candidate fitted to all the training rows."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,21 +12,14 @@ from sklearn.utils import Tags, TargetTags
 
 from balanceflow.apply.fitted import fitted_document
 from balanceflow.apply.treatment import treat
-from balanceflow.compare.metrics import Scorer, Truth
 from balanceflow.compare.models import FittedModel
-from balanceflow.compare.results import CandidateResult, Interval
-from balanceflow.compare.trial import Setup, truth_of
-from balanceflow.errors import DataError
 from balanceflow.estimators.fitted import HoldsSteps
 from balanceflow.estimators.frames import as_table
 from balanceflow.estimators.notes import warn_once
 from balanceflow.estimators.thresholds import Decision
 from balanceflow.io.options import row_number
-from balanceflow.messages import Note
 from balanceflow.recipe.plan import Plan, PlannedStep
 from balanceflow.runner.state import State
-
-_RESAMPLES = 400
 
 
 class FinalModel(HoldsSteps):
@@ -105,70 +97,3 @@ class FinalClassifier(FinalModel):
 
     def of_treated(self, frames: Sequence[pd.DataFrame]) -> np.ndarray:
         return self.decision.calibration.apply(super().of_treated(frames))
-
-
-def tested(
-    model: FinalModel, entry: CandidateResult, draws: Sequence[State], setup: Setup, note: Note
-) -> tuple[dict[str, Interval], CandidateResult]:
-    """Each metric on the test rows with its bootstrap interval, and `entry` as scored on them."""
-    state, frames = draws[0], [each.parts["test"].cells.frame() for each in draws]
-    y = state.target.classes(frames[0][state.roles.target]).ordered(model.labels).codes
-    if len(known := np.flatnonzero(y >= 0)) < len(y):
-        lacking = "value of the target" if state.rare else "class that was trained on"
-        note(f"{len(y) - len(known):,} test rows have no {lacking}, and no score.")
-    truth, scorer = Truth(*(each[known] for each in truth_of(state, y))), setup.scorer
-    outputs = model.of_treated(frames)[known]
-    rng = np.random.default_rng(setup.plan.seed)
-    if isinstance(scorer, Scorer):
-        assert isinstance(model, FinalClassifier)
-        weighed, predicted = np.unique(truth.y[truth.weights > 0]), model.decision.apply(outputs)
-        if len(weighed) < 2 or scorer.positive not in (None, *weighed):
-            raise DataError(
-                "The test rows lack the rare class or all the others, so they cannot be scored.",
-                "Give `split` a larger `test`, or check the labels of the test rows.",
-            )
-        if absent := len(scorer.labels) - len(weighed):
-            note(f"{absent:,} classes have no test row. Averages over the classes count them as 0.")
-        for text in scorer.budget_notes(scorer.spent(predicted, truth.weights), "the test rows"):
-            note(text)
-        found = scorer.scores(truth, outputs, predicted)[0]
-        score = _with_prior(scorer, truth, outputs, predicted, rng)
-        entry = replace(entry, confusion=scorer.confusion(truth, predicted))
-    else:
-        found, score = scorer.errors(truth, outputs), partial(scorer.errors, values=outputs)
-    units = known if state.units is None else state.units[state.parts["test"].rows[known]]
-    units, resampled = pd.factorize(units)[0], []
-    for _ in range(_RESAMPLES):
-        # Random weights (Rubin 1981) lose no rare class, as drawing rows would. A group has one.
-        weights = truth.weights * rng.exponential(size=units.max() + 1)[units]
-        resampled.append(score(Truth(truth.y, weights)))
-    low, high = (pd.DataFrame(resampled).quantile(end).to_dict() for end in (0.025, 0.975))
-    intervals = {x: Interval(v, min(v, low[x]), max(v, high[x])) for x, v in found.items()}
-    return intervals, replace(entry, scores=(replace(entry.scores[0], deployed=found),))
-
-
-def _with_prior(
-    scorer: Scorer,
-    truth: Truth,
-    outputs: np.ndarray,
-    predicted: np.ndarray,
-    rng: np.random.Generator,
-) -> Callable[[Truth], dict[str, float]]:
-    """Scores resampled rows, with part of a right and of a wrong row added for each class.
-
-    Or else 3 hits of 3 would prove a recall of 1. For two classes this is Jeffreys's prior.
-    """
-    codes = np.unique(truth.y[truth.weights > 0])
-    if scorer.positive is not None:
-        codes = np.array([scorer.positive, codes[codes != scorer.positive][0]])
-    y, called = np.r_[codes, codes], np.r_[codes, np.roll(codes, 1)]
-    usual = np.bincount(truth.y, truth.weights)[y] / np.bincount(truth.y)[y]
-    all_outputs = np.r_[outputs, outputs[outputs.argmax(axis=0)[called]]]
-
-    def score(rows: Truth) -> dict[str, float]:
-        more = Truth(np.r_[rows.y, y], np.r_[rows.weights, rng.gamma(1 / len(codes), usual)])
-        found = scorer.scores(more, all_outputs, np.r_[predicted, called])[0]
-        # A loss has no ceiling, so one made-up blunder could outweigh all the real rows.
-        return found | scorer.of_probabilities(rows, outputs)
-
-    return score

@@ -50,10 +50,9 @@ class Layout:
         if self.group is not None:
             return _by_group(self.y, self.group, folds, rng)
         shuffled = rng.permutation(len(self.y))
+        by_class = shuffled[np.argsort(self.y[shuffled], kind="stable")]
         fold_of = np.empty(len(self.y), np.int16)
-        fold_of[shuffled[np.argsort(self.y[shuffled], kind="stable")]] = (
-            np.arange(len(self.y)) % folds
-        )
+        fold_of[by_class] = np.arange(len(self.y)) % folds
         return fold_of
 
     def cut(self, fold_of: np.ndarray, fold: int) -> Cut:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import numpy as np
 import pandas as pd
@@ -24,7 +24,6 @@ from balanceflow.runner.table_steps import with_target_checked
 from balanceflow.table.classes import Classes, describe_counts
 from balanceflow.table.columns import MISSING
 from balanceflow.table.engine import Engine, Origin
-from balanceflow.table.roles import Roles
 from balanceflow.table.storage import LocalCells
 
 _Source = TypeVar("_Source")
@@ -37,8 +36,6 @@ class Folds:
     """The training rows where the run forks. The recipe's test rows are gone."""
     classes: Classes
     """Each row's class as the later steps leave it."""
-    roles: Roles
-    """As the later steps leave them."""
     layout: Layout
     count: int
     assignments: tuple[np.ndarray, ...]
@@ -51,6 +48,13 @@ class Folds:
         repeat, fold = divmod(index, self.count)
         return self.layout.cut(self.assignments[repeat], fold)
 
+    def others(self, index: int) -> list[int]:
+        """The folds of its repeat that a fold may be tuned on."""
+        first = index - index % self.count
+        others = [each for each in range(first, first + self.count) if each != index]
+        # In time order, the earlier periods; the first has to use the next.
+        return others if self.layout.moment is None else others[: max(index, 1)]
+
     def name(self, index: int) -> str:
         repeat, fold = divmod(index, self.count)
         return f"repeat {repeat + 1} " * (len(self.assignments) > 1) + f"fold {fold + 1}"
@@ -59,12 +63,22 @@ class Folds:
         self, index: int, steps: Sequence[PlannedStep], plan: Plan, engine: Engine, note: Note
     ) -> State:
         """One fold after `steps`, which treat its validation rows as test rows."""
-        state = self.state.holding_out(*self.cut(index))
-        for stage in stages(plan, steps, state, engine=engine, fold=index):
-            state = stage.state
-            for text in stage.notes:
-                note(text)
+        start = self.state.holding_out(*self.cut(index))
+        state, notes = state_after(plan, steps, start, engine=engine, fold=index)
+        for text in notes:
+            note(text)
         return state
+
+
+def state_after(
+    plan: Plan, steps: Sequence[PlannedStep], state: State, **how: Any
+) -> tuple[State, list[str]]:
+    """With the steps' notes. `how` is for `stages`."""
+    notes: list[str] = []
+    for stage in stages(plan, steps, state, **how):
+        state = stage.state
+        notes += stage.notes
+    return state, notes
 
 
 def fork_position(steps: Sequence[PlannedStep]) -> int:
@@ -84,14 +98,9 @@ def cut_folds(
     state: State, steps: Sequence[PlannedStep], plan: Plan, engine: Engine, note: Note
 ) -> Folds:
     """Cut the training rows as the recipe's split cut the table. `steps` are yet to run."""
-    classes, roles = _outcome(state, steps, plan, engine)
-    state = replace(
-        state,
-        test=None,
-        validation=None,
-        edits=(),
-        origin=Origin(LocalCells(state.origin.cells.empty), may_hold_ids=state.origin.may_hold_ids),
-    )
+    classes = _outcome(state, steps, plan, engine)
+    origin = Origin(LocalCells(state.origin.cells.empty), may_hold_ids=state.origin.may_hold_ids)
+    state = replace(state, test=None, validation=None, edits=(), origin=origin)
     if len(kept := np.flatnonzero(classes.codes != MISSING)) < len(classes.codes):
         note(f"{len(classes.codes) - len(kept):,} rows whose class is dropped are in no fold.")
         state = replace(state, train=state.train.take(kept), classes=state.classes.take(kept))
@@ -106,7 +115,7 @@ def cut_folds(
         assignments.append(layout.assign(count, random_stream(plan.seed, "folds", repeat)))
         if (code := layout.missing_class(assignments[-1], count)) is not None:
             raise _too_few(state, classes, layout, code, count)
-    return Folds(state, classes, roles, layout, count, tuple(assignments))
+    return Folds(state, classes, layout, count, tuple(assignments))
 
 
 def leak_notes(folds: Folds) -> Iterator[str]:
@@ -141,18 +150,14 @@ def once_each(notes: Iterable[tuple[_Source, str]]) -> Iterator[tuple[_Source, s
             yield source, note
 
 
-def _outcome(
-    state: State, steps: Sequence[PlannedStep], plan: Plan, engine: Engine
-) -> tuple[Classes, Roles]:
+def _outcome(state: State, steps: Sequence[PlannedStep], plan: Plan, engine: Engine) -> Classes:
     """Steps after the fork may relabel rows or drop classes: try them, and keep only that."""
-    state = replace(state, test=state.train)
-    for stage in stages(plan, [x for x in steps if not x.step.is_sampler], state, engine=engine):
-        state = stage.state
+    steps = [each for each in steps if not each.step.is_sampler]
+    state, _ = state_after(plan, steps, replace(state, test=state.train), engine=engine)
     state = with_target_checked(state)
-    assert state.test is not None
     target = state.roles.target
-    classes = state.test.cells.summarise({target: state.target.classes})[target]
-    return classes.ordered(list(state.classes.counts())), state.roles
+    classes = state.parts["test"].cells.summarise({target: state.target.classes})[target]
+    return classes.ordered(list(state.classes.counts()))
 
 
 def _with_units(state: State, classes: Classes, note: Note) -> State:

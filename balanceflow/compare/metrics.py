@@ -1,16 +1,20 @@
-"""Scores predictions of classes. Rows count by their weights."""
+"""Every metric's arithmetic, for classes and for a continuous target. Rows count by their weights.
+
+A metric's name goes in `recipe/compare_keys.py`, so that a recipe is checked without NumPy.
+"""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from scipy.integrate import trapezoid
+from scipy.stats import rankdata
 
 from balanceflow.errors import DataError
 from balanceflow.estimators.thresholds import Aim, confusion, decision_scores, from_the_top
 from balanceflow.recipe.compare_keys import ERRORS, METRICS, METRICS_NEEDING
+from balanceflow.table.rare import RareTarget
 
 LOWER_IS_BETTER = ("brier", "log_loss", "cost", *ERRORS)
 BLIND_TO_THRESHOLD = (
@@ -38,21 +42,34 @@ class Truth(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Score:
+    metrics: dict[str, float]
+    """Of the model as it was fitted, where the most probable class is predicted."""
+    curves: Curves | None = None
+    train_rows: int = 0
+    deployed: dict[str, float] = field(default_factory=dict)
+    """With calibrated probabilities and a tuned decision."""
+    setting: float | None = None
+    spent: float = 0
+    """The share flagged, as a budget counts it."""
+
+
+@dataclass(frozen=True)
 class Scorer(Aim):
     """Scores `positive` against the rest, or else with equal weight for each class."""
 
     labels: tuple[str, ...]
     """From the largest class."""
 
-    def scores(
+    def score(
         self, truth: Truth, probabilities: np.ndarray, predicted: np.ndarray | None = None
-    ) -> tuple[dict[str, float], Curves]:
+    ) -> Score:
         predicted = probabilities.argmax(axis=1) if predicted is None else predicted
         found, precision = self._of_order(truth, probabilities)
         found |= self.of_probabilities(truth, probabilities)
         found |= self.of_decisions(self.confusion(truth, predicted))
         ordered = {name: found[name] for name in (*METRICS, *METRICS_NEEDING) if name in found}
-        return ordered, Curves(precision, self._calibration(truth, probabilities))
+        return Score(ordered, Curves(precision, self._calibration(truth, probabilities)))
 
     def confusion(self, truth: Truth, predicted: np.ndarray) -> np.ndarray:
         return confusion(truth.y, predicted, len(self.labels), truth.weights)
@@ -131,11 +148,10 @@ class Scorer(Aim):
             _, (hits, called, load) = from_the_top(chance, own, weights, self.load(weights))
             recall, precision = hits / hits[-1], hits / np.where(called > 0, called, 1)
             alarms = (called - hits) / max(called[-1] - hits[-1], 1e-300)
-            figures.append((np.diff(recall) @ precision[1:], trapezoid(recall, alarms)))
+            figures.append((np.diff(recall) @ precision[1:], np.trapezoid(recall, alarms)))
             curves.append(precision[np.searchsorted(recall, RECALLS - 1e-9)])
-        found = dict(
-            zip(("average_precision", "roc_auc"), np.mean(figures, 0).tolist(), strict=True)
-        )
+        average_precision, roc_auc = np.mean(figures, axis=0).tolist()
+        found = {"average_precision": average_precision, "roc_auc": roc_auc}
         if self.budget:
             # Rows that tie at the edge of the budget share what is left of it.
             caught, flagged = (float(np.interp(self.share, load, x)) for x in (hits, called))
@@ -151,3 +167,49 @@ class Scorer(Aim):
             tenth = np.minimum(chance * _BINS, _BINS - 1).astype(np.int64)
             bins += [np.bincount(tenth, weights * x, _BINS) for x in (1, chance, truth.y == code)]
         return bins
+
+
+@dataclass(frozen=True)
+class ErrorScorer:
+    rare: RareTarget
+    """Fitted to all the training rows, so that every fold is held to the same measure."""
+    labels = ("common", "low", "high")
+
+    def score(self, truth: Truth, values: np.ndarray) -> Score:
+        """SERA (Ribeiro and Moniz 2020) is the area under the squared error by least relevance.
+
+        A row counts up to its own relevance, so the area is the sum of that times its error.
+        """
+        errors, (weights, rare, relevant) = values - truth.y, self._weights(truth)
+        found = {"sera": relevant @ errors**2}
+        for suffix, counted in ("", weights), ("_rare", rare):
+            found[f"mae{suffix}"] = np.average(abs(errors), weights=counted)
+            found[f"rmse{suffix}"] = np.sqrt(np.average(errors**2, weights=counted))
+        found["bias_common"] = np.average(errors, weights=weights - rare)
+        (own, both), (_, other) = np.cov(rankdata([truth.y, values], axis=1), aweights=weights)
+        found["rank_correlation"] = both / (np.sqrt(own * other) or 1) * (np.ptp(values) > 0)
+        found = {name: float(value) for name, value in found.items()}
+        return Score(found, deployed=found)
+
+    def by_chance(self, truth: Truth) -> dict[str, float]:
+        """Each metric for the constant that suits it best, which is a weighted mean or median."""
+        y, counted = truth.y, self._weights(truth)
+        constants = [np.average(y, weights=x) for x in counted]
+        constants += [np.quantile(y, 0.5, weights=x, method="inverted_cdf") for x in counted]
+        tried = [self.score(truth, np.full(len(y), each)).metrics for each in constants]
+        return {name: min(each[name] for each in tried) for name in tried[0]}
+
+    def luck(self, y: np.ndarray) -> float:
+        """The standard error of `rank_correlation` on noise, with its variance doubled by folds."""
+        return float(np.sqrt(2 / (len(y) - 1)))
+
+    def _weights(self, truth: Truth) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """With a mean of 1; of the rare rows alone; and times the relevance."""
+        y, weights = truth.y, truth.weights / truth.weights.mean()
+        rare = weights * ((y < self.rare.below) | (y > self.rare.above))
+        if not (rare.any() and (weights - rare).any()):
+            raise DataError(
+                "The scored rows lack rare values or common ones, or those have no weight.",
+                "Hold out more rows, move the limits of `rare`, or remove the rows of weight 0.",
+            )
+        return weights, rare, weights * self.rare.relevance(y)

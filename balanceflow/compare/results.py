@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import asdict, dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,15 +12,14 @@ import numpy as np
 
 from balanceflow.compare.candidates import Candidate
 from balanceflow.compare.giveaways import Giveaway
-from balanceflow.compare.metrics import LOWER_IS_BETTER
-from balanceflow.compare.trial import Score
+from balanceflow.compare.metrics import LOWER_IS_BETTER, Score
 from balanceflow.estimators.thresholds import class_scores, percent
 from balanceflow.names import listing
 from balanceflow.recipe.compare_keys import ERRORS, Comparison
+from balanceflow.table.rare import RareTarget
 
 if TYPE_CHECKING:
     from balanceflow.compare.final_model import FinalModel
-    from balanceflow.table.rare import RareTarget
 
 Verdict = Literal["better", "tie", "worse"]
 
@@ -41,7 +40,7 @@ class CandidateResult:
 
     candidate: Candidate
     model: str
-    scores: tuple[Score, ...] = ()
+    scores: Sequence[Score] = ()
     failure: str | None = None
     difference: Difference | None = None
     """From `none`, in the ranking metric, as deployed."""

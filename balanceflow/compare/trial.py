@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from copy import copy
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
 from balanceflow import progress, threads
-from balanceflow.compare.candidates import Candidate, state_after
-from balanceflow.compare.continuous import ErrorScorer
-from balanceflow.compare.folds import Folds
-from balanceflow.compare.metrics import Curves, Scorer, Truth
+from balanceflow.compare.candidates import Candidate
+from balanceflow.compare.folds import Folds, state_after
+from balanceflow.compare.metrics import ErrorScorer, Score, Scorer, Truth
 from balanceflow.compare.models import FittedModel
 from balanceflow.errors import BalanceflowError
 from balanceflow.recipe.plan import Plan, PlannedStep
@@ -39,28 +39,14 @@ class Setup:
 
     def prepared(self, fold: int) -> tuple[State, list[str]]:
         """The fold after the shared steps, and their notes. A worker keeps its latest."""
-        if (found := self._latest.get(fold)) is None:
+        if fold not in self._latest:
             self._latest.clear()
             start = self.folds.state.holding_out(*self.folds.cut(fold))
-            found = self._latest[fold] = state_after(self.plan, self.shared, start, fold)
-        return found
+            self._latest[fold] = state_after(self.plan, self.shared, start, fold=fold)
+        return self._latest[fold]
 
 
-@dataclass(frozen=True)
-class Score:
-    metrics: dict[str, float]
-    """Of the model as it was fitted, where the most probable class is predicted."""
-    curves: Curves | None
-    train_rows: int
-    deployed: dict[str, float] = field(default_factory=dict)
-    """With calibrated probabilities and a tuned decision."""
-    setting: float | None = None
-    spent: float = 0
-    """The share flagged, as a budget counts it."""
-
-
-@dataclass(frozen=True)
-class Prediction:
+class Prediction(NamedTuple):
     truth: Truth
     outputs: np.ndarray
     """Probabilities, or a continuous target's values."""
@@ -100,30 +86,25 @@ def _predict(setup: Setup, trial: Trial) -> None:
     share = len(train) / len(setup.folds.layout.y)
     for state, notes in candidate.drawn(plan, start, len(setup.shared), fold, share):
         trial.notes += notes
-        assert state.test is not None
+        frame = state.parts["test"].cells.frame()
         for name, planned in setup.models.items():
             try:
                 if name not in trial.outcomes:
                     model = FittedModel(planned, state, scorer.labels, plan, fold, note)
-                    part = model.predict(state.test.cells.frame()) / candidate.bags
-                    means[name] = part + means[name] if name in means else part
+                    means[name] = means.get(name, 0) + model.predict(frame) / candidate.bags
             except BalanceflowError as error:
                 trial.outcomes[name] = copy(error)
     truth = truth_of(state, setup.folds.classes.codes[held])
     for name in means.keys() - trial.outcomes.keys():
-        if isinstance(scorer, ErrorScorer):
-            figures, curves = scorer.errors(truth, means[name]), None
-        else:
-            figures, curves = scorer.scores(truth, means[name])
+        score = replace(scorer.score(truth, means[name]), train_rows=len(state.train.rows))
         # Every trial's probabilities are kept to the end.
         kept = means[name].astype(np.float32) if len(scorer.labels) > 2 else means[name]
-        trial.outcomes[name] = Prediction(
-            truth, kept, Score(figures, curves, len(state.train.rows))
-        )
+        trial.outcomes[name] = Prediction(truth, kept, score)
 
 
-def truth_of(state: State, y: np.ndarray) -> Truth:
-    """Of the state's test rows, whose classes are `y`."""
-    test, target = state.parts["test"], state.roles.target
-    y, weights = floats(test.cells.column(target)) if state.rare else y, state.weights_of(test)
+def truth_of(state: State, codes: np.ndarray) -> Truth:
+    """Of the state's test rows, whose classes are `codes`."""
+    test = state.parts["test"]
+    y = floats(test.cells.column(state.roles.target)) if state.rare else codes
+    weights = state.weights_of(test)
     return Truth(y, np.ones(len(y)) if weights is None else weights)

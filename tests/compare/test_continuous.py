@@ -14,8 +14,7 @@ from sklearn.linear_model import LinearRegression, LogisticRegression
 
 import balanceflow as bf
 from balanceflow.cli import main
-from balanceflow.compare.continuous import ErrorScorer
-from balanceflow.compare.metrics import Truth
+from balanceflow.compare.metrics import ErrorScorer, Truth
 from balanceflow.table.rare import RareTarget
 
 QUICK = {"models": ["linear"], "candidates": {}, "folds": 3, "repeats": 1}
@@ -37,7 +36,7 @@ def test_errors_agree_with_scikit_learn_and_sera_with_its_integral(seed):
     rng, target = np.random.default_rng(seed), RareTarget(-1.5, 1, median=0)
     y, values = np.r_[0, 2, rng.normal(size=28)], rng.normal(size=30)
     weights = 30 * rng.dirichlet(np.full(30, 5))
-    found = ErrorScorer(target).errors(Truth(y, weights), values)
+    found = ErrorScorer(target).score(Truth(y, weights), values).metrics
 
     def summed(cuts):
         return (target.relevance(y) >= cuts[:, None]) @ (weights * (values - y) ** 2)
@@ -55,7 +54,8 @@ def test_no_constant_beats_the_guess():
     scorer, truth = ErrorScorer(RareTarget(above=2, median=1)), Truth(y, np.ones(60))
     for metric in "sera", "mae", "rmse", "mae_rare", "rmse_rare":
         best = optimize.minimize_scalar(
-            lambda c, metric=metric: scorer.errors(truth, np.full(60, c))[metric], bounds=(0, 9)
+            lambda c, metric=metric: scorer.score(truth, np.full(60, c)).metrics[metric],
+            bounds=(0, 9),
         )
         assert scorer.by_chance(truth)[metric] == pytest.approx(best.fun, rel=1e-4)
 

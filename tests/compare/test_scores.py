@@ -85,7 +85,7 @@ def test_every_metric_agrees_with_scikit_learn(classes, averaged, seed):
     positive = None if averaged else int(rng.integers(classes))
     expected = oracle(y, chances, predicted, positive, weights)
     scorer = Scorer(tuple("abcd"[:classes]), positive=positive)
-    found = scorer.scores(Truth(y, weights), chances, predicted)[0]
+    found = scorer.score(Truth(y, weights), chances, predicted).metrics
     assert found == pytest.approx(expected, abs=1e-9)
     assert set(expected) == set(METRICS)
 
@@ -97,7 +97,7 @@ def test_cost_and_budget_agree_with_counting(budget, seed):
     scorer = Scorer(
         ("no", "yes"), positive=1, costs={"miss": 5, "false_alarm": 2}, budget=budget, rows=20
     )
-    found = scorer.scores(Truth(y, np.ones(20)), np.c_[1 - chance, chance], chance > 0.5)[0]
+    found = scorer.score(Truth(y, np.ones(20)), np.c_[1 - chance, chance], chance > 0.5).metrics
     # Tied rows are reviewed in any order, so each counts as their mean.
     caught = sum(y[chance == each].mean() for each in np.sort(chance)[::-1][:budget])
     assert found["recall_at_budget"] == pytest.approx(caught / y.sum())

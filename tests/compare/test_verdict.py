@@ -7,9 +7,9 @@ from support import mixed_table
 import balanceflow as bf
 from balanceflow.compare.advice import recommend
 from balanceflow.compare.candidates import Candidate, candidates_of
+from balanceflow.compare.metrics import Score
 from balanceflow.compare.results import CandidateResult
 from balanceflow.compare.significance import Referee
-from balanceflow.compare.trial import Score
 from balanceflow.recipe import load_recipe
 from balanceflow.registry import Registry
 
