@@ -59,9 +59,8 @@ class Picture(NamedTuple):
 
 
 def showable(text: str) -> bytes:
-    return _UNSHOWABLE.sub(lambda match: repr(match[0])[1:-1], text).encode(
-        errors="backslashreplace"
-    )
+    escaped = _UNSHOWABLE.sub(lambda match: repr(match[0])[1:-1], text)
+    return escaped.encode(errors="backslashreplace")
 
 
 def as_file(svg: str) -> str:
@@ -128,6 +127,7 @@ def draw_regions(axes: Axes, chances: np.ndarray, window: Window, colours: Seque
             axes.contour(xs, ys, lead, [0], colors=INK, linewidths=0.7, zorder=6)
 
 
+@styled()
 def rows_picture(
     points: RowSample,
     window: Window,
@@ -135,14 +135,14 @@ def rows_picture(
     names: Sequence[str],
     chances: np.ndarray | None = None,
 ) -> Picture:
-    with styled():
-        axes = _axes()
-        if chances is not None:
-            draw_regions(axes, chances, window, [colours.get(x, OTHER) for x in points.labels])
-        draw_rows(axes, points, window, colours)
-        return _picture(axes, names, rows_legend(points, colours))
+    axes = _axes()
+    if chances is not None:
+        draw_regions(axes, chances, window, [colours.get(x, OTHER) for x in points.labels])
+    draw_rows(axes, points, window, colours)
+    return _picture(axes, names, rows_legend(points, colours))
 
 
+@styled()
 def lines_picture(
     lines: Mapping[str, Line],
     guide: Line,
@@ -151,49 +151,44 @@ def lines_picture(
     marker: str = "",
 ) -> Picture:
     """The first line is drawn boldest, and `guide` dashed."""
-    with styled():
-        axes, drawn = _axes(), []
-        axes.plot(*guide, color=OTHER, linestyle="--", linewidth=0.9)
-        for name, line in lines.items():
-            drawn += axes.plot(
-                *line, c=colours[name], lw=1.1, marker=marker, ms=2.8, label=name[:30]
-            )
-        drawn[0].set(linewidth=1.9, zorder=3)
-        axes.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.02))
-        axes.grid()
-        return _picture(axes, names, drawn)
+    axes, drawn = _axes(), []
+    axes.plot(*guide, color=OTHER, linestyle="--", linewidth=0.9)
+    for name, line in lines.items():
+        drawn += axes.plot(*line, c=colours[name], lw=1.1, marker=marker, ms=2.8, label=name[:30])
+    drawn[0].set(linewidth=1.9, zorder=3)
+    axes.set(xlim=(-0.01, 1.01), ylim=(-0.01, 1.02))
+    axes.grid()
+    return _picture(axes, names, drawn)
 
 
+@styled()
 def histograms_picture(
     values: Mapping[str, np.ndarray], colours: Mapping[str, str], marks: Iterable[float], name: str
 ) -> Picture:
     """Counts on a log scale, where a long tail still shows. The first is filled."""
-    with styled():
-        axes = _axes()
-        keys: list[Line2D] = []
-        edges = np.histogram_bin_edges(np.concatenate([*values.values()]), 40)
-        for title, each in values.items():
-            counts, colour = np.histogram(each, edges)[0], colours[title]
-            axes.stairs(
-                counts, edges, color=colour, fill=not keys, lw=1.6, alpha=1 if keys else 0.5
-            )
-            keys.append(Line2D([], [], color=colour, label=title))
-        for mark in marks:
-            axes.axvline(mark, color=INK, linestyle="--", linewidth=0.9)
-        axes.set_yscale("log")
-        axes.yaxis.set_major_formatter("{x:,.0f}")
-        return _picture(axes, [name, "rows"], keys)
+    axes = _axes()
+    keys: list[Line2D] = []
+    edges = np.histogram_bin_edges(np.concatenate([*values.values()]), 40)
+    for title, each in values.items():
+        counts, colour = np.histogram(each, edges)[0], colours[title]
+        axes.stairs(counts, edges, color=colour, fill=not keys, lw=1.6, alpha=1 if keys else 0.5)
+        keys.append(Line2D([], [], color=colour, label=title))
+    for mark in marks:
+        axes.axvline(mark, color=INK, linestyle="--", linewidth=0.9)
+    axes.set_yscale("log")
+    axes.yaxis.set_major_formatter("{x:,.0f}")
+    return _picture(axes, [name, "rows"], keys)
 
 
+@styled()
 def intervals_picture(intervals: Mapping[str, tuple[float, float, float]], name: str) -> Picture:
     """Each is a mean and its two ends."""
-    with styled():
-        axes, (mean, low, high) = _axes(), np.array(list(intervals.values())).T
-        axes.axvline(0, color=OTHER, linewidth=0.9)
-        axes.errorbar(mean, range(len(mean)), xerr=[mean - low, high - mean], fmt="o", c=INK, ms=4)
-        axes.set_yticks(range(len(mean)), [each[:30] for each in intervals])
-        axes.invert_yaxis()
-        return _picture(axes, [name, ""], [])
+    axes, (mean, low, high) = _axes(), np.array(list(intervals.values())).T
+    axes.axvline(0, color=OTHER, linewidth=0.9)
+    axes.errorbar(mean, range(len(mean)), xerr=[mean - low, high - mean], fmt="o", c=INK, ms=4)
+    axes.set_yticks(range(len(mean)), [each[:30] for each in intervals])
+    axes.invert_yaxis()
+    return _picture(axes, [name, ""], [])
 
 
 def png(figure: Figure, dpi: int) -> bytes:

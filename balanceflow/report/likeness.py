@@ -12,7 +12,7 @@ from balanceflow.runner.state import State
 from balanceflow.runner.table_steps import edited
 from balanceflow.runner.weights import DEFAULT_NAME
 from balanceflow.table.columns import floats, texts
-from balanceflow.table.hashing import row_hashes
+from balanceflow.table.copies import hashes_of
 from balanceflow.table.storage import Cells
 
 _CLOSE = 0.1
@@ -93,8 +93,9 @@ def likenesses(before: State, after: State) -> list[Likeness]:
         if gained[code] and features:
             own, made = np.flatnonzero(real_y == code), np.flatnonzero(is_new & (y == code))
             checked = _some(made, _MOST_CELLS_CHECKED // len(names) // grown)
-            hashes = _hashes([after.train.cells.take(checked)], names)
-            copies = round(len(made) * np.isin(hashes, _hashes(real_cells(own), names)).mean())
+            hashes = hashes_of(after.train.cells.take(checked), names)
+            real_hashes = np.concatenate([hashes_of(each, names) for each in real_cells(own)])
+            copies = round(len(made) * np.isin(hashes, real_hashes).mean())
             if code in measured:
                 old = pd.concat([each.frame() for each in real_cells(_some(own, most))])
                 spreads = _spreads(old, after.train.cells.take(_some(made, most)).frame(), after)
@@ -128,25 +129,13 @@ def _some(positions: np.ndarray, most: int) -> np.ndarray:
     return np.sort(np.random.default_rng(0).choice(positions, most, replace=False))
 
 
-def _hashes(parts: list[Cells], names: list[str]) -> np.ndarray:
-    return np.concatenate(
-        [x for cells in parts for x in cells.collect(partial(_hashed, names=names))]
-    )
-
-
-def _hashed(frame: pd.DataFrame, names: list[str]) -> np.ndarray:
-    return row_hashes(frame[names])
-
-
 def _spreads(real: pd.DataFrame, new: pd.DataFrame, state: State) -> list[Spread]:
     # A continuous target's new values are made up too.
     names = [state.roles.target] * bool(state.rare) + state.roles.features
-    spreads = [
-        (_of_levels if state.roles.types[name] == "category" else _of_numbers)(
-            real[name], new[name]
-        )
-        for name in names[:_MOST_SPREADS]
-    ]
+    spreads = []
+    for name in names[:_MOST_SPREADS]:
+        measure = _of_levels if state.roles.types[name] == "category" else _of_numbers
+        spreads.append(measure(real[name], new[name]))
     return sorted(spreads, key=lambda each: -each.shift)
 
 

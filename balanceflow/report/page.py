@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -18,17 +19,19 @@ from balanceflow.io.secrets import hide_passwords
 from balanceflow.messages import gist
 from balanceflow.recipe.recorded import recipe_keys
 from balanceflow.report import methods
-from balanceflow.report.drawing import as_file, histograms_picture, showable
+from balanceflow.report.drawing import as_file, histograms_picture, rows_picture, showable
 from balanceflow.report.likeness import likenesses
-from balanceflow.report.observations import Observations
+from balanceflow.report.observations import Observations, Stretch
 from balanceflow.report.palette import OTHER, class_colours
-from balanceflow.report.sampling import stretch_view
+from balanceflow.report.regions import Window, class_chances
 from balanceflow.runner.sampler_notes import KEPT, in_words
 from balanceflow.table.columns import floats
 from balanceflow.version import __version__
 
 if TYPE_CHECKING:
     from balanceflow.compare.results import Judgement
+
+_MOST_CLASSES_FOR_REGIONS = 30
 
 
 class RunReport(Observations):
@@ -65,7 +68,7 @@ class RunReport(Observations):
                 notes=notes,
                 stopped=stopped,
                 colours=colours,
-                stretches=[stretch_view(each, colours) for each in self.stretches],
+                stretches=[_stretch_view(each, colours) for each in self.stretches],
                 likenesses=likenesses(self.unsampled, self.last) if self.unsampled else [],
             )
         file.write_bytes(showable(text))
@@ -78,6 +81,22 @@ class RunReport(Observations):
         colours, limits = class_colours(list(states)), self.last.rare.as_json().values()
         picture = histograms_picture(values, colours, limits, self.last.roles.target)
         return {"target_picture": picture, "stage_colours": colours}
+
+
+def _stretch_view(stretch: Stretch, colours: Mapping[str, str]) -> dict[str, Any]:
+    first, last = stretch.changes[0].before, stretch.changes[-1].after
+    window, regions = Window.around(first), None
+    picture = partial(rows_picture, window=window, colours=colours, names=stretch.plane.names)
+    if len(first.labels) <= _MOST_CLASSES_FOR_REGIONS and first.xy.size:
+        # The same real rows in both, so that only the regions differ.
+        regions = [picture(first, chances=class_chances(x, window)) for x in (first, last)]
+    return {
+        **vars(stretch),
+        "colours": {label: colours[label] for label in first.labels if label in colours},
+        "window": window,
+        "picture": picture,
+        "regions": regions,
+    }
 
 
 def _inner(note: str) -> str:

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from functools import partial
-
 import numpy as np
 import pandas as pd
 
@@ -38,6 +36,10 @@ def copy_codes(cells: Cells, features: list[str], y: np.ndarray) -> np.ndarray |
     if (repeated := sizes > 1).sum() > _TIMES_CHANCE * by_chance:
         is_copied[repeated] |= _is_unusual(cells, features, one_each[repeated])
     return np.where(is_copied[twin], twin, MISSING) if is_copied.any() else None
+
+
+def hashes_of(cells: Cells, names: list[str]) -> np.ndarray:
+    return np.concatenate(cells.collect(lambda frame: row_hashes(frame[names])))
 
 
 def has_blends(numbers: list[np.ndarray], y: np.ndarray) -> bool:
@@ -79,15 +81,11 @@ def _twins(cells: Cells, features: list[str], y: np.ndarray) -> np.ndarray:
     start, width = 0, _COLUMNS_AT_A_TIME
     while start < len(features) and len(suspects):
         rest = cells if len(suspects) == len(y) else cells.take(suspects)
-        more = rest.collect(partial(_hashes, names=features[start : start + width]))
-        hashes[suspects] = hashes[suspects] * np.uint64(31) + np.concatenate(more)
+        more = hashes_of(rest, features[start : start + width])
+        hashes[suspects] = hashes[suspects] * np.uint64(31) + more
         suspects = suspects[pd.Index(hashes[suspects]).duplicated(keep=False)]
         start, width = start + width, 8 * width
     return np.asarray(pd.factorize(hashes)[0])
-
-
-def _hashes(frame: pd.DataFrame, names: list[str]) -> np.ndarray:
-    return row_hashes(frame[names])
 
 
 def _in_a_repeated_class(classes: np.ndarray, sizes: np.ndarray) -> np.ndarray:
