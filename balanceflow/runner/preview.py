@@ -49,11 +49,8 @@ def preview(plan: Plan) -> list[Forecast]:
                 counts = report.classes
             exact = exact and (not sampled or report.classes == real)
         real = report.classes
-        forecasts.append(
-            Forecast(
-                report.step, counts, exact, report.notes, report.test_rows, report.validation_rows
-            )
-        )
+        held_out = report.test_rows, report.validation_rows
+        forecasts.append(Forecast(report.step, counts, exact, report.notes, *held_out))
     _check_comparison(plan, with_target_checked(stage.state))
     return forecasts
 

@@ -36,8 +36,9 @@ def goal_counts(state: State, counts: Mapping[str, int], context: Context) -> di
                 goal=wanted,
             )
     if step.kind == "over":
-        if step.blends:
-            _refuse_lone_rows([x for x, n in goal.items() if n > counts[x] == 1], state)
+        lone = [label for label, n in goal.items() if n > counts[label] == 1]
+        if lone and step.blends:
+            raise _lone_rows(lone, state)
         context.engine.require_room(state.train.cells, sum(goal.values()))
     return goal
 
@@ -62,21 +63,19 @@ def cleaned_labels(state: State, context: Context) -> list[str]:
     return [label for label in classes.labels if label in listed]
 
 
-def _refuse_lone_rows(labels: list[str], state: State) -> None:
-    if labels and state.rare:
-        raise DataError(
+def _lone_rows(labels: list[str], state: State) -> DataError:
+    if state.rare:
+        return DataError(
             f"The {labels[0]} range has 1 training row, and blending needs at least 2.",
             "Move its limit in `rare` to take in more rows, or copy the row with `random_over`.",
         )
-    if labels:
-        raise DataError(
-            f"Class {', '.join(map(repr, labels))} has 1 training row, and blending needs at "
-            "least 2.",
-            Message(
-                "Remove such classes first with {step}, or copy their rows with `random_over`.",
-                step=Either("`- drop_rare_classes`", "`drop_rare_classes`"),
-            ),
-        )
+    return DataError(
+        f"Class {', '.join(map(repr, labels))} has 1 training row, and blending needs at least 2.",
+        Message(
+            "Remove such classes first with {step}, or copy their rows with `random_over`.",
+            step=Either("`- drop_rare_classes`", "`drop_rare_classes`"),
+        ),
+    )
 
 
 def strata(

@@ -65,17 +65,15 @@ def first_state(context: Context) -> State:
     plan, cells = context.plan, origin.cells
     if not len(cells):
         raise DataError("The table has no rows.", "Give it rows of at least two classes.")
-    target, *carry = (
-        name_when_loaded(name, plan, cells.columns) for name in (plan.target, *plan.carry)
-    )
-    may_be_made = any(
-        x.step.kind == "columns" and (x.step.makes_target or not x.step.changes) for x in plan.steps
-    )
+    loaded_name = partial(name_when_loaded, plan=plan, columns=cells.columns)
+    target, carry = loaded_name(plan.target), list(map(loaded_name, plan.carry))
+    edits = [each.step for each in plan.steps if each.step.kind == "columns"]
+    may_be_made = any(step.makes_target or not step.changes for step in edits)
     if match_column(target, cells.columns) or not may_be_made:
         target = find_column(target, cells.columns, "target")
     else:
         _refuse_late_target(plan)
-    weight = plan.weight and name_when_loaded(plan.weight, plan, cells.columns)
+    weight = plan.weight and loaded_name(plan.weight)
     roles = assign_roles(cells, target, carry, weight, origin.declared)
     if origin.may_hold_ids:
         roles = with_identifiers_carried(roles, cells)
@@ -146,11 +144,8 @@ def name_when_loaded(name: str, plan: Plan, columns: Sequence[str] = ()) -> str:
 
 
 def mention_carried(roles: Roles, before: Roles | None, context: Context) -> None:
-    fresh = {
-        name: reason
-        for name, reason in roles.carried.items()
-        if before is None or name not in before.carried
-    }
+    known = before.carried if before else {}
+    fresh = {name: reason for name, reason in roles.carried.items() if name not in known}
     if fresh:
         named = (name if why == LISTED else f"{name} ({why})" for name, why in fresh.items())
         context.note(CARRIED, columns=listing(named, 50), expected={*fresh.values()} == {LISTED})
@@ -179,10 +174,8 @@ def _classes_and_padding(target: pd.Series, kind: Target) -> tuple[Classes, bool
 
 
 def _trimmed(frame: pd.DataFrame, target: str) -> pd.DataFrame:
-    labels = frame[target]
-    if isinstance(labels.dtype, pd.CategoricalDtype):
-        dtype = pd.CategoricalDtype(labels.cat.categories.str.strip().unique(), labels.cat.ordered)
-    else:
-        dtype = labels.dtype
-    frame[target] = labels.str.strip().astype(dtype)
+    dtype = frame[target].dtype
+    if isinstance(dtype, pd.CategoricalDtype):
+        dtype = pd.CategoricalDtype(dtype.categories.str.strip().unique(), dtype.ordered)
+    frame[target] = frame[target].str.strip().astype(dtype)
     return frame

@@ -45,15 +45,14 @@ def split_rows(state: State, context: Context) -> State:
         roles = state.roles.given([split.column], "part", "names the split's parts")
         state = with_carried(state, roles, context)
     state = with_given_parts(state, split, train, np.r_[test, validation], context)
-    ledger = state.ledger
-    if len(left_out):
-        ledger = ledger.with_removed(context.planned.name, state.train.rows[left_out])
     after = state.holding_out(train, test, validation)
-    refuse_lost_classes(
-        state, after.classes, "All of them fall in the test part: change the split."
-    )
+    fix = "All of them fall in the test part: change the split."
+    refuse_lost_classes(state, after.classes, fix)
     for part, rows in ("test", test), ("validation", validation):
         held = state.classes.take(rows).counts()
         if held and (absent := {k: n for k, n in state.classes.counts().items() if k not in held}):
             context.note(f"The {part} part has no row of class {describe_counts(absent)}.")
+    ledger = state.ledger
+    if len(left_out):
+        ledger = ledger.with_removed(context.planned.name, state.train.rows[left_out])
     return replace(after, split=split, ledger=ledger)

@@ -42,16 +42,14 @@ def refuse_weight_among(names: Iterable[str | None], roles: Roles, job: str) -> 
 
 def reweighted(state: State, factors: np.ndarray) -> State:
     """The training rows' weights times `factors`. Held-out rows keep theirs, or get 1."""
-    if (name := state.roles.weight) is None:
-        if (name := DEFAULT_NAME) in state.roles.columns:
+    name = state.roles.weight or DEFAULT_NAME
+    if state.roles.weight is None:
+        if name in state.roles.columns:
             raise DataError(
                 f"The table already has a column {name!r}.",
                 f"If it holds weights, add `weight: {name}` to the recipe. If not, `rename` it.",
             )
-        roles = Roles({**state.roles.columns, name: Column("number", "weight")}, state.roles.target)
-        state = replace(state, roles=roles).with_parts(
-            lambda part: part.cells.assign(name, np.ones(len(part.rows)))
-        )
+        state = state.with_parts(lambda part: part.cells.assign(name, np.ones(len(part.rows))))
     weights = state.train.cells.summarise({name: floats})[name] * factors
     train = Part(state.train.cells.assign(name, weights), state.train.rows)
     roles = replace(state.roles, columns={**state.roles.columns, name: Column("number", "weight")})

@@ -25,11 +25,10 @@ class Classes:
 
     @cached_property
     def _sizes(self) -> np.ndarray:
-        if len(self.labels) < 8:  # many times faster
-            return np.array(
-                [np.count_nonzero(self.codes == code) for code in range(len(self.labels))], np.intp
-            )
-        return np.bincount(self.codes + 1, minlength=len(self.labels) + 1)[1:]
+        count = len(self.labels)
+        if count < 8:  # many times faster
+            return np.array([np.count_nonzero(self.codes == x) for x in range(count)], np.intp)
+        return np.bincount(self.codes + 1, minlength=count + 1)[1:]
 
     def counts(self) -> dict[str, int]:
         return {label: int(n) for label, n in zip(self.labels, self.sizes(), strict=True) if n}

@@ -58,19 +58,25 @@ def with_identifiers_carried(roles: Roles, cells: Cells) -> Roles:
     suspects = [name for name in names if roles.types[name] == "category"]
     if numbers:
         # Nearly every measurement has a fraction or many ties in its first rows.
-        first = float_matrix(cells.take(np.arange(min(len(cells), _FIRST_ROWS))).frame(), numbers)
-        is_whole = ~(np.floor(first) < first).any(axis=0)
-        ordered = np.sort(first[:, is_whole], axis=0)
+        whole, first = whole_at_first(cells, numbers)
+        ordered = np.sort(first, axis=0)
         ties = ((ordered[1:] == ordered[:-1]) & (np.abs(ordered[1:]) < 2**53)).sum(axis=0)
         # The first column is where row numbers stand, and files may be short.
-        whole = zip(compress(numbers, is_whole), ties / len(first), strict=True)
-        suspects += (x for x, tied in whole if tied <= 1 - _NEARLY_ALL or x == numbers[0])
+        shares = zip(whole, ties / len(first), strict=True)
+        suspects += (x for x, tied in shares if tied <= 1 - _NEARLY_ALL or x == numbers[0])
     verdicts = cells.summarise({x: partial(_why_id, name=x, type=roles.types[x]) for x in suspects})
     found = {name: why for name, why in verdicts.items() if why}
     if len(found) == len(roles.features):
         # A table needs a feature, so a lone count such as 1, 2, 3 is more likely a measurement.
         found = {x: found[x] for x in found if roles.types[x] != "integer" or named_like_id(x)}
     return roles.carrying(found)
+
+
+def whole_at_first(cells: Cells, numbers: list[str]) -> tuple[list[str], np.ndarray]:
+    """The number columns that have no fraction in the first rows, and those rows of them."""
+    first = float_matrix(cells.take(np.arange(min(len(cells), _FIRST_ROWS))).frame(), numbers)
+    is_whole = ~(np.floor(first) < first).any(axis=0)
+    return list(compress(numbers, is_whole)), first[:, is_whole]
 
 
 def words_of(name: str) -> list[str]:
@@ -109,9 +115,8 @@ def _why_id(column: pd.Series, name: str, type: ColumnType) -> str:
     if _are_ids(values, name):
         return IDENTIFIER
     # Each file of a table may number its own rows.
-    if " ".join(words_of(name)) in _ROW_NAMES:
-        return ROW_NUMBERS if (np.diff(floats(values)) > 0).mean() >= _NEARLY_ALL else ""
-    return ""
+    is_named = " ".join(words_of(name)) in _ROW_NAMES
+    return ROW_NUMBERS if is_named and (np.diff(floats(values)) > 0).mean() >= _NEARLY_ALL else ""
 
 
 def _are_ids(values: pd.Series, name: str) -> bool:

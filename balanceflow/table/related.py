@@ -12,17 +12,22 @@ import pandas as pd
 from balanceflow.errors import DataError
 from balanceflow.messages import Note, declaring
 from balanceflow.names import listing
-from balanceflow.table.columns import MISSING, float_matrix, level_codes
+from balanceflow.table.columns import MISSING, level_codes
 from balanceflow.table.copies import copy_codes, has_blends
 from balanceflow.table.id_evidence import as_numbers, id_likeness, scaled
-from balanceflow.table.identifiers import IDENTIFIER, ROW_NUMBERS, id_kind, names_an_id
+from balanceflow.table.identifiers import (
+    IDENTIFIER,
+    ROW_NUMBERS,
+    id_kind,
+    names_an_id,
+    whole_at_first,
+)
 from balanceflow.table.roles import LISTED, Roles
 from balanceflow.table.storage import Cells
 
 GROUP = "the split's group"
 _FEWEST_PEOPLE = 5
 _MOST_ROWS_TO_JUDGE = 50_000
-_FIRST_ROWS = 200
 _COLUMNS_AT_EACH_END = 24
 _LIKE_AN_ID = "behaves like an id: the rows that share a value are alike far beyond chance"
 _LIKE_A_STAMP = "behaves like a time of loading: it only rises, and many rows differ in it alone"
@@ -135,9 +140,8 @@ def find_related(
     def codes_of(name: str) -> np.ndarray:
         if name in dropped:
             return np.asarray(pd.factorize(dropped[name])[0])
-        return cells.summarise({name: partial(level_codes, loosely=name not in roles.declared)})[
-            name
-        ]
+        read = partial(level_codes, loosely=name not in roles.declared)
+        return cells.summarise({name: read})[name]
 
     for name in (*(group or ()), *suspects, *dropped):
         if group or id_kind(name) == "person" or roles.carried.get(name) in (IDENTIFIER, GROUP):
@@ -154,7 +158,7 @@ def find_related(
     numbers = [sample[x] for x in dict.fromkeys(witnesses) if roles.types[x] != "category"]
     found.has_blends = doubting and has_blends(numbers, y[np.sort(rows)])
 
-    order = np.argsort(np.argsort(rows))
+    order, labels = np.argsort(np.argsort(rows)), y[rows]
     left = {x: sample[x][order] for x in suspects} | {x: dropped[x][rows] for x in dropped}
     left = {x: left[x] for x in left if x not in found.keys and not np.nansum(left[x] % 1)}
     others = {x: scaled(sample[x][order], roles.types[x]) for x in witnesses if left}
@@ -165,9 +169,7 @@ def find_related(
         for name, values in left.items():
             rest = [other for x, other in others.items() if x != name]
             is_feature = name in roles.columns and name not in roles.carried
-            strength[name] = id_likeness(
-                values, units, y[rows], rest, names_an_id(name), is_feature
-            )
+            strength[name] = id_likeness(values, units, labels, rest, names_an_id(name), is_feature)
         left = {x: left[x] for x in left if strength[x]}
         if best := max(left, key=lambda x: (names_an_id(x), strength[x]), default=None):
             del left[best]
@@ -188,8 +190,7 @@ def possible_ids(cells: Cells, roles: Roles, names: Sequence[str]) -> list[str]:
     names = [x for x in names if roles.carried.get(x, LISTED) in idle]
     whole = {x for x in names if roles.types[x] in ("integer", "category")}
     if numbers := [x for x in names if roles.types[x] == "number"]:
-        first = float_matrix(cells.take(np.arange(min(len(cells), _FIRST_ROWS))).frame(), numbers)
-        whole |= set(np.array(numbers)[~(np.floor(first) < first).any(axis=0)].tolist())
+        whole.update(whole_at_first(cells, numbers)[0])
     return [x for x in names if x in whole]
 
 
@@ -208,5 +209,7 @@ def _join_copies(
     if copies is not None and (copies != MISSING).mean() > 0.1:
         # Copies that were appended are told from other rows by such a column.
         found.doubts |= {x: _LIKE_A_STAMP for x in stamps if (np.diff(sample[x]) >= 0).all()}
-    if copies is not None or (copies := copy_codes(cells, features, y)) is not None:
+    if copies is None:
+        copies = copy_codes(cells, features, y)
+    if copies is not None:
         found.join(None, copies)

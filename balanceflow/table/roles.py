@@ -102,13 +102,11 @@ def after_edit(
     roles: Roles, before: Cells, after: Cells, renamed: Mapping[str, str], categories: set[str]
 ) -> Roles:
     """Roles follow their columns through an edit; a column that it adds is a feature."""
-    old_dtypes, dtypes = (
-        dict(zip(x.columns, x.dtypes_of(x.columns), strict=True)) for x in (before, after)
-    )
+    old_dtypes = dict(zip(before.columns, before.dtypes_of(before.columns), strict=True))
+    dtypes = dict(zip(after.columns, after.dtypes_of(after.columns), strict=True))
     source = {renamed.get(name, name): name for name in roles.columns}
-    retyped = _types(
-        after, [x for x in dtypes if x not in source or dtypes[x] != old_dtypes[source[x]]]
-    )
+    changed = [x for x in dtypes if x not in source or dtypes[x] != old_dtypes[source[x]]]
+    retyped = _types(after, changed)
     columns = {}
     for name in dtypes:
         column = roles.columns[source[name]] if name in source else Column(retyped[name])

@@ -48,8 +48,27 @@ class ClassTarget:
         return read_classes(column)
 
     def check_values(self, classes: Classes, roles: Roles) -> None:
-        if roles.target not in roles.declared or roles.types[roles.target] != "category":
-            _refuse_continuous(classes, roles)
+        name, counts = roles.target, classes.counts()
+        if name in roles.declared and roles.types[name] == "category":
+            return
+        mostly_lone = 2 * sum(n == 1 for n in counts.values()) > len(counts)
+        if roles.types[name] in ("number", "integer"):
+            suspect = _are_amounts(counts, name) or (mostly_lone and len(counts) > 5)
+            looks, fix = "continuous", _FOR_AMOUNTS
+        else:
+            suspect = mostly_lone and len(counts) > _MOST_NUMBERS_AS_LABELS
+            looks, fix = "continuous, or like an identifier", "{name}."
+        if suspect:
+            raise DataError(
+                f"The target {name!r} looks {looks}: it has {len(counts):,} different "
+                f"values in {len(classes.codes):,} rows, such as {listing(list(counts)[:5])}.",
+                Message(
+                    fix + " If these are classes, declare {type}.",
+                    rare=Either("`rare: auto`", "`rare='auto'`"),
+                    name=Either("Name a column of classes as the target", "Pass classes as y"),
+                    type=declaring(name, "category"),
+                ),
+            )
 
 
 def check_labels(classes: Classes, roles: Roles, name_row: Callable[[int], str]) -> None:
@@ -94,28 +113,6 @@ def check_several(classes: Classes, target: str) -> None:
             Message(
                 "Balancing needs two or more. Check {what}.",
                 what=Either("`target`, and any `filter` or `split` step", "y, and its split"),
-            ),
-        )
-
-
-def _refuse_continuous(classes: Classes, roles: Roles) -> None:
-    counts = classes.counts()
-    numeric = roles.types[roles.target] in ("number", "integer")
-    mostly_lone = 2 * sum(n == 1 for n in counts.values()) > len(counts)
-    if numeric:
-        suspect = _are_amounts(counts, roles.target) or (mostly_lone and len(counts) > 5)
-    else:
-        suspect = mostly_lone and len(counts) > _MOST_NUMBERS_AS_LABELS
-    if suspect:
-        raise DataError(
-            f"The target {roles.target!r} looks continuous"
-            f"{'' if numeric else ', or like an identifier'}: it has {len(counts):,} different "
-            f"values in {len(classes.codes):,} rows, such as {listing(list(counts)[:5])}.",
-            Message(
-                (_FOR_AMOUNTS if numeric else "{name}.") + " If these are classes, declare {type}.",
-                rare=Either("`rare: auto`", "`rare='auto'`"),
-                name=Either("Name a column of classes as the target", "Pass classes as y"),
-                type=declaring(roles.target, "category"),
             ),
         )
 
