@@ -86,11 +86,9 @@ class RebalancedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         )
         self.classes_, codes = np.unique(y, return_inverse=True)
         _require_two_classes(codes, weights, "the rows")
-        settings = {x: getattr(self, x) for x in ("costs", "budget", "metric", "beta")}
+        aims = {x: getattr(self, x) for x in ("costs", "budget", "metric", "beta")}
         sizes = np.bincount(codes)
-        aim = Aim(
-            positive=self._positive(sizes), largest=sizes.argmax().item(), rows=len(y), **settings
-        )
+        aim = Aim(positive=self._positive(sizes), largest=int(sizes.argmax()), rows=len(y), **aims)
         sampler = clone(self.steps) if isinstance(self.steps, Resampler) else Resampler(self.steps)
         sampler.plugins = self.plugins or sampler.plugins
         seeds = (self.random_state, sampler.random_state, sampler.seed)
@@ -110,9 +108,8 @@ class RebalancedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator):
         def fitted(rows: np.ndarray, bags: int) -> list[Any]:
             own = clone(sampler)
             for key, counts in wrapped.parameters_named(sampler, "counts").items():
-                own.set_params(
-                    **{key: counts and wrapped.scaled_counts(counts, len(rows) / len(y))}
-                )
+                scaled = counts and wrapped.scaled_counts(counts, len(rows) / len(y))
+                own.set_params(**{key: scaled})
             rows, seeds = _with_every_class(rows, y, weights), rng.randint(2**31 - 1, size=bags)
             given = None if sample_weight is None else weights[rows]
             draws = zip(

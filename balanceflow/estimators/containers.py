@@ -63,9 +63,8 @@ def container_of(X: Any) -> Container:
             else "Give every row the same number of cells. For one feature, pass a one-column "
             "frame or `np.reshape(X, (-1, 1))`.",
         )
-    return (
-        Matrix(array) if _is_plain(array.dtype) or sparse.issparse(X) else Objects(array, is_list)
-    )
+    is_matrix = _is_plain(array.dtype) or sparse.issparse(X)
+    return Matrix(array) if is_matrix else Objects(array, is_list)
 
 
 def _is_plain(dtype: Any) -> bool:

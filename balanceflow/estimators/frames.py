@@ -6,6 +6,7 @@ from collections.abc import Callable, Collection, Mapping
 from typing import Any
 
 import narwhals.stable.v2 as nw
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 from narwhals.stable.v2.dependencies import is_into_dataframe, is_into_series
@@ -20,26 +21,23 @@ from balanceflow.runner.source_step import given_source
 from balanceflow.table.columns import TEXT, type_of
 from balanceflow.table.engine import Origin
 from balanceflow.table.id_evidence import as_numbers
-from balanceflow.table.storage import LocalCells
+from balanceflow.table.storage import Cells, LocalCells
 
 _TYPES = ("number", "integer", "category", "date")
 _NUMBERS_A_WORD = 10
 """With this many distinct numbers for each distinct word, a column is not plainly a category."""
 
 
-def is_foreign_frame(value: Any) -> bool:
-    return is_into_dataframe(value) and not isinstance(value, pd.DataFrame)
-
-
 def with_foreign_frames(value: Any) -> tuple[Any, Callable[[Any], Any]]:
     """A foreign frame or series as pandas, and the way back. Anything else stays as it is."""
-    if is_into_series(value) and not isinstance(value, pd.Series):
+    is_usual = isinstance(value, np.ndarray | pd.Series | pd.DataFrame)
+    if is_usual or not (is_into_series(value) or is_into_dataframe(value)):
+        return value, lambda same: same
+    if is_into_series(value):
         series = nw.from_native(value, series_only=True)
         frame, restore = with_foreign_frames(series.to_frame().to_native())
         name = frame.columns[0]
         return frame[name].rename(name or None), lambda column: restore(column.to_frame(name))[name]
-    if not is_foreign_frame(value):
-        return value, lambda same: same
     foreign = nw.from_native(value, eager_only=True)
     table, schema, library = foreign.to_arrow(), foreign.schema, foreign.implementation
     stored = {x.name: x.type for x in table.schema if not pa.types.is_interval(x.type)}
@@ -85,11 +83,13 @@ def frame_source(
     levels = [name for name in frame.index.names if name is not None and name not in frame]
     frame = as_table(frame.reset_index(levels))[0] if levels else frame
     declared = {find_column(x, list(frame)): type for x, type in checked_types(types).items()}
-    check_types(frame, declared, ())
+    cells = LocalCells(frame)
+    check_declared(cells, declared)
+    refuse_words_among_numbers(cells, declared)
     unnamed = [at for at, name in enumerate(frame.index.names) if name is None]
     held = {f"index {at or ''}".strip(): frame.index.get_level_values(at) for at in unnamed}
     index = {x: as_numbers(pd.Series(level)) for x, level in held.items() if level.has_duplicates}
-    origin = Origin(LocalCells(frame), declared, name_row="position {}".format, index=index)
+    origin = Origin(cells, declared, name_row="position {}".format, index=index)
     return given_source(origin), restore
 
 
@@ -119,42 +119,43 @@ def _as_pandas(column: pa.ChunkedArray) -> pd.Series:
     return column.to_pandas(types_mapper=pd.ArrowDtype)
 
 
-def check_types(frame: pd.DataFrame, types: Mapping[str, str], unused: Collection[str]) -> None:
-    """Hold columns to their declared types, and ask about those that a file would ask about."""
-    for name, dtype in zip(frame.columns.tolist(), frame.dtypes.tolist(), strict=True):
-        if types.get(name) in ("number", "integer"):
-            _check_numbers(frame[name].dropna(), types[name])
-        elif dtype.kind in "OU" and name not in types and name not in unused:
-            _refuse_words_among_numbers(frame[name])
+def check_declared(cells: Cells, types: Mapping[str, str]) -> None:
+    for name, type in types.items():
+        if type not in ("number", "integer"):
+            continue
+        column = cells.column(name).dropna()
+        if len(column) and type_of(column) not in ("number", "integer"):
+            raise DataError(
+                f"The column {name!r} is declared `{type}`, and holds {column.iloc[0]!r}.",
+                "Convert it first, for example with `pandas.to_numeric`.",
+            )
+        if type == "integer" and type_of(column) == "number" and any(v % 1 for v in column):
+            raise DataError(
+                f"The column {name!r} is declared `integer`, and holds fractions.",
+                "Declare it `number`, or round it first.",
+            )
 
 
-def _check_numbers(column: pd.Series, type: str) -> None:
-    if len(column) and type_of(column) not in ("number", "integer"):
-        raise DataError(
-            f"The column {column.name!r} is declared `{type}`, and holds {column.iloc[0]!r}.",
-            "Convert it first, for example with `pandas.to_numeric`.",
-        )
-    if type == "integer" and type_of(column) == "number" and any(v % 1 for v in column):
-        raise DataError(
-            f"The column {column.name!r} is declared `integer`, and holds fractions.",
-            "Declare it `number`, or round it first.",
-        )
+def refuse_words_among_numbers(cells: Cells, settled: Collection[str]) -> None:
+    """Asks about the columns that a file would ask about, other than those `settled`."""
+    for name, dtype in zip(cells.columns, cells.dtypes_of(cells.columns), strict=True):
+        words = [] if name in settled or dtype.kind not in "OU" else _few_words(cells.column(name))
+        if words:
+            raise DataError(
+                f"The column {name!r} holds numbers, and also {listing(map(repr, words), 5)}.",
+                Message(
+                    'If those mean a missing value, use `pandas.to_numeric(..., errors="coerce")`. '
+                    "If the column holds codes, declare {type}.",
+                    type=declaring(name, "category"),
+                ),
+            )
 
 
-def _refuse_words_among_numbers(column: pd.Series) -> None:
-    if (
-        infer_dtype(column) not in ("string", "mixed", "mixed-integer")
-        or type_of(column) == "other"
-    ):
-        return
+def _few_words(column: pd.Series) -> list[Any]:
+    """Its words, where it holds far more numbers."""
+    has_text = infer_dtype(column) in ("string", "mixed", "mixed-integer")
+    if not has_text or type_of(column) == "other":
+        return []
     values = pd.Series(column.dropna().unique(), dtype=object)
-    words = values[pd.to_numeric(values, errors="coerce").isna()]
-    if 0 < len(words) * _NUMBERS_A_WORD <= len(values) - len(words):
-        raise DataError(
-            f"The column {column.name!r} holds numbers, and also {listing(map(repr, words), 5)}.",
-            Message(
-                'If those mean a missing value, use `pandas.to_numeric(..., errors="coerce")`. '
-                "If the column holds codes, declare {type}.",
-                type=declaring(str(column.name), "category"),
-            ),
-        )
+    words = values[pd.to_numeric(values, errors="coerce").isna()].tolist()
+    return words if len(words) * _NUMBERS_A_WORD <= len(values) - len(words) else []

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -13,18 +14,12 @@ from sklearn.utils import _safe_indexing
 from balanceflow.errors import DataError
 from balanceflow.estimators.containers import for_pandas
 
+Labels = tuple[pd.Series, Callable[[pd.Series], Any]]
+"""A column, and the way back."""
 
-def label_column(y: Any, X: Any, rows: int) -> pd.Series:
-    if isinstance(y, np.ma.MaskedArray):
-        raise DataError("y is a masked array.", "Drop the masked rows, and pass a plain array.")
-    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
-        column = y.iloc[:, 0]
-    elif _is_matrix(y):
-        column = pd.Series(_classes_of_one_hot(y))
-    elif isinstance(y, pd.Series | pd.Index | ExtensionArray):
-        column = pd.Series(y)
-    else:
-        column = _from_array(np.asarray(y, object if isinstance(y, list | tuple) else None), y)
+
+def read_labels(y: Any, X: Any, rows: int) -> Labels:
+    column, restore = _as_column(y)
     if len(column) != rows:
         raise DataError(
             f"X has {rows:,} rows, and y has {len(column):,} labels.",
@@ -32,7 +27,7 @@ def label_column(y: Any, X: Any, rows: int) -> pd.Series:
         )
     if isinstance(X, pd.DataFrame) and isinstance(y, pd.Series | pd.DataFrame):
         _refuse_other_order(X.index, y.index)
-    return column.reset_index(drop=True)
+    return column, restore
 
 
 def weight_column(sample_weight: Any, rows: int) -> np.ndarray:
@@ -47,12 +42,43 @@ def weight_column(sample_weight: Any, rows: int) -> np.ndarray:
     return weights.astype(np.float64)
 
 
-def _is_matrix(y: Any) -> bool:
-    shape = getattr(y, "shape", None) or np.asarray(y, object).shape
-    return len(shape) == 2 and shape[1] > 1
+def _as_column(y: Any) -> Labels:
+    if isinstance(y, pd.Series):
+        return y, lambda column: column.rename(y.name)
+    if isinstance(y, pd.Index):
+        return pd.Series(y), lambda column: pd.Index(column.array, dtype=column.dtype, name=y.name)
+    if isinstance(y, ExtensionArray):
+        return pd.Series(y), lambda column: column.array.copy()
+    if isinstance(y, pd.DataFrame) and y.shape[1] == 1:
+        return y.iloc[:, 0], lambda column: column.to_frame().set_axis(y.columns, axis=1)
+    if isinstance(y, np.ma.MaskedArray):
+        raise DataError("y is a masked array.", "Drop the masked rows, and pass a plain array.")
+    is_list = isinstance(y, list | tuple)
+    array = np.asarray(y, object if is_list else None)
+    shape = y.shape if sparse.issparse(y) else array.shape
+    if len(shape) == 2 and shape[1] > 1:
+        return _from_one_hot(y)
+    if array.ndim == 0:
+        given = repr(y) if y is None or isinstance(y, str) else f"a {type(y).__name__}"
+        raise DataError(
+            f"y must hold a label for each row, and it is {given}.",
+            "Pass the labels as an array, a list or a Series.",
+        )
+    if shape[1:] not in ((), (1,)):
+        raise DataError(
+            f"y must be one column of labels, and it has the shape {shape}.",
+            "Pass one label for each row, or a one-hot matrix.",
+        )
+
+    def restore(column: pd.Series) -> Any:
+        labels = column.to_numpy().astype(array.dtype).reshape(-1, *shape[1:])
+        return labels.tolist() if is_list else labels
+
+    labels = for_pandas(array.reshape(len(array)))
+    return pd.Series(labels, dtype=labels.dtype), restore
 
 
-def _classes_of_one_hot(y: Any) -> np.ndarray:
+def _from_one_hot(y: Any) -> Labels:
     flags = y.toarray() if sparse.issparse(y) else np.asarray(y)
     if not ((flags == 0) | (flags == 1)).all() or (flags.sum(axis=1) != 1).any():
         raise DataError(
@@ -60,43 +86,14 @@ def _classes_of_one_hot(y: Any) -> np.ndarray:
             "targets are not supported.",
             "Resample for one target at a time, or make each combination of labels a class.",
         )
-    return np.asarray(flags.argmax(axis=1))
 
-
-def restore_labels(column: pd.Series, y: Any) -> Any:
-    if _is_matrix(y):
-        rows = np.unique(_classes_of_one_hot(y), return_index=True)
-        taken = _safe_indexing(y, rows[1][np.searchsorted(rows[0], column)])
+    def restore(column: pd.Series) -> Any:
+        classes, first = np.unique(codes, return_index=True)
+        taken = _safe_indexing(y, first[np.searchsorted(classes, column)])
         return taken.reset_index(drop=True) if isinstance(y, pd.DataFrame) else taken
-    if isinstance(y, pd.DataFrame):
-        return column.to_frame().set_axis(y.columns, axis=1)
-    if isinstance(y, pd.Series):
-        column.name = y.name
-        return column
-    if isinstance(y, pd.Index):
-        return pd.Index(column.array, dtype=column.dtype, name=y.name)
-    if isinstance(y, ExtensionArray):
-        return column.array.copy()
-    shape = (-1, 1) if np.ndim(y) == 2 else (-1,)
-    if isinstance(y, list | tuple):
-        return column.to_numpy().reshape(shape).tolist()
-    return column.to_numpy().astype(np.asarray(y).dtype).reshape(shape)
 
-
-def _from_array(array: np.ndarray, y: Any) -> pd.Series:
-    if array.ndim == 0:
-        given = repr(y) if y is None or isinstance(y, str) else f"a {type(y).__name__}"
-        raise DataError(
-            f"y must hold a label for each row, and it is {given}.",
-            "Pass the labels as an array, a list or a Series.",
-        )
-    if array.shape[1:] not in ((), (1,)):
-        raise DataError(
-            f"y must be one column of labels, and it has the shape {array.shape}.",
-            "Pass one label for each row, or a one-hot matrix.",
-        )
-    labels = for_pandas(array.reshape(len(array)))
-    return pd.Series(labels, dtype=labels.dtype)
+    codes = flags.argmax(axis=1)
+    return pd.Series(codes), restore
 
 
 def _refuse_other_order(rows: pd.Index, labels: pd.Index) -> None:

@@ -10,12 +10,12 @@ import numpy as np
 import pandas as pd
 from sklearn.base import BaseEstimator, OneToOneFeatureMixin
 
+from balanceflow.api.step import Step
 from balanceflow.errors import RecipeError
-from balanceflow.estimators.frames import is_foreign_frame
 from balanceflow.estimators.notes import warn_once
 from balanceflow.estimators.resampling import Outcome, draws, resample
 from balanceflow.estimators.settings import checked_seed, checked_settings
-from balanceflow.estimators.tuning import with_parameter, written_parameters
+from balanceflow.names import listing
 from balanceflow.runner.sampler_notes import KEPT
 
 
@@ -73,7 +73,7 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator):
                 "of a pipeline, use `RebalancedClassifier`.",
             )
         warn_once(_warnings(outcome))
-        return self._remembering(outcome, X, sample_weight is not None)
+        return self._remembering(outcome, sample_weight is not None)
 
     def draws(
         self, X: Any, y: Any, seeds: Iterable[int], sample_weight: Any = None
@@ -85,16 +85,14 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator):
         settings = checked_settings(**self.get_params(deep=False))
         for outcome in draws(settings, X, y, sample_weight, map(checked_seed, seeds)):
             warn_once(_warnings(outcome))
-            yield self._remembering(outcome, X, sample_weight is not None)
+            yield self._remembering(outcome, sample_weight is not None)
 
-    def _remembering(self, outcome: Outcome, X: Any, has_weights: bool) -> tuple[Any, ...]:
+    def _remembering(self, outcome: Outcome, has_weights: bool) -> tuple[Any, ...]:
         self.sample_indices_: np.ndarray = outcome.sources
         self.notes_ = outcome.notes
-        self.n_features_in_ = outcome.width
-        names = getattr(X, "column_names", None) if is_foreign_frame(X) else None
-        names = list(names or getattr(X, "columns", [None]))
-        if all(isinstance(name, str) for name in names):
-            self.feature_names_in_ = np.array(names, dtype=object)
+        self.n_features_in_ = len(outcome.columns)
+        if all(isinstance(name, str) for name in outcome.columns):
+            self.feature_names_in_ = np.array(outcome.columns, dtype=object)
         elif hasattr(self, "feature_names_in_"):
             del self.feature_names_in_
         self._ledger, self._rows = outcome.ledger, outcome.rows
@@ -114,14 +112,14 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator):
         return self._ledger.lines({"train": self._rows}).frame()
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        return super().get_params(deep=False) | (written_parameters(self.steps) if deep else {})
+        return super().get_params(deep=False) | (_written_parameters(self.steps) if deep else {})
 
     def set_params(self, **params: Any) -> Self:
         super().set_params(**{key: value for key, value in params.items() if "__" not in key})
         for key, value in params.items():
             step, nested, parameter = key.partition("__")
             if nested:
-                self.steps = with_parameter(self.steps, step, parameter, value)
+                self.steps = _with_parameter(self.steps, step, parameter, value)
         return self
 
     def __sklearn_tags__(self) -> Any:
@@ -136,3 +134,48 @@ class Resampler(OneToOneFeatureMixin, BaseEstimator):
 def _warnings(outcome: Outcome) -> list[str]:
     """That new rows keep to the rules is no cause for a warning."""
     return [note for note in outcome.notes if note.fields.get("note", note).kind != KEPT]
+
+
+def _written_parameters(steps: Any) -> dict[str, Any]:
+    """Each as a grid search names it: `smote__k`."""
+    entries = [_parts(entry) for entry in _listed(steps)]
+    names = [_name(step) for step, _ in entries]
+    return {
+        f"{name}__{key}": value
+        for name, (_, given) in zip(names, entries, strict=True)
+        if names.count(name) == 1 and isinstance(given, Mapping)
+        for key, value in given.items()
+    }
+
+
+def _with_parameter(steps: Any, name: str, key: str, value: Any) -> list[Any]:
+    """A new list of steps: clones may share the old one."""
+    entries = _listed(steps)
+    names = [_name(_parts(entry)[0]) for entry in entries]
+    if names.count(name) != 1:
+        raise RecipeError(
+            f"`{name}__{key}` needs one step called `{name}`, and there are {names.count(name)}.",
+            f"The steps are: {listing(names)}. Name one of them, or set `steps` as a whole.",
+        )
+    step, given = _parts(entries[names.index(name)])
+    if given is not None and not isinstance(given, Mapping):
+        raise RecipeError(
+            f"`{name}__{key}` cannot be set, since the argument of `{name}` has no name.",
+            f"Write the step as {{{name!r}: {{{key!r}: ...}}}}.",
+        )
+    entries[names.index(name)] = {step: {**(given or {}), key: value}}
+    return entries
+
+
+def _listed(steps: Any) -> list[Any]:
+    return list(steps) if isinstance(steps, list | tuple) else [steps]
+
+
+def _parts(entry: Any) -> tuple[Any, Any]:
+    if isinstance(entry, Mapping) and len(entry) == 1:
+        (entry,) = entry.items()
+    return entry if isinstance(entry, tuple) and len(entry) == 2 else (entry, None)
+
+
+def _name(step: Any) -> str:
+    return step.name if isinstance(step, Step) else str(step)

@@ -14,8 +14,12 @@ from balanceflow import threads
 from balanceflow.apply.fitted import class_counts
 from balanceflow.errors import BalanceflowError
 from balanceflow.estimators.containers import Container, container_of, distinct
-from balanceflow.estimators.frames import check_types, with_foreign_frames
-from balanceflow.estimators.labels import label_column, restore_labels, weight_column
+from balanceflow.estimators.frames import (
+    check_declared,
+    refuse_words_among_numbers,
+    with_foreign_frames,
+)
+from balanceflow.estimators.labels import read_labels, weight_column
 from balanceflow.estimators.settings import Settings
 from balanceflow.messages import Message, in_python
 from balanceflow.names import fold_name
@@ -27,14 +31,14 @@ from balanceflow.runner.source_step import CARRIED, given_source
 from balanceflow.table.engine import Origin
 from balanceflow.table.ledger import Ledger
 from balanceflow.table.matrix import cells_of
-from balanceflow.table.storage import Cells
 
 
 @dataclass(frozen=True)
 class Outcome:
     X: Any
     y: Any
-    width: int
+    columns: Any
+    """Of the input: their names, or else their positions."""
     sources: np.ndarray
     """For each row, the input row that it is or, through its bases, descends from."""
     rows: np.ndarray
@@ -75,9 +79,10 @@ def _for_python(settings: Settings) -> Iterator[None]:
 class Prepared:
     def __init__(self, settings: Settings, X: Any, y: Any, sample_weight: Any) -> None:
         X, self._restore_X = with_foreign_frames(X)
-        self._y, self._restore_y = with_foreign_frames(y)
+        y, self._restore_y = with_foreign_frames(y)
         self._container = container = container_of(X)
-        labels = label_column(self._y, X, container.shape[0])
+        self._columns = getattr(X, "columns", range(container.shape[1]))
+        labels, self._restore_labels = read_labels(y, X, container.shape[0])
         target = distinct(labels.name if isinstance(labels.name, str) else "y", container.has)
         carry = tuple(container.find(name, "carried column") for name in settings.carry)
         types = {_column(name, container, target): type for name, type in settings.types.items()}
@@ -87,16 +92,11 @@ class Prepared:
             weight = distinct("sample_weight", lambda name: container.has(name) or name == target)
             beside[weight] = weight_column(sample_weight, len(labels))
         cells, ids = container.cells(named - {target}, beside), container.may_hold_ids
-        for name in types:
-            check_types(cells.column(name).to_frame(), types, ())
-        check = cache(partial(_check_texts, cells, {*types, *carry, target}))
-        origin = Origin(
-            cells,
-            types,
-            name_row="position {}".format,
-            may_hold_ids=ids,
-            check_features=check if ids else None,
-        )
+        check_declared(cells, types)
+        origin = Origin(cells, types, name_row="position {}".format, may_hold_ids=ids)
+        if ids:
+            check = partial(refuse_words_among_numbers, cells, {*types, *carry, target})
+            origin = replace(origin, check_features=cache(check))
         steps = (PlannedStep("data", given_source(origin), {}), *settings.steps)
         self._plan = Plan(
             target, steps, 0, carry, settings.distance, weight, settings.values, settings.rare
@@ -124,8 +124,8 @@ class Prepared:
             cells = cells.take(np.arange(len(cells)))  # the caller's own may not be handed back
         return Outcome(
             self._restore_X(self._container.restore(cells, sources, rows >= state.ledger.loaded)),
-            self._restore_y(restore_labels(cells.column(plan.target), self._y)),
-            self._container.shape[1],
+            self._restore_y(self._restore_labels(cells.column(plan.target))),
+            self._columns,
             sources,
             rows,
             state.ledger,
@@ -134,14 +134,6 @@ class Prepared:
             state.rules,
             class_counts(state, plan.steps),
         )
-
-
-def _check_texts(cells: Cells, unused: set[str]) -> None:
-    if any(
-        dtype.kind in "OU"
-        for dtype in cells.dtypes_of([x for x in cells.columns if x not in unused])
-    ):
-        check_types(cells.frame(), {}, unused)
 
 
 def _named(settings: Settings) -> list[str]:
