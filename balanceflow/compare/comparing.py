@@ -141,7 +141,8 @@ def _trials(setup: Setup, dask: str | None) -> list[Trial]:
         f"Every candidate's probabilities of {classes:,} classes",
         "Compare fewer `candidates` or `models`, or use fewer `repeats`.",
     )
-    pool, trials = local_map(_jobs(folds)) if dask is None else task_map(dask, setup.plan), []
+    pool = local_map(_jobs(folds)) if dask is None else task_map(dask, setup.plan)
+    trials = []
     with pool as spread, progress.task("compare", len(setup.trials())) as done:
         for trial in spread(run_trial, setup, setup.trials()):
             trials.append(trial)
@@ -212,7 +213,8 @@ def _judged(
         scorer.rare if isinstance(scorer, ErrorScorer) else None,
     )
     if test:
-        judgement.model = fit(states := draws(), plan, planned, scorer.labels)
+        states = draws()
+        judgement.model = fit(states, plan, planned, scorer.labels)
         metrics, scored = tested(judgement.model, best, states, setup, notes.append)
         point, caution = operating_point(scored, decision, setup), referee.against(best, metrics)
         judgement.test = HeldOutResult(len(fork.parts["test"].rows), metrics, point, caution)

@@ -36,7 +36,8 @@ class Encoder:
                 continue
             values = floats(frame[name])
             known = values[np.isfinite(values)]
-            self._incomplete += [name] * (0 < len(known) < len(values))
+            if 0 < len(known) < len(values):
+                self._incomplete.append(name)
             if len(known) and known.min() < known.max():
                 self.numbers[name] = mean_and_spread(known)
 
@@ -59,9 +60,8 @@ class Encoder:
     def categories(self, frame: pd.DataFrame) -> pd.DataFrame:
         """Standardised numbers, NaN where missing, then each level's rank by frequency."""
         columns = [self._scaled(frame, name) for name in self.numbers]
-        columns += [
-            np.isfinite(floats(frame[x])) for x in self._incomplete if x not in self.numbers
-        ]
+        flagged = [name for name in self._incomplete if name not in self.numbers]
+        columns += [np.isfinite(floats(frame[name])) for name in flagged]
         for name, levels in self.levels.items():
             columns.append(pd.Categorical(self._ranks(frame, name), range(len(levels) + 1)))
         # Boosting libraries refuse many characters in a name.

@@ -31,9 +31,7 @@ class FinalModel(HoldsSteps):
         self, draws: Sequence[State], plan: Plan, planned: PlannedStep, labels: tuple[str, ...]
     ) -> None:
         self.labels, self.documents = labels, [fitted_document(state, plan) for state in draws]
-        self.models = [
-            FittedModel(planned, x, labels, plan, None, lambda said: None) for x in draws
-        ]
+        self.models = [FittedModel(planned, state, labels, plan) for state in draws]
         self._plan = Plan(plan.target, tuple(x for x in plan.steps if x.step.apply))
 
     def predict(self, rows: Any, *, accept_shift: bool = False) -> np.ndarray:

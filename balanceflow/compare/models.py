@@ -36,9 +36,8 @@ def models_of(
         raise RecipeError("`models` must name each estimator.", 'Write `models={"mine": model}`.')
     listed = plan.compare.models
     if not listed and not given:
-        listed = read_models(
-            from_python(DEFAULT_REGRESSORS if plan.rare else DEFAULT_MODELS), registry, Problems()
-        )
+        defaults = DEFAULT_REGRESSORS if plan.rare else DEFAULT_MODELS
+        listed = read_models(from_python(defaults), registry, Problems())
     variants = {one_line(as_written(each)): each for each in listed}
     names = [each.name for each in variants.values()]
     models = {x.name if names.count(x.name) == 1 else full: x for full, x in variants.items()}
@@ -77,8 +76,8 @@ class FittedModel:
         state: State,
         labels: tuple[str, ...],
         plan: Plan,
-        fold: int | None,
-        note: Note,
+        fold: int | None = None,
+        note: Note = lambda text: None,
     ) -> None:
         frame, y = state.train.cells.frame(), state.classes.ordered(labels).codes
         # Some libraries want the classes numbered without a hole.

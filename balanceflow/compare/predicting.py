@@ -81,8 +81,9 @@ def predict(
         codes, positive = model.decision.apply(outputs), model.decision.positive
         own = {f"probability_{label}": outputs[:, code] for code, label in enumerate(model.labels)}
         if positive is not None:
-            own = {"probability": (chance := outputs[:, positive])}
+            own = {"probability": outputs[:, positive]}
         if plan.compare.budget:
+            chance = own["probability"]
             point = replace(point, threshold=float(chance[codes == positive].min(initial=1)))
             if tied := np.count_nonzero(chance[codes != positive] >= point.threshold):
                 notes.append(

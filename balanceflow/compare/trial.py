@@ -39,11 +39,11 @@ class Setup:
 
     def prepared(self, fold: int) -> tuple[State, list[str]]:
         """The fold after the shared steps, and their notes. A worker keeps its latest."""
-        if fold not in self._latest:
+        if (found := self._latest.get(fold)) is None:
             self._latest.clear()
             start = self.folds.state.holding_out(*self.folds.cut(fold))
-            self._latest[fold] = state_after(self.plan, self.shared, start, fold=fold)
-        return self._latest[fold]
+            found = self._latest[fold] = state_after(self.plan, self.shared, start, fold=fold)
+        return found  # another thread of a Dask worker may have cleared it by now
 
 
 class Prediction(NamedTuple):

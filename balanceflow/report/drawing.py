@@ -108,12 +108,14 @@ def draw_rows(axes: Axes, points: RowSample, window: Window, colours: Mapping[st
 def rows_legend(points: RowSample, colours: Mapping[str, str]) -> list[Line2D]:
     own = [x for x in points.labels if colours.get(x, OTHER) != OTHER]
     keys: list[Any] = [(label[:30], "o", colours[label], "full") for label in own]
-    keys += [("other classes", "o", OTHER, "full")] * (len(own) < len(points.labels))
+    if len(own) < len(points.labels):
+        keys += [("other classes", "o", OTHER, "full")]
     if points.is_removed.any():
         keys += [("removed", "x", INK, "full")]
     elif points.is_new.any():
         keys += [("new", "o", INK, "none")]
-    keys += [("missing value", "^", INK, "full")] * bool(points.is_incomplete.any())
+    if points.is_incomplete.any():
+        keys += [("missing value", "^", INK, "full")]
     return [Line2D([], [], label=x, marker=m, c=c, fillstyle=f, ls="", ms=5) for x, m, c, f in keys]
 
 
