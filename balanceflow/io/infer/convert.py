@@ -16,10 +16,11 @@ from pandas.arrays import ArrowExtensionArray
 
 from balanceflow.errors import DataError
 from balanceflow.io.as_text import kind_of
-from balanceflow.io.infer.column_types import InferredType, Typing
+from balanceflow.io.infer.column_types import Typing
 from balanceflow.io.infer.dates import moments
 from balanceflow.io.infer.evidence import aligned, prepared
 from balanceflow.io.infer.numerals import MISSING_WORDS, Trait, numerals
+from balanceflow.io.infer.one_column import InferredType
 from balanceflow.io.options import ReadOptions
 from balanceflow.io.raw_table import TEXT, RawTable, blanked, contiguous, in_blocks, mask, matches
 from balanceflow.names import fold_level, listing
@@ -110,6 +111,6 @@ def _extension(column: pa.Array, how: InferredType) -> Any:
         return column.to_pandas(types_mapper=lambda _: nullable)
     if kind == "text":
         return pd.array(column.cast(TEXT), pd.StringDtype("pyarrow", np.nan))
-    return (
-        np.full(len(column), np.nan) if pa.types.is_null(how.arrow) else ArrowExtensionArray(column)
-    )
+    if pa.types.is_null(how.arrow):
+        return np.full(len(column), np.nan)
+    return ArrowExtensionArray(column)
