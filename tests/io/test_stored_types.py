@@ -120,6 +120,29 @@ def test_what_pandas_keeps_in_metadata(project, load, format):
     assert loaded["tier"].dtype == "category"
 
 
+@pytest.mark.parametrize("writer", [pa.ipc.new_file, pa.ipc.new_stream])
+@pytest.mark.parametrize(
+    "bins",
+    [
+        pd.cut([1, 11, np.nan, 1], [0, 2, 6, 20]),
+        pd.cut([0.5, 3, 3, 0.5], [0, 2.5, np.inf], right=False),
+        pd.cut(pd.date_range("2020-01-01 08:00", periods=4, tz="Asia/Tokyo"), 2),
+        pd.Categorical(pd.period_range("2020-01", periods=4, freq="M")),
+    ],
+    ids=["whole", "open", "times", "periods"],
+)
+def test_bins_in_feather_are_categories_in_their_order(project, load, writer, bins):
+    frame = pd.DataFrame({"bin": bins, "text": "\0pandas.interval\0", "y": [0, 1, 0, 1]})
+    table = pa.Table.from_pandas(frame)
+    with writer(project.folder / "a.feather", table.schema) as stream:
+        stream.write_table(table, max_chunksize=3)
+    loaded = load(None, "a.feather")
+    assert loaded["bin"].cat.categories.tolist() == [str(level) for level in bins.categories]
+    assert loaded["bin"].cat.codes.tolist() == bins.codes.tolist()
+    assert loaded["bin"].cat.ordered == bins.ordered
+    assert loaded["text"].tolist() == frame["text"].tolist()
+
+
 @pytest.mark.parametrize("format", ["parquet", "feather"])
 @pytest.mark.parametrize("nested", [False, True])
 def test_repeated_text_that_cannot_fit_is_refused_unread(project, refusal, format, nested):

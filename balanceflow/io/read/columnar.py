@@ -7,7 +7,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
 from itertools import accumulate
-from typing import Any, BinaryIO
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -21,6 +21,7 @@ from balanceflow.io.raw_table import Places, RawTable, require_unique
 from balanceflow.io.read.stored_types import from_intervals, plain_table
 
 _UNNAMED_INDEX = re.compile(r"__index_level_\d+__|__null_dask_index__")
+_PANDAS_TYPE = re.compile(rb"(?<=\0)pandas\.(?=interval\0|period\0)")
 _GROWTH = 2
 """While Arrow writes text out, it holds up to this many times its size."""
 
@@ -32,15 +33,14 @@ def read_columnar(
     source = pa.BufferReader(data) if isinstance(data, bytes) else data
     try:
         read = _feather if format == "feather" else partial(_parquet, groups=groups)
-        table, rows = read(source, name)
+        table, skipped, total = read(source, name)
         require_unique(table.column_names, name, "Write the file again with distinct names.")
         table = plain_table(table, name)
     except MemoryError:
         raise
     except (pa.ArrowNotImplementedError, TypeError) as error:
-        # Once pandas has registered its types, Arrow fails on such a file before naming a column.
         raise DataError(
-            f"{name} holds a type that cannot be read, such as the levels of `pd.cut`: {error}.",
+            f"{name} holds a type that cannot be read: {error}.",
             "Write the file again with that column as numbers or text, as with `astype(str)`.",
         ) from None
     except (pa.ArrowException, OSError, json.JSONDecodeError) as error:
@@ -48,7 +48,7 @@ def read_columnar(
             f"{name} is not a whole {format.title()} file: {str(error).strip()}",
             "Get or write the file again, or set `format` if it is something else.",
         ) from None
-    cells = RawTable(_with_index(table, *rows), Places(name, jumps=[(0, rows[0] + 1)]))
+    cells = RawTable(_with_index(table, skipped, total), Places(name, jumps=[(0, skipped + 1)]))
     if {*table.column_names} - {*cells.table.column_names}:
         cells.notes.append("Left out the pandas index, which has no name. Name it to keep it.")
     unordered = {x.name for x in table.schema if not getattr(x.type, "ordered", True)}
@@ -72,9 +72,7 @@ def group_sizes(about: FileMetaData) -> list[int]:
     return [size(about.row_group(each)) for each in range(about.num_row_groups)]
 
 
-def _parquet(
-    source: Any, name: str, groups: Sequence[int] | None
-) -> tuple[pa.Table, tuple[int, int]]:
+def _parquet(source: Any, name: str, groups: Sequence[int] | None) -> tuple[pa.Table, int, int]:
     """The rows, with how many come before them and how many the file has."""
     # In nanoseconds, Spark's INT96 times would wrap around outside the years 1677 to 2262.
     file = ParquetFile(source, coerce_int96_timestamp_unit="us")
@@ -97,7 +95,7 @@ def _parquet(
             if unwrapped and floored != fine:
                 table = table.set_column(position, leaf.path, fine)
     skipped = sum(about.row_group(each).num_rows for each in range(min(groups, default=0)))
-    return table, (skipped, about.num_rows)
+    return table, skipped, about.num_rows
 
 
 def _text_sizes(source: Any, about: FileMetaData, groups: Sequence[int]) -> Iterator[int]:
@@ -118,16 +116,23 @@ def _text_sizes(source: Any, about: FileMetaData, groups: Sequence[int]) -> Iter
             yield _GROWTH * sum(map(_decoded_size, batch.columns))
 
 
-def _feather(source: Any, name: str) -> tuple[pa.Table, tuple[int, int]]:
-    start = source.read(6)
-    source.seek(0)
-    if start.startswith(b"FEA1"):
+def _feather(source: pa.BufferReader, name: str) -> tuple[pa.Table, int, int]:
+    data = memoryview(source.read_buffer())
+    if data[:4] == b"FEA1":
         raise pa.ArrowInvalid("it has the layout from before 2020, which Arrow has retired.")
-    reader = pa.ipc.open_file if start == b"ARROW1" else pa.ipc.open_stream
-    table = reader(source, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+    # The schema is in a file's footer, or at the start of a stream.
+    if data[:6] == b"ARROW1":
+        reader, start, stop = pa.ipc.open_file, -10 - int.from_bytes(data[-10:-6], "little"), -10
+    else:
+        reader, start, stop = pa.ipc.open_stream, 8, 8 + int.from_bytes(data[4:8], "little")
+    # Once pandas has registered its types, Arrow fails on a categorical of them. Under a name
+    # that it does not know, they come as they are stored.
+    schema, renamed = _PANDAS_TYPE.subn(b"pandas_", data[start:stop])
+    content = b"".join((data[:start], schema, data[stop:])) if renamed else data
+    table = reader(content, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
     table.validate(full=True)
     _require_room((_decoded_size(x) for column in table.columns for x in column.chunks), name)
-    return table, (0, len(table))
+    return table, 0, len(table)
 
 
 def _decoded_size(values: pa.Array) -> int:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import json
 import uuid
 from typing import Any
 
@@ -13,6 +14,7 @@ import pyarrow.compute as pc
 from balanceflow.errors import DataError
 from balanceflow.io.raw_table import TEXT
 
+_EXTENSION = b"ARROW:extension:name"
 _DAY = 86_400_000_000
 _YEARS_1_TO_9999 = range(-719_163, 2_932_898)
 """In days from 1970, with one to spare for time zones."""
@@ -23,8 +25,8 @@ def plain_table(table: pa.Table, name: str) -> pa.Table:
     in_pandas = {each.get("field_name"): each for each in about}
     columns = []
     for field, column in zip(table.schema, table.columns, strict=True):
-        if pa.types.is_dictionary(field.type) and b"ARROW:extension:name" in (field.metadata or {}):
-            raise pa.ArrowNotImplementedError(f"{field.name!r} has intervals or the like as levels")
+        if pa.types.is_dictionary(field.type) and _EXTENSION in (field.metadata or {}):
+            column = _with_spelt_levels(column, field)
         columns.append(_plain(column, in_pandas.get(field.name, {})))
         _require_calendar(columns[-1], f"The column {field.name!r} of {name}")
     return pa.table(columns, table.column_names, metadata=table.schema.metadata)
@@ -39,6 +41,22 @@ def from_intervals(column: pa.ChunkedArray) -> pa.Array:
     months, days, rest = (parts[part].astype(np.int64) for part in ("f0", "f1", "f2"))
     lengths = (30 * months + days) * _DAY + (rest // 1000 if in_arrow else rest * 1000)
     return pa.array(lengths, pa.duration("us"), mask=np.array(values.is_null()))
+
+
+def _with_spelt_levels(column: pa.ChunkedArray, field: pa.Field) -> pa.ChunkedArray:
+    """A categorical of intervals, as from `pd.cut`, or of periods, with text for its levels."""
+    if not field.metadata[_EXTENSION].startswith(b"pandas"):
+        raise pa.ArrowNotImplementedError(f"the levels of {field.name!r}")
+    about, chunks = json.loads(field.metadata[b"ARROW:extension:metadata"]), []
+    for chunk in column.chunks:
+        if "freq" in about:
+            levels = pd.PeriodIndex.from_ordinals(chunk.dictionary.to_numpy(), freq=about["freq"])
+        else:
+            left, right = (end.to_pandas() for end in chunk.dictionary.flatten())
+            levels = pd.IntervalIndex.from_arrays(left, right, about["closed"])
+        names, ordered = pa.array(map(str, levels), TEXT), field.type.ordered
+        chunks.append(pa.DictionaryArray.from_arrays(chunk.indices, names, ordered=ordered))
+    return pa.chunked_array(chunks, pa.dictionary(field.type.index_type, TEXT, field.type.ordered))
 
 
 def _plain(column: pa.ChunkedArray, in_pandas: dict[str, str]) -> pa.Array | pa.ChunkedArray:
@@ -78,11 +96,9 @@ def _plain_type(arrow: pa.DataType) -> pa.DataType:
         return pa.struct([field.with_type(_plain_type(field.type)) for field in arrow])
     if pa.types.is_map(arrow):
         return pa.map_(_plain_type(arrow.key_type), _plain_type(arrow.item_type))
-    if (
-        hasattr(arrow, "value_field")
-        and (inner := _plain_type(arrow.value_type)) != arrow.value_type
-    ):
-        return pa.large_list(inner)
+    if hasattr(arrow, "value_field"):
+        inner = _plain_type(arrow.value_type)
+        return arrow if inner == arrow.value_type else pa.large_list(inner)
     return {pa.string_view(): TEXT, pa.binary_view(): pa.large_binary()}.get(arrow, arrow)
 
 
