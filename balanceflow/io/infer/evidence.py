@@ -213,8 +213,10 @@ def are_listed(column: pa.ChunkedArray, missing: Sequence[str]) -> np.ndarray:
 
 
 def _list_levels(column: pa.Array, evidence: Evidence, place: Places, every: bool) -> None:
-    distinct, counts = column.drop_null().value_counts().flatten()
     evidence.levels = None
+    if not every and pc.count_distinct(column[: 2 * _MOST_LEVELS]).as_py() > _MOST_LEVELS:
+        return  # counting a million ids would take longer than reading them
+    distinct, counts = column.drop_null().value_counts().flatten()
     if every or len(distinct) <= _MOST_LEVELS:
         levels, rows = distinct.to_pylist(), pc.index_in(distinct, column).to_pylist()
         evidence.levels = Counter(dict(zip(levels, counts.to_pylist(), strict=True)))
