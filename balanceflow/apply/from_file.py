@@ -45,13 +45,16 @@ def apply(
     fitted = _current_fitted(plan, export)
     try:
         loaded = read_new_rows(new, plan, reading or {}, fitted)
-    except DataError as error:
-        if isinstance(error, Question):
-            error.fix += " For this file alone, give a key as --read KEY=VALUE; `types` is settled."
+    except Question as error:
+        error.fix += " For this file alone, give a key as --read KEY=VALUE; `types` is settled."
         raise
-    fitted.pop("missing", None)  # reading has seen to it, and `reading` may overrule it
     frame, notes = treat(
-        loaded.frame, fitted, plan, accept_shift=accept_shift, name_row=loaded.name_row
+        loaded.frame,
+        fitted,
+        plan,
+        accept_shift=accept_shift,
+        name_row=loaded.name_row,
+        is_read=True,
     )
     target = fitted["target"] if fitted["target"] in frame else None
     others = [name for name in frame.columns if name not in {target, *fitted["features"]}]

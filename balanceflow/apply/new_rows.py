@@ -15,7 +15,7 @@ from balanceflow.apply.trained_columns import TrainedColumns
 from balanceflow.errors import DataError
 from balanceflow.io.as_text import arrow_table
 from balanceflow.io.files import input_files
-from balanceflow.io.formats import read_format
+from balanceflow.io.formats import TEXT_FORMATS, read_format
 from balanceflow.io.infer.evidence import are_listed
 from balanceflow.io.options import Loaded, Question, ReadOptions
 from balanceflow.io.raw_table import Places, RawTable
@@ -26,7 +26,6 @@ from balanceflow.names import match_column
 from balanceflow.recipe.plan import Plan, PlannedStep
 from balanceflow.table.columns import comparable
 
-_TEXT = ("csv", "tsv", "text")
 _HELD_AS = {"numeric": "iufb", "boolean": "iufb", "date": "M", "duration": "m"}
 """The kinds of dtype that need no reading."""
 
@@ -75,18 +74,15 @@ def read_column(column: pd.Series, fitted: Mapping[str, Any], notes: list[str]) 
     """A column of a frame, read as the same cells in a file would be."""
     name, missing = str(column.name), fitted.get("missing")
     column = column.sparse.to_dense() if isinstance(column.dtype, pd.SparseDtype) else column
-    if (
-        missing
-        and (listed := are_listed(arrow_table(comparable(column).to_frame())[0], missing)).any()
-    ):
-        column = column.convert_dtypes().mask(listed)
+    if missing:
+        listed = are_listed(arrow_table(comparable(column).to_frame())[0], missing)
+        column = column.convert_dtypes().mask(listed) if listed.any() else column
     like = typing_for(fitted, name)
     is_alike = column.dtype.kind in _HELD_AS.get(like["kind"], column.dtype.kind)
     if is_alike or column.isna().all() or str(column.dtype) == fitted["dtypes"][name]:
         return column
-    cells = RawTable(
-        plain_table(arrow_table(column.to_frame()), "the rows"), Places("the new rows")
-    )
+    table = plain_table(arrow_table(column.to_frame()), "the rows")
+    cells = RawTable(table, Places("the new rows"))
     try:
         loaded = typed([cells], [], ReadOptions(), None, {name: like})
     except Question as question:
@@ -133,7 +129,7 @@ def _layouts(trained: ReadOptions, file: Path, target: str) -> Iterator[ReadOpti
     ending = read_format(file.name)
     kind = trained.format or read_format(trained.path or "")
     same_ending = file.suffix.lower() == Path(trained.path or "").suffix.lower()
-    alike = same_ending or ending in (kind, None) or {ending, kind or "text"} <= {*_TEXT}
+    alike = same_ending or ending in (kind, None) or {ending, kind or "text"} <= {*TEXT_FORMATS}
     if trained.query or not trained.path or not alike:
         yield plain
         return
@@ -143,11 +139,9 @@ def _layouts(trained: ReadOptions, file: Path, target: str) -> Iterator[ReadOpti
     unplaced = replace(same, names=None, header=None)
     if same.names:
         # A header of the file's own outranks names by position.
-        yield unplaced
-        yield same
-        yield replace(same, names=[x for x in same.names if match_column(target, [x]) is None])
+        unlabelled = [x for x in same.names if match_column(target, [x]) is None]
+        yield from (unplaced, same, replace(same, names=unlabelled))
     else:
-        yield same
-        yield unplaced
+        yield from (same, unplaced)
     yield replace(plain, encoding=trained.encoding)
     yield plain

@@ -34,10 +34,12 @@ def treat(
     *,
     accept_shift: bool = False,
     name_row: Callable[[int], str] = row_number,
+    is_read: bool = False,
 ) -> tuple[pd.DataFrame, list[str]]:
     """The rows after those steps of `plan` that `fitted` describes, and notes for the user.
 
     Unless `accept_shift`, a column that is plainly another thing than in training is refused.
+    Rows from `read_new_rows` have training's types and missing values already: give `is_read`.
     """
     columns, own = TrainedColumns(fitted, plan), list(new.columns)
     if columns.absent_from(own):
@@ -46,11 +48,10 @@ def treat(
     if extra := [name for name in own if name not in found]:
         notes.append(f"Left out, since training had no such column: {listing(extra)}.")
     index = pd.RangeIndex(len(new))
-    given = {
-        name: read_column(new[spelt].set_axis(index).rename(name), fitted, notes)
-        for spelt, name in found.items()
-        if name in columns.used
-    }
+    rows = new.set_axis(index)
+    given = {name: rows[x].rename(name) for x, name in found.items() if name in columns.used}
+    if not is_read:
+        given = {name: read_column(column, fitted, notes) for name, column in given.items()}
     frame = _as_trained(given, index, fitted, columns, name_row)
     notes += _respell(frame, fitted, columns)
     notes += _shifts(frame, fitted, columns, accept_shift)

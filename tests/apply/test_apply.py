@@ -146,6 +146,13 @@ def test_options_for_the_new_file_alone(project, trained, apply, cli):
     assert set(apply(None, "--read", "encoding=cp1252").id) == {"é"}
 
 
+def test_the_new_files_missing_values_overrule_the_recipes(project, apply):
+    (project.folder / "data.csv").write_text("a,y\n1,u\n9,v\n3,u\n4,v\n")
+    project.run({"path": "data.csv", "missing": ["9"]}, [{"export": {"fitted": "f.json"}}])
+    assert apply("a,y\n9,u\n7,v\n").a.tolist() == ["", "7"]
+    assert apply(None, "--read", "missing=7").a.tolist() == ["9", ""]
+
+
 @pytest.mark.parametrize(("encoding", "level"), [("cp1252", "thé"), ("gbk", "上海")])
 def test_utf8_is_not_garbled_by_the_training_files_encoding(project, apply, cli, encoding, level):
     text = f"a,y\n{level},u\nb,v\nb,u\n"
