@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from functools import partial
 from typing import Annotated, Any
 
 import balanceflow as bf
 from balanceflow import toolkit
 
 _TABLES = ("path", "train", "validation", "test")
+_output = partial(bf.Param, file="output")
 
 
 def _check(given: Mapping[str, Any], after_split: bool) -> None:
-    named = {
-        x: given[x] for x in (*_TABLES, "provenance", "fitted", "folds") if given.get(x) is not None
-    }
+    outputs = (*_TABLES, "provenance", "fitted", "folds")
+    named = {key: given[key] for key in outputs if given.get(key) is not None}
     if not named:
         raise bf.ParameterError("`export` names no file.", "Write `- export: out/balanced.csv`.")
     if "path" in named and after_split:
@@ -50,32 +51,22 @@ def _check(given: Mapping[str, Any], after_split: bool) -> None:
 def export(
     sink: bf.Sink,
     *,
-    path: Annotated[
-        str | None, bf.Param("File for all rows, with no split.", file="output", holds="train")
-    ] = None,
-    train: Annotated[
-        str | None, bf.Param("File for the training rows.", file="output", holds="train")
-    ] = None,
+    path: Annotated[str | None, _output("File for all rows, with no split.", holds="train")] = None,
+    train: Annotated[str | None, _output("File for the training rows.", holds="train")] = None,
     validation: Annotated[
-        str | None, bf.Param("File for the validation rows.", file="output", holds="validation")
+        str | None, _output("File for the validation rows.", holds="validation")
     ] = None,
-    test: Annotated[
-        str | None, bf.Param("File for the test rows.", file="output", holds="test")
-    ] = None,
+    test: Annotated[str | None, _output("File for the test rows.", holds="test")] = None,
     provenance: Annotated[
-        str | None, bf.Param("File with a line for every row that ever existed.", file="output")
+        str | None, _output("File with a line for every row that ever existed.")
     ] = None,
     fitted: Annotated[
-        str | None,
-        bf.Param(
-            "JSON file for what was fitted, which `apply` reads.", file="output", holds="fitted"
-        ),
+        str | None, _output("JSON file for what was fitted, which `apply` reads.", holds="fitted")
     ] = None,
     folds: Annotated[
         str | None,
-        bf.Param(
+        _output(
             "Folder for the training and validation rows of each fold that `compare` cuts.",
-            file="output",
             holds="folds",
         ),
     ] = None,
@@ -105,6 +96,5 @@ def export(
         sink.write_fitted(fitted)
     if folds:
         beside = path or train or validation or test
-        sink.write_folds(
-            folds, toolkit.format_of(beside, format) if beside else format or "csv", **shape
-        )
+        ending = toolkit.format_of(beside, format) if beside else format or "csv"
+        sink.write_folds(folds, ending, **shape)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Mapping
+from functools import partial
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import balanceflow as bf
@@ -14,6 +15,8 @@ if TYPE_CHECKING:
 
 _SEPARATORS = {"tab": "\t", "\\t": "\t", "space": " ", "comma": ",", "semicolon": ";", "pipe": "|"}
 _LAYOUT = ("format", "encoding", "separator", "quote", "sheet", "member", "header", "names")
+_input = partial(bf.Param, file="input")
+_plain = partial(bf.Param, holds="plain")
 
 
 def _check(given: Mapping[str, Any], after_split: bool) -> None:
@@ -81,28 +84,22 @@ def load(
     source: bf.Source,
     *,
     path: Annotated[
-        str | None,
-        bf.Param("A file, or a folder or glob of like files.", file="input", holds="tables"),
+        str | None, _input("A file, or a folder or glob of like files.", holds="tables")
     ] = None,
     validation: Annotated[
-        str | None,
-        bf.Param("The validation rows, where they are apart.", file="input", holds="validation"),
+        str | None, _input("The validation rows, where they are apart.", holds="validation")
     ] = None,
     test: Annotated[
-        str | None,
-        bf.Param("The test rows, where they are apart from `path`.", file="input", holds="test"),
+        str | None, _input("The test rows, where they are apart from `path`.", holds="test")
     ] = None,
     format: Annotated[
         toolkit.ReadFormat | None, bf.Param("The format, where the file's ending does not say it.")
     ] = None,
     encoding: Annotated[
-        str, bf.Param("The encoding of text, such as gb18030, cp1252 or utf-16.", holds="plain")
+        str, _plain("The encoding of text, such as gb18030, cp1252 or utf-16.")
     ] = "utf-8",
     separator: Annotated[
-        str | None,
-        bf.Param(
-            "One character, `tab`, or `space` for aligned text. Found if unset.", holds="plain"
-        ),
+        str | None, _plain("One character, `tab`, or `space` for aligned text. Found if unset.")
     ] = None,
     quote: Annotated[
         Literal["double", "single", "backslash", "none"] | None,
@@ -119,12 +116,8 @@ def load(
         int | None,
         bf.Param("The latest year that two digits can mean.", minimum=1000, maximum=9999),
     ] = None,
-    sheet: Annotated[
-        str | None, bf.Param("The sheet of a workbook, by name or from 1.", holds="plain")
-    ] = None,
-    member: Annotated[
-        str | None, bf.Param("The file to read in a zip archive.", holds="plain")
-    ] = None,
+    sheet: Annotated[str | None, _plain("The sheet of a workbook, by name or from 1.")] = None,
+    member: Annotated[str | None, _plain("The file to read in a zip archive.")] = None,
     header: Annotated[
         int | None,
         bf.Param(
