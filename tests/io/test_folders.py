@@ -19,7 +19,9 @@ def folder(request, tmp_path):
                 stream.write("x,y\n1,a\n2,b\n")
         return read(ReadOptions(f"{root}/{path}"), tmp_path, "y")
 
-    return folder
+    yield folder
+    if request.param == "in storage":  # which the whole process shares
+        fsspec.filesystem("memory").rm(root, recursive=True)
 
 
 @pytest.mark.parametrize(
