@@ -14,6 +14,7 @@ import numpy as np
 from balanceflow.apply.baseline import baseline_of
 from balanceflow.apply.trained_columns import TrainedColumns
 from balanceflow.errors import DataError
+from balanceflow.io.read.archives import reading
 from balanceflow.io.urls import Url
 from balanceflow.recipe.plan import Plan, PlannedStep
 from balanceflow.recipe.recorded import digest_of, plugin_identity, recipe_keys, step_parameters
@@ -106,17 +107,13 @@ def recipe_stamp(plan: Plan, export: PlannedStep) -> str:
 
 def read_fitted(path: Path | Url) -> dict[str, Any]:
     again = "Run the recipe to write it, with `fitted` among the keys of `export`."
+    with reading(str(path)):
+        try:
+            data = path.read_bytes()
+        except FileNotFoundError:
+            raise DataError(f"There is no fitted file {path}.", again) from None
     try:
-        text = path.read_bytes().decode("utf-8-sig")
-        stored = json.loads(text)
-    except FileNotFoundError:
-        raise DataError(f"There is no fitted file {path}.", again) from None
-    except OSError as error:
-        raise DataError(
-            f"Could not read {path}: {error.strerror}.", "Check the file and its permissions."
-        ) from None
-    except DataError:
-        raise
+        stored = json.loads(data)
     except (ValueError, RecursionError):
         stored = None
     if not isinstance(stored, dict) or not isinstance(stored.get("version"), int):
@@ -129,7 +126,7 @@ def read_fitted(path: Path | Url) -> dict[str, Any]:
         )
     if stored.pop("checksum", None) != digest_of(stored):
         raise DataError(f"{path} is damaged, or was edited after the run that wrote it.", again)
-    return dict(json.loads(text, object_hook=_restored))
+    return dict(json.loads(data, object_hook=_restored))
 
 
 def _described(dtype: Any) -> str | dict[str, Any]:

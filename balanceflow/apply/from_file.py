@@ -16,7 +16,7 @@ from balanceflow.io.options import Question
 from balanceflow.io.write.staging import Staging
 from balanceflow.io.write.table import Columns
 from balanceflow.output_guard import guard_files
-from balanceflow.recipe.plan import Plan, PlannedStep
+from balanceflow.recipe.plan import Plan
 from balanceflow.table.storage import LocalCells
 
 
@@ -39,10 +39,9 @@ def apply(
 ) -> Applied:
     """Stage the treated rows for `out`. `reading` holds options of `load` for `new` alone."""
     format = format_of(str(out), format)
-    export = _fitted_export(plan)
     staging.protect(Path(new).absolute(), "the new rows")
     guard_files(plan, staging, exports=False, also=out)
-    fitted = _current_fitted(plan, export)
+    fitted = _current_fitted(plan)
     try:
         loaded = read_new_rows(new, plan, reading or {}, fitted)
     except Question as error:
@@ -63,17 +62,13 @@ def apply(
     return Applied(len(frame), list(frame.columns), [*loaded.notes, *notes])
 
 
-def _fitted_export(plan: Plan) -> PlannedStep:
-    for planned in reversed(plan.steps):
-        if planned.holding("fitted"):
-            return planned
-    raise RecipeError(
-        "The recipe exports no fitted file, which holds what its steps fitted.",
-        "Add `fitted: out/fitted.json` to the keys of `export`, and run the recipe.",
-    )
-
-
-def _current_fitted(plan: Plan, export: PlannedStep) -> dict[str, Any]:
+def _current_fitted(plan: Plan) -> dict[str, Any]:
+    export = next((x for x in reversed(plan.steps) if x.holding("fitted")), None)
+    if export is None:
+        raise RecipeError(
+            "The recipe exports no fitted file, which holds what its steps fitted.",
+            "Add `fitted: out/fitted.json` to the keys of `export`, and run the recipe.",
+        )
     [written] = export.holding("fitted").values()
     fitted = read_fitted(plan.locate(written))
     if fitted["recipe"] != recipe_stamp(plan, export):

@@ -36,9 +36,8 @@ def respellings(cells: Iterable[str], levels: Collection[str], only_digits: bool
         if cell in levels:
             continue
         meaning = _meaning(cell)
-        may_differ = (
-            not has_case if isinstance(meaning, str) else _WRITTEN_AS_NUMBER.fullmatch(cell)
-        )
+        is_word = isinstance(meaning, str)
+        may_differ = not has_case if is_word else _WRITTEN_AS_NUMBER.fullmatch(cell)
         if len(alike[meaning]) == 1 and may_differ:
             found[cell] = alike[meaning][0]
         elif only_digits and not alike[meaning] and _POINTED.fullmatch(cell):

@@ -88,9 +88,9 @@ def _as_trained(
                 "Correct the cell, or declare the column a `number` in `load` and run again.",
             )
     cells = LocalCells(pd.DataFrame(typed))
-    return (
-        with_classes(cells, columns.target, ClassTarget())[0] if columns.target in given else cells
-    ).frame()
+    if columns.target not in given:
+        return cells.frame()
+    return with_classes(cells, columns.target, ClassTarget())[0].frame()
 
 
 def _respell(frame: pd.DataFrame, fitted: FittedFile, columns: TrainedColumns) -> list[str]:

@@ -115,10 +115,11 @@ def spelt_offset(minutes: int) -> str:
 
 def arrow_columns(frame: pd.DataFrame) -> pa.Table:
     """Without pandas' metadata. Like numbers go together, since pandas is slow to give a column."""
-    columns, start = list[pa.Array](), 0
+    columns, stop = list[pa.Array](), 0
     kinds = (x.str if isinstance(x, np.dtype) and x.kind in "iuf" else "" for x in frame.dtypes)
     for dtype, run in groupby(kinds):
-        block = frame.iloc[:, start : (start := start + len([*run]))]
+        start, stop = stop, stop + len(list(run))
+        block = frame.iloc[:, start:stop]
         columns += map(pa.array, block.to_numpy().T) if dtype else arrow_table(block).columns
     return pa.table(columns, [*map(str, frame.columns)])
 

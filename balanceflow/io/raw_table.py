@@ -101,11 +101,16 @@ def trimmed(column: pa.Array | pa.ChunkedArray | Sequence[str | None]) -> pa.Arr
     return blanked(values, mask(pc.equal(pc.binary_length(values), 0)))
 
 
+def rewritten(values: pa.Array, pattern: str, change: Callable[[str], str]) -> pa.Array:
+    """Only the cells that contain the pattern pass through Python."""
+    found = contains(values, pattern)
+    cells = [change(cell) for cell in values.filter(found).to_pylist()]
+    return pc.replace_with_mask(values, pa.array(found), pa.array(cells, TEXT)) if cells else values
+
+
 def narrowed(values: pa.Array) -> pa.Array:
     """With full-width and typographic digits, signs and spaces as their ASCII twins."""
-    wide = contains(values, WIDE)
-    twins = [cell.translate(NARROW) for cell in values.filter(wide).to_pylist()]
-    return pc.replace_with_mask(values, pa.array(wide), pa.array(twins, TEXT)) if twins else values
+    return rewritten(values, WIDE, lambda cell: cell.translate(NARROW))
 
 
 def blocks(columns: Mapping[_Key, pa.Array]) -> Iterator[tuple[list[_Key], pa.Array]]:

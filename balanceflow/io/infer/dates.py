@@ -124,9 +124,8 @@ def _days(spelling: str, last_year: int) -> tuple[list[datetime.date | None], bo
     parts = re.search(_THREE_PARTS, spelling, re.ASCII)
     a, b, c = parts.groups() if parts else "000"
     # A long year, or a month's name, settles the order.
-    settled = (
-        "ymd" if len(a) == 4 and a.isdigit() else "mdy" if a.isalpha() else b.isalpha() and "dmy"
-    )
+    signs = {"ymd": len(a) == 4 and a.isdigit(), "mdy": a.isalpha(), "dmy": b.isalpha()}
+    settled = next((order for order, holds in signs.items() if holds), None)
     numbers = [int(x) if x.isdigit() else _MONTHS.index(x[:3]) + 1 for x in (a, b, c)]
     is_short = settled != "ymd" and len(c) < 4
 

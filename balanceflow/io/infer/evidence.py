@@ -175,9 +175,8 @@ def aligned(names: Sequence[str], own: Sequence[str], source: str) -> dict[str, 
 def wanted_types(names: Sequence[str], options: ReadOptions, like: Like | None) -> Like:
     """What `types` and an earlier typing say, by the names that the columns really have."""
     asked = {**(like or {}), **{name: {"kind": x} for name, x in (options.types or {}).items()}}
-    return {
-        own: asked[x] for x, own in _matched(asked, names).items() if asked[x]["kind"] != "other"
-    }
+    found = _matched(asked, names)
+    return {own: asked[name] for name, own in found.items() if asked[name]["kind"] != "other"}
 
 
 def _matched(names: Iterable[str], own: Sequence[str]) -> dict[str, str]:
@@ -334,7 +333,6 @@ def _weigh_words(column: Numerals, evidence: Evidence, kind: str | None) -> None
         column.mark(Trait.TWO_ORDERS, np.fmin.reduce(days) < np.fmax.reduce(days))
         column.mark(Trait.TWO_CENTURIES, dates & found.two_centuries)
         column.mark(Trait.NANOSECONDS, dates & (found.nanoseconds % 1000 != 0))
-        column.mark(
-            Trait.FAR_DATE, ((days < _NANOSECOND_ERA[0]) | (days > _NANOSECOND_ERA[1])).any(0)
-        )
+        far = (days < _NANOSECOND_ERA[0]) | (days > _NANOSECOND_ERA[1])
+        column.mark(Trait.FAR_DATE, far.any(axis=0))
         evidence.offsets = set(np.unique(found.offsets[dates]).tolist())

@@ -7,7 +7,6 @@ import contextlib
 import os
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 from itertools import accumulate, groupby, islice
 from pathlib import Path, PurePath
 from typing import BinaryIO
@@ -132,9 +131,8 @@ def _parse(data: bytes, place: Places, options: ReadOptions, expected: Sequence[
     if format == "text" and not options.format:
         fitting = [kind for kind, sign in _IN_TEXT.items() if re.search(sign, data[:1_000_000])]
         if fitting and not (fitting == ["libsvm"] and options.names):
-            return _parse(
-                data, place, replace(options, format=fitting[0], encoding="utf-8"), expected
-            )
+            format = fitting[0]
+            _refuse_stray_keys(options, name, format)
     if format in ("json", "jsonl"):
         return read_records(data.decode(), name)
     if format == "arff":

@@ -61,14 +61,12 @@ def read_workbook(
             Trait.SHARE: any((row, at + 1, rows[row - 1][at]) in percentages for row in numbers),
         }
         cells.untyped[column] = sum(trait for trait, holds in stored.items() if holds)
-        cells.untyped[column] |= stored_traits(
-            words := [x for x in values if type(x) is str], len(values)
-        )
+        words = [value for value in values if type(value) is str]
+        cells.untyped[column] |= stored_traits(words, len(values))
         distinct = set(words) - {""}
         if padded := sorted(x for x in distinct if x != x.strip(PADDING) in distinct):
-            cells.notes.append(
-                f"Trimmed to other cells of {column}: {listing(map(shown, padded), 4)}."
-            )
+            examples = listing(map(shown, padded), 4)
+            cells.notes.append(f"Trimmed to other cells of {column}: {examples}.")
     return cells
 
 

@@ -7,12 +7,13 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, BinaryIO, cast
+from typing import BinaryIO, cast
 
-if TYPE_CHECKING:
-    import pandas as pd
+import pandas as pd
 
-    from balanceflow.io.as_text import TimeStyle
+from balanceflow.io import as_text
+from balanceflow.io.as_text import TimeStyle, arrow_table, decoded
+from balanceflow.io.write import binary_writers, text_writers
 
 
 @dataclass(frozen=True)
@@ -29,9 +30,6 @@ class Columns:
 
 def write(frame: pd.DataFrame, file: Path, format: str, columns: Columns | None = None) -> None:
     """`format` is one of `WRITE_FORMATS`."""
-    from balanceflow.io.as_text import arrow_table
-    from balanceflow.io.write import binary_writers, text_writers
-
     columns = columns or Columns()
     with opened(file, format) as stream:
         match format:
@@ -42,14 +40,12 @@ def write(frame: pd.DataFrame, file: Path, format: str, columns: Columns | None 
             case "xlsx":
                 binary_writers.write_workbook(arrow_table(frame), stream)
             case "npz":
-                binary_writers.write_arrays(
-                    arrow_table(frame), stream, columns.target, columns.carried
-                )
+                table = arrow_table(frame)
+                binary_writers.write_arrays(table, stream, columns.target, columns.carried)
             case "arff":
                 parts = [arrow_table(part) for part in (frame, *columns.in_other_parts())]
-                text_writers.write_arff(
-                    parts, stream, None if columns.is_continuous else columns.target
-                )
+                labels = None if columns.is_continuous else columns.target
+                text_writers.write_arff(parts, stream, labels)
             case _:
                 write_piece(frame, stream, format.removesuffix(".gz"), {}, first=True)
 
@@ -66,21 +62,16 @@ def opened(file: Path, format: str) -> Iterator[BinaryIO]:
 
 def time_style(column: pd.Series) -> TimeStyle:
     """How a whole column of timestamps is spelt."""
-    from balanceflow.io.as_text import arrow_table, decoded, style_of
-
-    return style_of(decoded(arrow_table(column.to_frame()).column(0)))
+    return as_text.style_of(decoded(arrow_table(column.to_frame()).column(0)))
 
 
 def write_piece(
     frame: pd.DataFrame, stream: BinaryIO, format: str, styles: Mapping[str, TimeStyle], first: bool
 ) -> None:
     """Some rows of a csv, tsv or jsonl file. With the whole table's `styles`, pieces add up."""
-    from balanceflow.io.as_text import arrow_columns, decoded, spelt_times
-    from balanceflow.io.write import text_writers
-
-    table = arrow_columns(frame)
+    table = as_text.arrow_columns(frame)
     for name, style in styles.items():
-        times = spelt_times(decoded(table[name]), style)
+        times = as_text.spelt_times(decoded(table[name]), style)
         table = table.set_column(table.column_names.index(name), name, times)
     if format == "jsonl":
         text_writers.write_records(table, stream)

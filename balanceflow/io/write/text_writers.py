@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from balanceflow import progress
 from balanceflow.io.as_text import NUMERIC, decoded, kind_of, spelt
-from balanceflow.io.raw_table import TEXT, contains, in_blocks, joined, matches, text
+from balanceflow.io.raw_table import TEXT, contains, in_blocks, joined, matches, rewritten, text
 
 _CELLS_AT_ONCE = 1_000_000
 _MOST_NOMINAL_LEVELS = 1000
@@ -21,7 +21,7 @@ _MOST_NOMINAL_LEVELS = 1000
 Speller = Callable[[pa.Array], pa.Array]
 
 
-def write_delimited(table: pa.Table, stream: BinaryIO, separator: str, header: bool = True) -> None:
+def write_delimited(table: pa.Table, stream: BinaryIO, separator: str, header: bool) -> None:
     alone = table.num_columns == 1
     # Anything that a reader could take for the separator is quoted in the header, or in one column.
     risky = r'[,;|\t"\r\n]' if not alone else r'[,;|\s"]|^$'
@@ -48,7 +48,8 @@ def write_records(table: pa.Table, stream: BinaryIO) -> None:
             # JSON has no infinity, so it goes as text.
             cells = pc.if_else(pc.ends_with(cells, "inf"), joined('"', cells, '"'), cells)
         elif not pa.types.is_nested(values.type):
-            cells = _each(cells, r'["\\\x00-\x1f]', _json, otherwise=joined('"', cells, '"'))
+            escaped = rewritten(cells, r'["\\\x00-\x1f]', lambda cell: _json(cell)[1:-1])
+            cells = joined('"', escaped, '"')
         return cells.fill_null(text("null"))
 
     keys = [f"{', ' if at else '{'}{_json(name)}: " for at, name in enumerate(table.column_names)]
@@ -59,7 +60,7 @@ def write_arff(parts: Sequence[pa.Table], stream: BinaryIO, target: str | None) 
     """Writes the first of `parts`, under a header that fits them all, as Weka requires."""
 
     def quoted(cells: pa.Array) -> pa.Array:
-        return _each(cells, r"""[\s\pZ\x00-\x1f\x{85},'"%{}\\]|^(\?|<null>|)$""", _arff, cells)
+        return rewritten(cells, r"""[\s\pZ\x00-\x1f\x{85},'"%{}\\]|^(\?|<null>|)$""", _arff)
 
     def spell(values: pa.Array) -> pa.Array:
         cells = spelt(values)
@@ -105,21 +106,10 @@ def _write_rows(table: pa.Table, stream: BinaryIO, spell: Speller, between: Sequ
             for _, alike in groupby(columns, lambda column: column.type):
                 block = {at: decoded(each.slice(start, step)) for at, each in enumerate(alike)}
                 cells += in_blocks(spell, block).values()
-            if len(set(between[1:-1])) == 1 and not between[0]:
-                lines = joined(pc.binary_join_element_wise(*cells, text(between[1])), between[-1])
-            else:
-                lines = joined(*chain(*zip(between, cells, strict=False)), between[-1])
+            lines = joined(*chain(*zip(between, cells, strict=False)), between[-1])
             _, offsets, content = lines.buffers()
             stream.write(content[: int(np.frombuffer(offsets, np.int64)[len(lines)])])
             advance(len(lines))
-
-
-def _each(
-    cells: pa.Array, pattern: str, escape: Callable[[str], str], otherwise: pa.Array
-) -> pa.Array:
-    special = contains(cells, pattern)
-    escaped = [escape(cell) for cell in cells.filter(special).to_pylist()]
-    return pc.replace_with_mask(otherwise, pa.array(special), pa.array(escaped, TEXT))
 
 
 def _json(cell: str) -> str:
