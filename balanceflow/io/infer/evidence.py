@@ -175,9 +175,8 @@ def aligned(names: Sequence[str], own: Sequence[str], source: str) -> dict[str, 
 def wanted_types(names: Sequence[str], options: ReadOptions, like: Like | None) -> Like:
     """What `types` and an earlier typing say, by the names that the columns really have."""
     asked = {**(like or {}), **{name: {"kind": x} for name, x in (options.types or {}).items()}}
-    return {
-        own: asked[x] for x, own in _matched(asked, names).items() if asked[x]["kind"] != "other"
-    }
+    found = _matched(asked, names)
+    return {own: asked[name] for name, own in found.items() if asked[name]["kind"] != "other"}
 
 
 def _matched(names: Iterable[str], own: Sequence[str]) -> dict[str, str]:
@@ -213,8 +212,10 @@ def are_listed(column: pa.ChunkedArray, missing: Sequence[str]) -> np.ndarray:
 
 
 def _list_levels(column: pa.Array, evidence: Evidence, place: Places, every: bool) -> None:
-    distinct, counts = column.drop_null().value_counts().flatten()
     evidence.levels = None
+    if not every and pc.count_distinct(column[: 2 * _MOST_LEVELS]).as_py() > _MOST_LEVELS:
+        return  # counting a million ids would take longer than reading them
+    distinct, counts = column.drop_null().value_counts().flatten()
     if every or len(distinct) <= _MOST_LEVELS:
         levels, rows = distinct.to_pylist(), pc.index_in(distinct, column).to_pylist()
         evidence.levels = Counter(dict(zip(levels, counts.to_pylist(), strict=True)))
@@ -332,7 +333,6 @@ def _weigh_words(column: Numerals, evidence: Evidence, kind: str | None) -> None
         column.mark(Trait.TWO_ORDERS, np.fmin.reduce(days) < np.fmax.reduce(days))
         column.mark(Trait.TWO_CENTURIES, dates & found.two_centuries)
         column.mark(Trait.NANOSECONDS, dates & (found.nanoseconds % 1000 != 0))
-        column.mark(
-            Trait.FAR_DATE, ((days < _NANOSECOND_ERA[0]) | (days > _NANOSECOND_ERA[1])).any(0)
-        )
+        far = (days < _NANOSECOND_ERA[0]) | (days > _NANOSECOND_ERA[1])
+        column.mark(Trait.FAR_DATE, far.any(axis=0))
         evidence.offsets = set(np.unique(found.offsets[dates]).tolist())
