@@ -168,16 +168,16 @@ def _best_of_each(
     served, places, offers = scan.pairs(rows, scan.points.take(rows[drawn]), k, cost)
     order = np.argsort(places.astype(np.min_scalar_type(len(drawn))), kind="stable")
     ends = places[order].searchsorted(np.arange(len(drawn) + 1)).tolist()
-    pairs_of = {draw: order[a:b] for draw, (a, b) in zip(drawn.tolist(), pairwise(ends))}  # noqa: B905
+    pairs_of = [order[start:stop] for start, stop in pairwise(ends)]
     seeds: list[int] = []
-    for line in draws.tolist():
-        line = list(dict.fromkeys(line))
-        at = np.concatenate([pairs_of[draw] for draw in line])
-        saved = np.maximum(cost[served[at]] - offers[at], 0) * weights[served[at]]
-        gains = np.bincount(places[at], saved, len(drawn))[drawn.searchsorted(line)]  # in order
+    for line in drawn.searchsorted(draws).tolist():
+        at = np.concatenate([pairs_of[place] for place in set(line)])
+        some = served[at]
+        saved = np.maximum(cost[some] - offers[at], 0) * weights[some]
+        gains = np.bincount(places[at], saved, len(drawn))  # which adds in order
+        best = max(line, key=gains.item)
         # Without a gain, the seeds just chosen have covered these draws.
-        if gains.max() > 0 or not seeds:
-            best = line[gains.argmax()]
+        if gains[best] > 0 or not seeds:
             np.minimum.at(cost, served[pairs_of[best]], offers[pairs_of[best]])
-            seeds.append(int(rows[best]))
+            seeds.append(int(rows[drawn[best]]))
     return seeds

@@ -112,7 +112,7 @@ def squared(a: Points, rows: np.ndarray, b: Points, others: np.ndarray) -> np.nd
     This is the definition: subtract, divide, square and add in column order in float64, then add
     the differing codes. Every other calculation in this package only rules pairs out.
     """
-    total = np.zeros(len(rows))
+    total, is_all = np.zeros(len(rows)), is_everyone(rows, len(a))
     step = 32 + 2**15 // (1 + a.numbers.shape[1] + a.codes.shape[1])
     if a.is_sparse:
         stored = np.diff(a.numbers.indptr).take(rows) + np.diff(b.numbers.indptr).take(others)
@@ -125,8 +125,8 @@ def squared(a: Points, rows: np.ndarray, b: Points, others: np.ndarray) -> np.nd
             terms = differences.data / a.divisors.take(differences.indices)
             running += np.bincount(stored_rows(differences), terms * terms, len(running))
         else:
-            terms = a.numbers.take(rows[part], 0)
-            terms -= b.numbers.take(others[part], 0)
+            terms = b.numbers.take(others[part], 0)
+            terms -= a.numbers[part] if is_all else a.numbers.take(rows[part], 0)
             terms = np.divide(terms.T, a.divisors[:, None], order="C")
             terms *= terms
             # NumPy adds in order along any axis but the one that is contiguous in memory.

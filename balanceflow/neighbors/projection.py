@@ -71,7 +71,8 @@ class Projection:
         norms = np.einsum("ij,ij->i", centred, centred) + rest
         operand: np.ndarray = np.empty((len(block), self.width), dtype)
         operand[:, : self._dimensions] = centred
-        operand[:, self._dimensions : -2] = self._one_hot(block)
+        if len(self._hot_codes):
+            operand[:, self._dimensions : -2] = self._one_hot(block)
         operand[:, -2] = 1
         operand[:, -1] = norms * (sign - self.error(dtype))
         return operand, norms + self._code_total

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from balanceflow.neighbors.points import Points, differing_codes, squared
+from balanceflow.neighbors.points import Points, differing_codes, is_everyone, squared
 from balanceflow.neighbors.projection import Projection
 from balanceflow.neighbors.query import Candidates
 from balanceflow.neighbors.top_k import Found, Hits, nothing, ranked
@@ -121,7 +121,8 @@ class Scan:
     ) -> tuple[np.ndarray, np.ndarray]:
         """The places of the candidates and rows in each pair that may be among a row's k best."""
         # Rows run along the tile, since NumPy is slow to reduce many short lines.
-        tile = right @ self._left.take(rows, 0).T
+        left = self._left if is_everyone(rows, len(self._left)) else self._left.take(rows, 0)
+        tile = right @ left.T
         if self._codes.shape[1]:
             theirs = self._frame.compared(candidates, np.arange(len(candidates)))
             differing = differing_codes(theirs, self._codes.take(rows, 0))

@@ -16,6 +16,7 @@ from balanceflow.threads import jobs, limited_to
 T = TypeVar("T")
 R = TypeVar("R")
 
+_SUMS_IGNORE_THE_BUFFER = np.lib.NumpyVersion(np.__version__) >= "2.3.0"
 _thread = threading.local()
 
 
@@ -24,7 +25,8 @@ def arithmetic() -> Iterator[None]:
     """For bulk work on arrays, which allows for values that overflow or vanish."""
     with np.errstate(all="ignore"):
         # NumPy copies a broadcast operand to fill its buffer, which doubles the time on long lines.
-        np.setbufsize(512)
+        if _SUMS_IGNORE_THE_BUFFER:
+            np.setbufsize(512)
         yield
 
 

@@ -62,14 +62,18 @@ def svm_smote(
     new = []
     for label, n in data.quota.items():
         rows = data.rows(label)
-        enemies = data.enemies(rows, m)
-        usable = np.isin(rows, support) & ~enemies.all(axis=1)
-        usable = hard_or_all(data, label, usable, "is a support vector with a friend nearby")
-        seeds, safe = rows[usable], enemies[usable].mean(axis=1) < 0.5
+        usable = np.isin(rows, support)
+        enemies = data.enemies(rows[usable], m)
+        usable[usable] = has_friend = ~enemies.all(axis=1)
+        seeds = rows[hard_or_all(data, label, usable, "is a support vector with a friend nearby")]
+        enemies = enemies[has_friend] if usable.any() else data.enemies(seeds, m)
+        safe = enemies.mean(axis=1) < 0.5
         pick = data.evenly(len(seeds), n)
         inward = interpolate(data, seeds, data.neighbors(seeds, k, rows), pick)
-        outward = bf.Blend(inward.base, inward.other, -out_step * inward.t)
-        t = np.where(safe[pick] & _stays_in_range(data, outward), outward.t, inward.t)
+        out = np.flatnonzero(safe[pick])
+        outward = bf.Blend(inward.base[out], inward.other[out], -out_step * inward.t[out])
+        t = inward.t.copy()
+        t[out] = np.where(_stays_in_range(data, outward), outward.t, t[out])
         new.append(bf.Blend(inward.base, inward.other, t))
     return bf.Resample(add=new)
 

@@ -42,6 +42,14 @@ class Past:
             return "always"
         return "if its ends repeat" if name in self.missing else "if evident"
 
+    def by_evidence(self, names: list[str]) -> dict[Discrete, list[str]]:
+        if not (self.discrete or self.missing):
+            return {"if evident": names}
+        groups: dict[Discrete, list[str]] = {}
+        for name in names:
+            groups.setdefault(self.evidence_for(name), []).append(name)
+        return groups
+
     def before(
         self,
         writes: Mapping[str, Sequence[str]],

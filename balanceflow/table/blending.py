@@ -13,7 +13,7 @@ from balanceflow.neighbors.workers import each, spans
 from balanceflow.table.decisions import Batch, Blend, Copy, Given
 from balanceflow.table.profile import Profile
 
-_CACHED_CELLS = 2**15
+_CACHED_CELLS = 2**16
 _BUCKETS_A_VALUE = 16
 
 Move = Callable[[np.ndarray, np.ndarray], np.ndarray]
@@ -44,7 +44,7 @@ def new_numbers(values: np.ndarray, batch: Batch, profile: Profile, out: Any = N
         if moves or not is_finite:
             _make_possible(some, base, columns, moves)
 
-    each(make, spans(len(new), _CACHED_CELLS // max(1, len(columns))), least=16)
+    each(make, spans(len(new), _CACHED_CELLS // max(1, len(columns))), least=8)
     return new
 
 
@@ -76,7 +76,7 @@ def new_sparse_numbers(
         _make_possible(new.data, base, columns, moves)
         return finish(new, base, batch.base[rows])
 
-    most = int(4 * _CACHED_CELLS * len(batch.t) / max(1, growth * matrix.nnz))
+    most = int(2 * _CACHED_CELLS * len(batch.t) / max(1, growth * matrix.nnz))
     return each(make, spans(len(batch.t), most))
 
 

@@ -29,7 +29,7 @@ FIGURES = np.dtype(
 )
 _STORED_SHARE = 0.2
 _SAFE = 2.0**200
-_CACHED_CELLS = 2**16
+_CACHED_CELLS = 2**18
 _ROWS_TO_FIND_REPEATS = 256
 _MOST_VALUES = 2**15
 
@@ -71,7 +71,7 @@ def measure(block: Any, discrete: Discrete) -> Measured:
     full, unused = np.flatnonzero(~thin & (stored > 0)), np.flatnonzero(stored == 0)
     parts = [Measured(np.zeros(len(unused), FIGURES), np.empty(0))]
     parts += [_of_mostly_zero(values, stored[thin], rows, discrete)] if thin.any() else []
-    step = max(1, 64 * _CACHED_CELLS // rows)
+    step = max(1, 16 * _CACHED_CELLS // rows)
     for start in range(0, len(full), step):
         some = block if len(full) == len(stored) <= step else block[full[start : start + step]]
         parts.append(_of_dense(some if is_dense else some.toarray(), discrete))
@@ -188,6 +188,5 @@ def _are_short(probes: np.ndarray) -> np.ndarray:
 
 
 def _counts(marks: np.ndarray) -> np.ndarray:
-    if marks.shape[1] < 1000 or not marks.flags.c_contiguous:
-        return np.asarray(marks.sum(axis=1))
-    return np.array([*map(np.count_nonzero, marks)], np.int64)  # many times faster
+    """The marks in each line, many times faster than by their sum."""
+    return np.asarray(np.bitwise_count(np.packbits(marks, axis=1)).sum(axis=1, dtype=np.int64))

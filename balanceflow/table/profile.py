@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, partial
-from itertools import compress
+from itertools import chain, compress
 from typing import Any, Literal
 
 import numpy as np
@@ -191,27 +191,31 @@ def profile_of(
     names, types = roles.features if names is None else names, roles.types
     categories = [name for name in names if types[name] == "category"]
     names = [name for name in names if types[name] != "category"] if categories else list(names)
-    found = _measured(cells, names, past)
+    groups: dict[Discrete, list[str]] = past.by_evidence(names) if past else {"never": names}
+    measured = [
+        part
+        for discrete, some in groups.items()
+        for part in cells.summarise_numbers(some, partial(measure, discrete=discrete))
+    ]
+    found = _in_order(joined(measured), [*chain(*groups.values())], names)
 
     dtypes = cells.dtypes_of(names)
-    is_integer = np.array([x.kind in "iu" for x in dtypes], bool)
-    is_whole = is_integer | np.array([types[name] == "integer" for name in names], bool)
+    kinds = np.frombuffer("".join([dtype.kind for dtype in dtypes]).encode(), "S1")
+    is_whole = np.array([types[name] == "integer" for name in names], bool)
+    is_whole |= (kinds == b"i") | (kinds == b"u")
     is_long = np.maximum(-found.figures["low"], found.figures["high"]) >= _EXACT_IN_A_FLOAT
-    long = [names[x] for x in np.flatnonzero(is_whole & is_long) if dtypes[x].kind != "f"]
-    shifted = cells.summarise(
-        {name: partial(_measure_long, discrete=_evidence(past, name)) for name in long}
-    )
+    long = [names[x] for x in np.flatnonzero(is_whole & is_long & (kinds != b"f"))]
+    shifted = cells.summarise({name: partial(_measure_long, past=past) for name in long})
     if long:
         found = joined([found, *(measured for _, measured in shifted.values())])
-        latest = {name: place for place, name in enumerate([*names, *long])}
-        found = Measured(found.figures.take(list(latest.values())), found.values)
+        found = _in_order(found, [*names, *long], names)
     figures = found.figures
     # pandas stores whole numbers with missing values as floats.
     for place in np.flatnonzero(figures["whole"]):
         figures["whole"][place] = names[place] not in roles.declared
     figures["whole"] |= is_whole
 
-    vague = [name for name, dtype in zip(names, dtypes, strict=True) if dtype.kind == "O"]
+    vague = [names[x] for x in np.flatnonzero(kinds == b"O")]
     places = cells.summarise(dict.fromkeys(vague, _places))
     offsets = {name: offset for name, (offset, _) in shifted.items()}
     numbers = Numbers(names, figures, offsets, {x: n for x, n in places.items() if n is not None})
@@ -223,19 +227,12 @@ def profile_of(
     )
 
 
-def _measured(cells: Cells, names: list[str], past: Past | None) -> Measured:
-    alike: dict[Discrete, list[int]] = {}
-    for place, name in enumerate(names):
-        alike.setdefault(_evidence(past, name), []).append(place)
-    parts = []
-    for discrete, places in alike.items():
-        some = [names[place] for place in places]
-        parts += cells.summarise_numbers(some, partial(measure, discrete=discrete))
-    return joined(parts, list(alike.values()) if len(alike) > 1 else ())
-
-
-def _evidence(past: Past | None, name: str) -> Discrete:
-    return past.evidence_for(name) if past else "never"
+def _in_order(found: Measured, measured: list[str], names: list[str]) -> Measured:
+    """The last figures that each of `names` has among those `measured`."""
+    if measured == names:
+        return found
+    latest = {name: place for place, name in enumerate(measured)}
+    return Measured(found.figures.take([latest[name] for name in names]), found.values)
 
 
 def _levels(column: pd.Series) -> Levels | None:
@@ -243,8 +240,9 @@ def _levels(column: pd.Series) -> Levels | None:
     return None if len(values) + (codes == MISSING).any() < 2 else Levels(values.astype(object))
 
 
-def _measure_long(column: pd.Series, discrete: Discrete) -> tuple[int, Measured]:
+def _measure_long(column: pd.Series, past: Past | None) -> tuple[int, Measured]:
     offset = int(column.dropna().min())
+    discrete: Discrete = past.evidence_for(str(column.name)) if past else "never"
     return offset, measure(_measured_from(offset, column)[None], discrete)
 
 
