@@ -48,6 +48,7 @@ def command(
         found = asdict(profile)
         for column in found["columns"]:
             column["gaps"] = column.pop("missing")
+            del column["declared"], column["code"]
         output.print_json({"recipe": str(recipe), **found})
     else:
         _show(profile)

@@ -43,13 +43,19 @@ class FinalModel(HoldsSteps):
         accept_shift: bool,
         tell: Callable[[list[str]], None] = warn_once,
         name_row: Callable[[int], str] = row_number,
+        is_read: bool = False,
     ) -> tuple[pd.DataFrame, np.ndarray]:
         """The rows after the steps, and their values, or probabilities in the order of `labels`."""
         frames = []
         for at, fitted in enumerate(self.documents):
             if not at or fitted["steps"] != self.documents[at - 1]["steps"]:
                 frame, notes = treat(
-                    rows, fitted, self._plan, accept_shift=accept_shift, name_row=name_row
+                    rows,
+                    fitted,
+                    self._plan,
+                    accept_shift=accept_shift,
+                    name_row=name_row,
+                    is_read=is_read,
                 )
             frames.append(frame)
         tell(notes)

@@ -75,7 +75,9 @@ def predict(
         point = replace(point, candidate="recipe")
     if not judgement.beats_chance:
         notes.append("In cross-validation, this model did not clearly beat a constant prediction.")
-    frame, outputs = model.scored(loaded.frame, accept_shift, notes.extend, loaded.name_row)
+    frame, outputs = model.scored(
+        loaded.frame, accept_shift, notes.extend, loaded.name_row, is_read=True
+    )
     own, decisions, threshold = {"prediction": outputs.ravel()}, {}, None
     if isinstance(model, FinalClassifier) and isinstance(point, OperatingPoint):
         codes, positive = model.decision.apply(outputs), model.decision.positive

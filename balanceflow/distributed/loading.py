@@ -56,7 +56,8 @@ def read_on_workers(
     found = [each for some in cluster.results(tasks, "Surveying", len(runs)) for each in some]
     lengths, sizes = [each.survey.rows for each in found], [each.size for each in found]
     found[0].survey.notes[:0] = notes
-    typing = decide(merge(each.survey for each in found), options, target)
+    training_rows = sum(n for (part, _), n in zip(parts, lengths, strict=True) if part == "train")
+    typing = decide(merge((each.survey for each in found), training_rows), options, target)
     apart = held_out((part, rows) for (part, _), rows in zip(parts, lengths, strict=True))
     jobs = [
         Job(

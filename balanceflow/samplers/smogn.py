@@ -25,7 +25,8 @@ def smogn(
 ) -> bf.Resample:
     """Blend a rare row with a neighbour that is near, or add noise to it where that one is far.
 
-    Branco, Torgo and Ribeiro 2017. Near is under half the row's median distance to its range.
+    Branco, Torgo and Ribeiro 2017. A neighbour is near if it is within half the row's median
+    distance to the other rows of its range.
     """
     new: list[bf.Blend | bf.Copy] = []
     for label, n in data.quota.items():

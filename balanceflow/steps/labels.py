@@ -94,9 +94,9 @@ def label(
 ) -> dict[str, Any]:
     """Make the target from another column, which is carried from then on.
 
-    With both `above` and `below`, 1 is the stretch between them or, if `below` is the lesser,
-    both tails. A missing value gives a missing label. If `from` is the target itself, its values
-    stay as NAME_source.
+    With both `above` and `below`, values between them give 1. If `below` is the lesser, those
+    outside them do. A missing value gives a missing label. If `from` is the target itself, its
+    values stay as NAME_source.
     """
     source = table.find(from_)
     if source != table.target and table.target in table.columns:

@@ -94,6 +94,25 @@ def test_bad_settings_name_their_fix(compare, message):
         judged(mixed_table(), compare=compare)
 
 
+def test_predict_reads_a_new_file_with_its_own_missing_values(project):
+    train, new = loans(600, 0)[0].assign(x=lambda rows: rows.x.round(1)), loans(2, 1)[0]
+    train.to_csv(project.folder / "data.csv", index=False)
+    recipe = project.write({"path": "data.csv", "missing": ["1.5"]}, [], compare=QUICK)
+    new.iloc[[0, 0]].assign(x=[1.5, None]).to_csv(file := project.folder / "new.csv", index=False)
+    command = [
+        "predict",
+        str(recipe),
+        str(file),
+        "--jobs",
+        "1",
+        "-o",
+        str(project.folder / "o.csv"),
+    ]
+    for options, distinct in ([], 1), (["--read", "missing=7"], 2):
+        assert main([*command, *options]) == 0
+        assert pd.read_csv(project.folder / "o.csv").probability.nunique() == distinct
+
+
 def test_predict_writes_ids_true_probabilities_and_decisions(project, capsys):
     recipe = project.write(loans(3000, 0)[0], STEPS, compare=QUICK)
     (new, chance), out = loans(500, 1), project.folder / "out.csv"

@@ -463,3 +463,12 @@ def test_a_vast_sheet_is_refused_though_its_cells_name_no_place(refusal, far):
         for name, content in members.items():
             vast.writestr(name, content.replace(b"</sheetData>", stray.encode()))
     assert "but stores only 7" in refusal(packed.getvalue(), "a.xlsx")
+
+
+def test_a_word_in_the_test_file_alone_does_not_turn_numbers_into_a_category(project):
+    rows = [f"{n % 4},{'uv'[n % 5 > 0]}\n" for n in range(60)]
+    (project.folder / "a.csv").write_text("doors,y\n" + "".join(rows))
+    (project.folder / "b.csv").write_text("doors,y\n" + "".join(rows[:20]) + "more,u\n" * 6)
+    with pytest.raises(bf.DataError, match=r"should hold numbers, but has 'more' \(line 22 of b"):
+        project.run({"path": "a.csv", "test": "b.csv"}, [])
+    assert "more" in set(project.run({"path": "b.csv", "test": "a.csv"}, []).train["doors"])

@@ -73,6 +73,8 @@ class Evidence:
     stored: list[pa.DataType] = field(default_factory=list)
     """The types that the files give it, if they do."""
     categories: list[Any] = field(default_factory=list)
+    trained_on_numbers: bool = False
+    """Whether the training rows hold numbers and no word, where other parts have files too."""
 
     def add(self, other: Evidence) -> None:
         self.counts.update(other.counts)
@@ -139,17 +141,19 @@ def survey(
     return Survey(cells.place.source, height, found, cells.notes, cells.questions, cells.sparse)
 
 
-def merge(surveys: Iterable[Survey]) -> Survey:
+def merge(surveys: Iterable[Survey], training_rows: int | None = None) -> Survey:
     """The first survey, with the others added to it. Its file names and orders the columns."""
     others = iter(surveys)
     whole = next(others)
     for one in others:
+        for own in whole.columns.values() if whole.rows == training_rows else ():
+            own.trained_on_numbers = bool(own.count(Trait.NUMBER) and not own.count(Trait.WORD))
         if whole.sparse and one.sparse:
             for name in [*one.columns, *whole.columns]:
                 whole.columns.setdefault(name, Evidence())
                 one.columns.setdefault(name, Evidence())
-        for name, own in aligned(list(whole.columns), list(one.columns), one.source).items():
-            whole.columns[name].add(one.columns[own])
+        for name, theirs in aligned(list(whole.columns), list(one.columns), one.source).items():
+            whole.columns[name].add(one.columns[theirs])
         whole.rows += one.rows
         whole.notes = whole.notes + [x for x in one.notes if x not in whole.notes[:FEW]]
         whole.questions = whole.questions or one.questions

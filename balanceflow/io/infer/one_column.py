@@ -195,7 +195,7 @@ class ColumnJudge:
         measured = own.count(Trait.MEASURE) == words and len(own.units) == 1
         varied = own.levels is None or len(own.levels) - distinct > FEW
         self.doubt(Trait.MEASURE, "numbers with a unit, such as {}", measured and varied)
-        return strays
+        return strays or own.trained_on_numbers
 
     def refuse_amounts_as_text(self) -> None:
         """Stored text stays so where it has few levels, or the one width of a code."""

@@ -35,7 +35,8 @@ def read(
             inputs += paths
             files += tables
             del tables  # so that `typed` can free each
-        return replace(typed(files, inputs, options, target, like), held_out=held_out(sizes))
+        loaded = typed(files, inputs, options, target, like, training_rows=sizes[0][1])
+        return replace(loaded, held_out=held_out(sizes))
     except MemoryError:
         what = options.path or "The result of the query"
         raise DataError(f"{what} does not fit in memory.", TOO_LARGE) from None
@@ -109,9 +110,10 @@ def typed(
     options: ReadOptions,
     target: str | None,
     like: Like | None,
+    training_rows: int | None = None,
 ) -> Loaded:
     surveys = (survey(each, options, target, like, len(files) > 1) for each in files)
-    typing = decide(merge(surveys), options, target, like)
+    typing = decide(merge(surveys, training_rows), options, target, like)
     name_row = row_namer([each.place for each in files], [len(each.table) for each in files])
     # Popped, so that a file's text is freed once it is typed.
     frames = [convert(files.pop(0), typing, options) for _ in range(len(files))]
