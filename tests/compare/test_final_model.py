@@ -99,18 +99,11 @@ def test_predict_reads_a_new_file_with_its_own_missing_values(project):
     train.to_csv(project.folder / "data.csv", index=False)
     recipe = project.write({"path": "data.csv", "missing": ["1.5"]}, [], compare=QUICK)
     new.iloc[[0, 0]].assign(x=[1.5, None]).to_csv(file := project.folder / "new.csv", index=False)
-    command = [
-        "predict",
-        str(recipe),
-        str(file),
-        "--jobs",
-        "1",
-        "-o",
-        str(project.folder / "o.csv"),
-    ]
+    out = project.folder / "out.csv"
+    command = ["predict", str(recipe), str(file), "--jobs", "1", "-o", str(out)]
     for options, distinct in ([], 1), (["--read", "missing=7"], 2):
         assert main([*command, *options]) == 0
-        assert pd.read_csv(project.folder / "o.csv").probability.nunique() == distinct
+        assert pd.read_csv(out).probability.nunique() == distinct
 
 
 def test_predict_writes_ids_true_probabilities_and_decisions(project, capsys):
