@@ -19,7 +19,7 @@ from balanceflow.neighbors.tree import Subtree
 from balanceflow.neighbors.workers import checkpoint, spans
 
 # Cells of a tile, and candidates of a run, that stay in cache.
-TILE = 2**19
+TILE = 2**18
 RUN = 2048
 # Pairs of a query and a candidate that cost less than going down one more node.
 SMALL_NODE = 2**17
@@ -176,7 +176,7 @@ class Sweep:
 
     def _visit(self, queries: np.ndarray, start: int, stop: int) -> None:
         bounds = self._bounds
-        for piece in spans(len(queries), 16 * TILE // (stop - start)):
+        for piece in spans(len(queries), 32 * TILE // (stop - start)):
             checkpoint()
             some = queries[piece]
             most = len(some) * (3 * self._k + 6)

@@ -14,11 +14,11 @@ import numpy as np
 
 from balanceflow import progress
 from balanceflow.neighbors.index import Index
-from balanceflow.neighbors.points import Points, differing_codes, squared
+from balanceflow.neighbors.points import Points, differing_codes, squared, squared_table
 from balanceflow.neighbors.projection import Projection
-from balanceflow.neighbors.top_k import Found, ceiling, nothing, ranked
+from balanceflow.neighbors.top_k import Found, Hits, ceiling, least, nothing, ranked
 from balanceflow.neighbors.workers import arithmetic, each, spans
-from balanceflow.threads import jobs
+from balanceflow.threads import jobs, limited_to
 
 # The share of rows from which a column is quicker dense. It also bounds the memory that this takes.
 COMMON = 1 / 12
@@ -43,47 +43,63 @@ def best(index: Index, queries: Points, k: int, bound: np.ndarray, measured: boo
     Unless `measured`, a distance is only a lower bound wherever the bounds settle the order.
     """
     candidates, sign = index.points.take(index.rows), index.sign
-    ours, theirs, apart = _sides(queries, candidates)
-    frame = Projection(theirs.dense, np.arange(len(candidates)), False, apart)
+    ours, theirs, most_stored = _sides(queries, candidates)
+    frame = Projection(theirs.dense, np.arange(len(candidates)), False, most_stored)
     left, our_norms = frame.queries(ours.dense, np.float64, sign, ours.norms)
     right, their_norms = frame.candidates(theirs.dense, np.float64, sign, theirs.norms)
     our_codes, their_codes = (frame.compared(x, np.arange(len(x))) for x in (queries, candidates))
-    their_rest = theirs.rest.T.tocsr() * (-2 * sign) if apart else None
+    their_rest = theirs.rest.T.tocsr() * (-2 * sign) if queries.is_sparse else None
     usable = frame.fits(np.maximum(our_norms.max(), their_norms.max()), np.float64)
     slack = frame.slack(our_norms, np.float64)
     found, keys = nothing(len(queries), k)
 
-    def search(piece: slice) -> None:
+    def close_pairs(piece: slice) -> Hits:
+        """Those that may be among the best, with lower bounds."""
         tile = left[piece] @ right.T
-        if apart:
+        if queries.is_sparse:
             tile += _product(ours.rest[piece], their_rest)
         if our_codes.shape[1]:
             tile += differing_codes(our_codes[piece], their_codes) * (sign * queries.mismatch)
         radius = np.minimum(frame.upper(ceiling(tile, k), slack[piece], np.float64), bound[piece])
         cells = np.flatnonzero(tile <= radius[:, None]) if usable else np.arange(tile.size)
         owners, others = np.divmod(cells, len(candidates))
-        distances, unsure = tile.take(cells), np.arange(len(cells))
-        if usable and not measured:
-            order, places = ranked(owners, distances, others)
-            upper = frame.upper(distances, slack[piece].take(owners), np.float64)
-            overlaps = np.flatnonzero(
-                (upper[order[:-1]] >= distances[order[1:]]) & (places[1:] > 0)
-            )
-            unsure = order[np.union1d(overlaps, overlaps + 1)]
-        if len(unsure) or measured:
-            rows = piece.start + owners[unsure]
-            distances[unsure] = sign * squared(queries, rows, candidates, others[unsure])
-            order, places = ranked(owners, distances, others)
+        return owners + piece.start, others, tile.take(cells)
+
+    def search(piece: slice) -> None:
+        (owners, others, values), count = close_pairs(piece), piece.stop - piece.start
+        is_crowded = len(owners) > 3 * k * count
+        if is_crowded and 4 * len(owners) > count * len(candidates) and not queries.is_sparse:
+            others, values = least(sign * squared_table(queries.take(piece), candidates), k)
+            found[piece], keys[piece] = index.rows[others], values
+            advance(count)
+            return
+        unsure = np.arange(len(owners))
+        if usable and not (measured or is_crowded):
+            upper = frame.upper(values, slack.take(owners), np.float64)
+            unsure = _overlapping(owners, values, upper)
+        values[unsure] = sign * squared(queries, owners[unsure], candidates, others[unsure])
+        order, places = ranked(owners, values, others)
         order, places = order[places < k], places[places < k]
-        at = piece.start + owners[order], places
-        found[at], keys[at] = index.rows[others[order]], distances[order]
-        advance(len(tile))
+        at = owners[order], places
+        found[at], keys[at] = index.rows[others[order]], values[order]
+        advance(count)
 
     is_long = len(queries) * len(candidates) * (frame.width + PAIR_COLUMNS) > THREADED_CELLS
-    most = min(max(8, TILE // len(candidates)), -(-len(queries) // (jobs() if is_long else 1)))
-    with progress.task("Finding neighbours", len(queries)) as advance:
-        each(search, spans(len(queries), most), least=2 if is_long else len(queries) + 1)
+    threads = jobs() if is_long else 1
+    most = min(max(8, TILE // len(candidates)), -(-len(queries) // threads))
+    with progress.task("Finding neighbours", len(queries)) as advance, limited_to(threads):
+        each(search, spans(len(queries), most))
     return found, keys
+
+
+def _overlapping(owners: np.ndarray, lower: np.ndarray, upper: np.ndarray) -> np.ndarray:
+    """The pairs whose bounds reach into those of another pair of the same query."""
+    order, places = ranked(owners, lower, np.arange(len(owners)))
+    reaches_next = (upper[order[:-1]] >= lower[order[1:]]) & (places[1:] > 0)
+    overlaps = np.zeros(len(order), bool)
+    overlaps[1:] = reaches_next
+    overlaps[:-1] |= reaches_next
+    return np.asarray(order[overlaps])
 
 
 def _product(ours: Any, theirs: Any) -> np.ndarray:

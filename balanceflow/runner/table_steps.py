@@ -85,8 +85,9 @@ def refuse_lost_classes(before: State, after: Classes, fix: str) -> None:
 
 
 def edit_columns(state: State, context: Context) -> State:
-    table, past = table_of(state, context), state.past
-    if keeps_past := _keeps_past(context):
+    table, past, keeps_past = table_of(state, context), state.past, _keeps_past(context)
+    is_fitted = context.planned.step.is_fitted
+    if keeps_past and is_fitted:
         foresee_past(state.train.cells, state.roles)
     try:
         # Through JSON, so that `apply` later gives new rows exactly this treatment.
@@ -100,8 +101,9 @@ def edit_columns(state: State, context: Context) -> State:
     changes = declare(fitted, table.columns) if declare else Changes()
     table.renamed = {**table.renamed, **changes.renames}
     if keeps_past:
-        before = state.train
-        past = past.before(changes.writes, changes.scales, before.cells, before.rows, state.roles)
+        # Other steps say what the cells were meant to be, so what they were does not count.
+        writes = changes.writes if is_fitted else {name: [name] for name in changes.scales}
+        past = past.before(writes, changes.scales, state.train.cells, state.train.rows, state.roles)
     past = past.renamed(table.renamed)
     after = state.with_parts(lambda part: part.cells.map(edit))
     cells = after.train.cells
@@ -162,7 +164,7 @@ def _keeps_past(context: Context) -> bool:
     """Only where a sampler may yet make realistic values."""
     later = context.later_steps if context.fold is None else None
     is_needed = later is None or any(x.step.kind in ("over", "under") for x in later)
-    return context.planned.step.kind == "learned" and context.plan.values != "exact" and is_needed
+    return context.plan.values != "exact" and is_needed
 
 
 def weight_rows(state: State, context: Context) -> State:

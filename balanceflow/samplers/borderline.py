@@ -64,7 +64,8 @@ def svm_smote(
         rows = data.rows(label)
         usable = np.isin(rows, support)
         enemies = data.enemies(rows[usable], m)
-        usable[usable] = has_friend = ~enemies.all(axis=1)
+        has_friend = ~enemies.all(axis=1)
+        usable[usable] = has_friend
         seeds = rows[hard_or_all(data, label, usable, "is a support vector with a friend nearby")]
         enemies = enemies[has_friend] if usable.any() else data.enemies(seeds, m)
         safe = enemies.mean(axis=1) < 0.5

@@ -93,7 +93,9 @@ def _is_number(name: str, roles: Roles) -> bool:
 
 def _traits(block: np.ndarray) -> list[tuple[bool, np.ndarray]]:
     """For each line, whether it is discrete and where it has no value."""
-    sample = np.ascontiguousarray(block[:, :: -(-block.shape[1] // _SAMPLED_ROWS)])
+    sample = block
+    if (rows := block.shape[1]) > _SAMPLED_ROWS:
+        sample = block.take(np.random.default_rng(0).choice(rows, _SAMPLED_ROWS, replace=False), 1)
     is_discrete = measure(sample, "if evident").figures["count"] > 0
     return list(zip(is_discrete.tolist(), map(np.flatnonzero, np.isnan(block)), strict=True))
 

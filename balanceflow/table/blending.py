@@ -107,7 +107,7 @@ def _moves(profile: Profile, batch: Batch, cells: int) -> list[tuple[np.ndarray,
     )
     is_listed = figures["count"] > 0
     below[is_listed] = above[is_listed] = 0
-    # It leaves other columns as they are, so they need be skipped only where they are many.
+    # Clearing changes no other column, so where most need it, all get it without being picked out.
     has_stretch = (below < above) | (2 * np.count_nonzero(below < above) > len(low))
     is_between = isinstance(batch, Blend) and batch.t.min() >= 0 and batch.t.max() <= 1 - 1e-15
     moves: list[tuple[np.ndarray, Move]] = [

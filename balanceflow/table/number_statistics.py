@@ -96,13 +96,15 @@ def _of_dense(block: np.ndarray, discrete: Discrete) -> Measured:
     wanted = (at_ends < known) & (discrete != "never")
     if discrete not in ("never", "always"):
         # That an amount is often 0 says nothing of its other values.
-        is_evident = _repeat_or_are_short(block, low == 0) & (discrete == "if evident")
-        for line in np.flatnonzero(wanted & ~is_evident & (low == 0) & (at_ends > 2)):
-            values = block[line].compress(block[line] > 0)
-            found["above_zero"][line] = least = values.min()
-            at_ends[line] = np.count_nonzero((values == least) | (values == high[line]))
-        # A sentinel is an end of the range that repeats.
-        wanted &= is_evident | (at_ends > 2)
+        unsure = wanted.copy()
+        if discrete == "if evident":
+            unsure &= ~_repeat_or_are_short(block, without_zeros=low == 0)
+        has_sentinel = at_ends > 2  # an end of the range that repeats
+        for line in np.flatnonzero(unsure & has_sentinel & (low == 0)):
+            amounts = block[line].compress(block[line] > 0)
+            found["above_zero"][line] = least = amounts.min()
+            has_sentinel[line] = np.count_nonzero((amounts == least) | (amounts == high[line])) > 2
+        wanted &= ~unsure | has_sentinel
     real = [_real_values(block[line]) for line in np.flatnonzero(wanted)]
     counts = np.array([len(values) for values in real], np.int64)
     return _with_values(found, wanted, counts, np.concatenate([np.empty(0), *real]))
@@ -174,7 +176,10 @@ def _repeat_or_are_short(block: np.ndarray, without_zeros: np.ndarray) -> np.nda
     sample.sort(axis=1)
     known = sample.shape[1] - _counts(np.isnan(sample))
     probes = np.take_along_axis(sample, np.arange(8) * known[:, None] // 8, axis=1)
-    return np.asarray((100 * _counts(sample[:, 1:] == sample[:, :-1]) > known) | _are_short(probes))
+    repeat = 100 * _counts(sample[:, 1:] == sample[:, :-1]) > known
+    # The sample may miss the values, as in a ledger's alternate rows. Real ones are always safe.
+    is_missed = (known < probes.shape[1]) & (sample.shape[1] < block.shape[1])
+    return np.asarray(repeat | _are_short(probes) | is_missed)
 
 
 def _are_short(probes: np.ndarray) -> np.ndarray:

@@ -27,6 +27,8 @@ from balanceflow.table.storage import Cells
 
 GROUP = "the split's group"
 _FEWEST_PEOPLE = 5
+_MOST_CHAINED = 0.1
+"""The share of the rows by which copies may enlarge the largest of the user's groups."""
 _MOST_ROWS_TO_JUDGE = 50_000
 _COLUMNS_AT_EACH_END = 24
 _LIKE_AN_ID = "behaves like an id: the rows that share a value are alike far beyond chance"
@@ -45,6 +47,8 @@ class Related:
     """A number for each row, equal where rows stay together; None if each is on its own."""
     doubts: dict[str, str] = field(default_factory=dict)
     """The features that may be none, each with the reason."""
+    copies_cross: bool = False
+    """Whether the user's groups were kept as they are, since copies would chain them together."""
     has_blends: bool = False
     """Blends link nearly all rows of their class, so no split can keep them with their parents."""
 
@@ -58,18 +62,22 @@ class Related:
         return self.columns[0] if len(self.columns) == 1 else self.columns
 
     @property
+    def largest_share(self) -> float:
+        return 0 if self.units is None else np.bincount(self.units).max() / len(self.units)
+
+    @property
     def ties_most(self) -> bool:
-        return self.units is not None and 2 * np.bincount(self.units).max() > len(self.units)
+        return self.largest_share > 0.5
 
     def __str__(self) -> str:
         parts = []
         for name, codes in self.keys.items():
             missing = int((codes == MISSING).sum())
-            if name is None:
-                parts.append(f"the copies of a row ({len(codes) - missing:,} rows have one)")
-            else:
+            if name is not None:
                 alone = f" ({missing:,} rows have none, and each goes its own way)" * bool(missing)
                 parts.append(f"the rows of each {name!r}{alone}")
+            elif not self.copies_cross:
+                parts.append(f"the copies of a row ({len(codes) - missing:,} rows have one)")
         return " and ".join(parts)
 
     def join(self, name: str | None, codes: np.ndarray) -> None:
@@ -99,6 +107,14 @@ class Related:
             )
         if self.has_blends:
             note(_BLENDED)
+        if self.copies_cross:
+            note(
+                "{rows:,} rows equal another, apart from {groups}. They may be on both sides, "
+                "since keeping them together would join the groups. If they are copies, "
+                "remove them first with `drop_duplicates` on the other `columns`.",
+                rows=int((self.keys[None] != MISSING).sum()),
+                groups=listing(map(repr, self.columns)),
+            )
         for name, reason in self.doubts.items():
             cause = f"The column {name!r} {reason}. As a feature, it may make scores too high."
             if name in roles.declared:
@@ -154,7 +170,10 @@ def find_related(
     rows = np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS_TO_JUDGE]
     suspects = [x for x in suspects if doubting or names_an_id(x) or x in roles.carried]
     sample = cells.take(np.sort(rows)).summarise(dict.fromkeys([*witnesses, *suspects], as_numbers))
+    groups, share = found.units, found.largest_share
     _join_copies(found, cells, features, y, {x: sample[x] for x in witnesses})
+    if group and found.largest_share > share + _MOST_CHAINED:
+        found.units, found.copies_cross = groups, True
     numbers = [sample[x] for x in dict.fromkeys(witnesses) if roles.types[x] != "category"]
     found.has_blends = doubting and has_blends(numbers, y[np.sort(rows)])
 

@@ -26,8 +26,8 @@ SEARCH = """
 import numpy as np
 from balanceflow.neighbors import Candidates, Points, index, kernel
 index.COMPILED_CELLS = 0
-x = np.random.default_rng(0).normal(size=(900, 3))
-points = Points(x, np.ones(3), np.empty((900, 0)))
+x = np.random.default_rng(0).normal(size=(1200, 3))
+points = Points(x, np.ones(3), np.empty((1200, 0)))
 expected = ((x[:, None] - x) ** 2).sum(axis=2).argsort()[:, :4]
 assert (Candidates(points).nearest(points, 4)[0] == expected).all()
 assert kernel._built == {np.float32: None}

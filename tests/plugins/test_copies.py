@@ -3,6 +3,7 @@
 import json
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
 import yaml
@@ -116,3 +117,40 @@ def test_a_report_path_may_start_at_home(project, monkeypatch):
     monkeypatch.setenv("HOME", str(project.folder))
     recipe = project.write(mixed_table(), [], compare={"models": ["logistic"], "candidates": {}})
     assert bf.judge(recipe, report="~/x.html", jobs=1).outputs == [project.folder / "x.html"]
+
+
+SHIFT = """
+import balanceflow as bf
+
+def apply(frame, fitted):
+    return frame.assign(lent=frame["lent"] - 9000)
+
+def changes(fitted, columns):
+    return bf.Changes({"lent": ["lent"]}, scales={"lent": (9000, 1)})
+
+@bf.step("columns", apply=apply, changes=changes)
+def shift(table: bf.Table):
+    pass
+
+@bf.hookimpl
+def balanceflow_steps():
+    return [shift]
+"""
+
+
+def test_so_may_a_recipe_a_plugin_and_a_fitted_file(project, monkeypatch):
+    monkeypatch.setenv("HOME", str(project.folder))
+    (project.folder / "none.py").write_text(SHIFT)
+    recipe = project.write(mixed_table(), ["random_over", {"export": {"fitted": "f.json"}}])
+    assert len(bf.run(f"~/{recipe.name}", plugins=["~/none.py"]).train) > 200
+    assert bf.correct_probabilities(np.array([[0.5, 0.5]]), "~/f.json").max() > 0.5
+
+
+def test_orderings_survive_a_plugin_that_declares_its_scales(project):
+    (file := project.folder / "own.py").write_text(SHIFT)
+    rng = np.random.default_rng(0)
+    lent = rng.integers(10, 500, 600) * 10
+    repaid = np.minimum(lent, rng.integers(100, 9000, 600))
+    table = pd.DataFrame({"lent": lent, "repaid": repaid, "y": np.arange(600) < 100})
+    made = bf.run(project.write(table, ["own.shift", "smote"]), plugins=[file]).train
+    assert (made["repaid"] <= made["lent"] + 9000).all()

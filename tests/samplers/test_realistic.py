@@ -311,3 +311,14 @@ def test_filling_does_not_make_a_continuous_column_discrete():
     real, new = result.train[: len(y)], result.train[len(y) :]
     assert new["free0"].isin(real["free0"]).mean() < 0.3
     assert new["sugar"].isin(real["sugar"]).all()
+
+
+@pytest.mark.parametrize("steps", [["smote"], ["impute", "smote"]])
+@pytest.mark.parametrize("rows", [1000, 70_000])
+@pytest.mark.parametrize("absent", [0, np.nan])
+def test_prices_in_alternate_rows_keep_their_digits(absent, rows, steps):
+    rng = np.random.default_rng(0)
+    price = np.where(np.arange(rows) % 2, rng.permutation(10**6)[:rows] / 100, absent)
+    table = pd.DataFrame({"price": price, "x": rng.normal(size=rows), "y": rng.random(rows) < 0.05})
+    made = bf.run({"version": 1, "target": "y", "steps": steps}, data=table).train["price"]
+    assert made[rows:].isin(made[:rows]).all()

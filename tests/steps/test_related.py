@@ -169,3 +169,12 @@ def test_a_table_that_was_blended_beforehand_is_not_split(sampler, digits):
 def test_columns_that_put_every_class_in_line_are_no_blends():
     table = people(1000, 1)[["x0", "y"]]
     assert len(run(table.assign(x1=table.x0 * 1.8 + 32, x2=-table.x0)).test) == 200
+
+
+def test_copies_do_not_chain_the_users_few_groups_into_one():
+    table = people(600, 1).drop(columns="ref")
+    table = pd.concat([table, table[:60]], ignore_index=True).assign(site=np.arange(660) % 11)
+    result = run(table, {"split": {"group": "site"}})
+    assert is_apart(result, table["site"]) and len(result.test) == 120
+    assert "120 rows equal another, apart from 'site'" in notes_of(result)
+    assert "copies of a row" not in notes_of(result)
