@@ -14,7 +14,7 @@ from balanceflow.api.step import Step
 from balanceflow.errors import PluginError
 from balanceflow.messages import Either, Message
 from balanceflow.names import closest, listing
-from balanceflow.registry.hook_calls import Unusable, offered_by
+from balanceflow.registry.hook_calls import Unusable, check_declaration, offered_by
 from balanceflow.registry.plugins import Offer, Plugin, file_offer, installed_offers
 
 __all__ = ["Plugin", "Registry"]
@@ -99,6 +99,7 @@ class Registry:
 
 
 def _load_built_in() -> dict[str, Step]:
+    """Their declarations are checked by the tests, which spares every first call the time."""
     modules = map(importlib.import_module, _BUILT_IN)
     return {name: step for module in modules for name, step in offered_by(module).items()}
 
@@ -106,7 +107,10 @@ def _load_built_in() -> dict[str, Step]:
 def _load(offer: Offer) -> dict[str, Step]:
     who = f"The plugin `{offer.plugin.prefix}` ({offer.plugin.origin})"
     try:
-        return offered_by(offer.load())
+        steps = offered_by(offer.load())
+        for step in steps.values():
+            check_declaration(step)
+        return steps
     except Unusable as error:
         raise PluginError(f"{who} {error.cause}", error.fix) from error
     except (Exception, SystemExit) as error:

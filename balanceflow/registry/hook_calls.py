@@ -36,7 +36,6 @@ def offered_by(module: object) -> dict[str, Step]:
     for step in (step for hook in callers for step in _steps_from(hook)):
         if step.name in found:
             raise Unusable(f"has two steps called `{step.name}`.", "Rename one of them.")
-        _check_declaration(step)
         found[step.name] = step
     return found
 
@@ -59,7 +58,7 @@ def _steps_from(hook: pluggy.HookCaller) -> list[Step]:
     return steps
 
 
-def _check_declaration(step: Step) -> None:
+def check_declaration(step: Step) -> None:
     if not re.fullmatch(r"[\w-]+", step.name):
         raise Unusable(
             f"has a step called `{step.name}`.", "Use letters, digits and _ in a step's name."
