@@ -73,7 +73,8 @@ def _earliest_matches(ours: np.ndarray, theirs: np.ndarray, k: int) -> Found:
         keys, kinds = keys * levels + codes, kinds * levels
     order = np.argsort(keys[:count], kind="stable")
     ascending, wanted = keys[order], keys[count:]
-    starts = np.searchsorted(ascending, wanted)
+    starts, by_key = np.empty(len(wanted), np.intp), np.argsort(wanted)
+    starts[by_key] = np.searchsorted(ascending, wanted[by_key])  # far quicker in order
     matched = np.flatnonzero(ascending.take(starts, mode="clip") == wanted)
     run = starts[matched, None] + np.arange(k)
     is_match = (run < count) & (ascending.take(run, mode="clip") == wanted[matched, None])

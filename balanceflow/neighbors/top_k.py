@@ -35,7 +35,9 @@ def ceiling(table: np.ndarray, k: int) -> np.ndarray:
     if (whole := table.shape[1] // groups) > 1:
         # The least values of k groups are k values of the row.
         table = table[:, : whole * groups].reshape(-1, whole, groups).min(axis=1)
-    return np.sort(table)[:, k - 1] if k <= table.shape[1] else np.full(len(table), np.inf)
+    if k > table.shape[1]:
+        return np.full(len(table), np.inf)
+    return least(table, k)[1][:, -1] if k <= 6 else np.partition(table, k - 1)[:, k - 1]
 
 
 def ranked(owners: np.ndarray, keys: np.ndarray, ties: np.ndarray) -> Found:
