@@ -9,10 +9,12 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
+from support import PANDAS_2
 
 from balanceflow import memory
 
 ID = uuid.UUID(int=7)
+PANDAS_3 = pytest.mark.skipif(PANDAS_2, reason="pandas 2 cannot store these bins")
 
 
 def save(project, column, format, **options):
@@ -126,8 +128,12 @@ def test_what_pandas_keeps_in_metadata(project, load, format):
     [
         pd.cut([1, 11, np.nan, 1], [0, 2, 6, 20]),
         pd.cut([0.5, 3, 3, 0.5], [0, 2.5, np.inf], right=False),
-        pd.cut(pd.date_range("2020-01-01 08:00", periods=4, tz="Asia/Tokyo"), 2),
-        pd.Categorical(pd.period_range("2020-01", periods=4, freq="M")),
+        pytest.param(
+            pd.cut(pd.date_range("2020-01-01 08:00", periods=4, tz="Asia/Tokyo"), 2), marks=PANDAS_3
+        ),
+        pytest.param(
+            pd.Categorical(pd.period_range("2020-01", periods=4, freq="M")), marks=PANDAS_3
+        ),
     ],
     ids=["whole", "open", "times", "periods"],
 )
