@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from balanceflow.messages import Message as Message
     from balanceflow.names import listing as listing
     from balanceflow.names import unused_name as unused_name
+    from balanceflow.progress import task as task
     from balanceflow.table.columns import as_decimal as as_decimal
     from balanceflow.table.columns import decimal_places as decimal_places
     from balanceflow.table.columns import floats as floats
@@ -29,6 +30,7 @@ if TYPE_CHECKING:
     from balanceflow.table.columns import mean_and_spread as mean_and_spread
     from balanceflow.table.columns import texts as texts
     from balanceflow.table.hashing import row_hashes as row_hashes
+    from balanceflow.threads import one_native_thread as one_native_thread
 else:
     __all__, __getattr__ = lazy_names(
         __name__,
@@ -40,7 +42,9 @@ else:
             "memory": "require",
             "messages": "Either Message",
             "names": "listing unused_name",
+            "progress": "task",
             "table.columns": "as_decimal decimal_places floats level_codes mean_and_spread texts",
             "table.hashing": "row_hashes",
+            "threads": "one_native_thread",
         },
     )

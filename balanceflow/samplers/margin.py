@@ -1,64 +1,117 @@
-"""Support vectors, found without showing the SVM most rows of a large class."""
+"""The support vectors of a radial SVM: by libsvm for few rows, and by the same method on arrays.
+
+The method is Fan, Chen and Lin's (2005) sequential minimal optimisation, with shrinking. A row's
+coefficient is its multiplier with the sign of its side, and its residual is its side less the
+model's value there. Each step moves an amount between two coefficients.
+"""
 
 from __future__ import annotations
 
-from typing import Any
+from collections.abc import Callable
+from functools import lru_cache
+from itertools import combinations
 
 import balanceflow as bf
 from balanceflow import lazy_numpy as np
+from balanceflow import toolkit
 
-# Below this many rows, or above this rare share, one fit on everything is as quick.
-FEW_ROWS = 8000
-_RARE_SHARE = 0.06
+# The rows in a pair of classes from which arrays are quicker. A higher penalty takes more steps.
+FEW_ROWS = 2000
+_TOLERANCE = 1e-3
+_STEPS_TO_SHRINK = 200
+_CACHED_CELLS = 2**26
 
 
 def support_vectors(data: bf.Data, c: float) -> np.ndarray:
-    """The rows that support a radial SVM fitted to all the rows.
-
-    Rows outside the margin do not shape the solution. So fit a few rows, add those that the fit
-    leaves inside the margin, and repeat until there are none.
-    """
-    from sklearn.svm import SVC
-
+    """The rows that support the SVM of any two classes."""
     rows = data.rows()
     if len(data.counts) < 2:
         return rows[:0]
     matrix, y = data.matrix(rows), data.y[rows]
-    spread = matrix.var() * matrix.shape[1]
-    svm = SVC(C=c, gamma=1 / spread if spread else 1.0, cache_size=1000)
+    gamma = 1 / (matrix.var() * matrix.shape[1] or 1)
+    if 2 * len(rows) / len(data.counts) < FEW_ROWS * max(1, c) ** 0.5:
+        from sklearn.svm import SVC
 
-    shown = y != np.bincount(y).argmax()
-    if len(data.counts) == 2 and len(rows) >= FEW_ROWS and shown.mean() <= _RARE_SHARE:
-        shown[:: round(1 / shown.mean())] = True
-        side = np.where(y == y.max(), 1, -1)
-        while shown.mean() < 0.3:
-            data.fit(svm, rows[shown], matrix[shown])
-            hidden = np.flatnonzero(~shown)
-            margin = side[hidden] * data.fit(_Decisions(svm), rows[hidden], matrix[hidden])
-            inside = np.count_nonzero(margin < 1 - svm.tol)
-            if not inside:
-                return rows[shown][svm.support_]
-            more = max(min(2 * inside, len(svm.support_)), int(shown.sum()) // 4)
-            shown[hidden[np.argsort(margin, kind="stable")[:more]]] = True
-    return rows[data.fit(svm, rows, matrix).support_]
+        return rows[data.fit(SVC(C=c, gamma=gamma, cache_size=1000), rows, matrix).support_]
+    data.rng.integers(2**31)  # as `data.fit` does, so that the solver changes no later draw
+    is_support = np.zeros(len(rows), bool)
+    with toolkit.one_native_thread(), toolkit.task("Fitting a model"), np.errstate(under="ignore"):
+        for first, second in combinations((np.flatnonzero(y == x) for x in np.unique(y)), 2):
+            pair = np.concatenate([first, second])[::-1]  # ties then fall as in libsvm
+            sides = np.where(y[pair] == y[first[0]], 1.0, -1.0)
+            is_support[pair] |= _coefficients(matrix[pair] * gamma**0.5, sides, c) != 0
+    return rows[is_support]
 
 
-class _Decisions:
-    """`decisions` in a model's shape, so that `Data.fit` limits its threads and hears Ctrl-C."""
+def _coefficients(points: np.ndarray, sides: np.ndarray, c: float) -> np.ndarray:
+    # `left @ right` is minus the squared distances.
+    norms, ones = np.einsum("ij,ij->i", points, points), np.ones(len(points))
+    left, right = np.column_stack([points, norms, ones]), np.vstack([2 * points.T, -ones, -norms])
+    state = np.array([0 * sides, sides, c * (sides - 1) / 2, c * (sides + 1) / 2])
+    coefficients, residuals = state[:2]
+    while len(held := np.flatnonzero(_may_move(*state))):
+        before = state[:2].copy()
+        while True:
+            part = state.take(held, axis=1)
+            moving = _optimise(_kernel(left[held], right.take(held, axis=1)), *part)
+            state[:, held] = part
+            if not moving.any():
+                break
+            held = held[moving]
+        # The rows that were set aside catch up, and may turn out to matter after all.
+        moved = np.flatnonzero(change := coefficients - before[0])
+        theirs, behind = right.take(moved, axis=1), np.delete(np.arange(len(points)), held)
+        for some in np.array_split(behind, len(behind) // 32 + 1):
+            residuals[some] = before[1, some] - np.exp(left[some] @ theirs) @ change[moved]
+    return np.asarray(coefficients)
 
-    def __init__(self, svm: Any) -> None:
-        self.get_params = dict
-        self.fit = lambda matrix, y: decisions(svm, matrix)
+
+def _kernel(left: np.ndarray, right: np.ndarray) -> Callable[[int], np.ndarray]:
+    """Single precision keeps the last bits, which vary between machines, out of the steps."""
+    return lru_cache(_CACHED_CELLS // len(left))(lambda row: np.exp(left[row] @ right).astype("f4"))
 
 
-def decisions(svm: Any, matrix: np.ndarray) -> np.ndarray:
-    """`svm.decision_function` by matrix products: many times quicker than libsvm's."""
-    points, vectors = matrix * svm.gamma**0.5, svm.support_vectors_ * svm.gamma**0.5
-    left = np.column_stack([points, (points**2).sum(axis=1), np.ones(len(points))])
-    right = np.vstack([2 * vectors.T, -np.ones(len(vectors)), -(vectors**2).sum(axis=1)])
-    sums = np.empty(len(points))
-    for start in range(0, len(points), 64):
-        kernel = left[start : start + 64] @ right
-        sums[start : start + 64] = np.exp(kernel, out=kernel) @ svm.dual_coef_[0]
-    # Rounding keeps the last bits, which vary between machines, out of the choice.
-    return np.asarray(np.round(sums + svm.intercept_[0], 6))
+def _may_move(
+    coefficients: np.ndarray, residuals: np.ndarray, low: np.ndarray, high: np.ndarray
+) -> np.ndarray:
+    """The rows of any pair that a step would improve; none once the solution is close enough."""
+    rising = np.where(coefficients < high, residuals, -np.inf)
+    falling = np.where(coefficients > low, residuals, np.inf)
+    top, bottom = rising.max(), falling.min()
+    return np.asarray(((rising >= bottom) | (falling <= top)) & (top - bottom >= _TOLERANCE))
+
+
+def _optimise(
+    kernel: Callable[[int], np.ndarray],
+    coefficients: np.ndarray,
+    residuals: np.ndarray,
+    low: np.ndarray,
+    high: np.ndarray,
+) -> np.ndarray:
+    """In place, until so few rows may move that setting the others aside pays. Gives those."""
+    no_rise = np.where(coefficients < high, 0, np.inf)
+    no_fall = np.where(coefficients > low, 0, np.inf)
+    while True:
+        for _ in range(_STEPS_TO_SHRINK):
+            up = int((residuals - no_rise).argmax())
+            gains = residuals[up] - residuals
+            gains -= no_fall
+            if gains[gains.argmax()] < _TOLERANCE:  # twice as quick as `max`
+                break
+            similarity = kernel(up).astype(np.float64)
+            curvature = 1 + 5e-13 - similarity  # equal rows would leave none
+            gains *= np.abs(gains)
+            gains /= curvature
+            down = int(gains.argmax())
+            room = high[up] - coefficients[up], coefficients[down] - low[down]
+            step = min((residuals[up] - residuals[down]) / (2 * curvature[down]), *room)
+            coefficients[up] = high[up] if step == room[0] else coefficients[up] + step
+            coefficients[down] = low[down] if step == room[1] else coefficients[down] - step
+            for row in up, down:
+                no_rise[row] = 0 if coefficients[row] < high[row] else np.inf
+                no_fall[row] = 0 if coefficients[row] > low[row] else np.inf
+            similarity -= kernel(down)
+            similarity *= step
+            residuals -= similarity
+        if (moving := _may_move(coefficients, residuals, low, high)).mean() < 0.7:
+            return moving

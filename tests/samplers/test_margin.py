@@ -1,7 +1,11 @@
+"""`svm_smote`'s own solver, against scikit-learn's."""
+
 from unittest.mock import patch
 
 import numpy as np
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from sklearn.datasets import make_classification
 from sklearn.svm import SVC
 
@@ -9,32 +13,52 @@ import balanceflow as bf
 from balanceflow.samplers import borderline, margin
 
 
-@pytest.mark.parametrize("rare_first", [False, True])
-def test_chunking_finds_the_support_vectors_of_one_whole_fit(rare_first):
-    X, y = make_classification(9000, 8, n_informative=5, weights=[0.97], flip_y=0, random_state=0)
-    order = np.argsort(-y, kind="stable") if rare_first else np.arange(len(y))
-    X, y = X[order], y[order]
-    whole = set(SVC().fit(X - X.mean(axis=0), y).support_)
-    found, fitted, fit = set(), [], SVC.fit
+def own_support(X, y, c=1.0):
+    found = []
 
     def watched(data, c):
-        found.update(rows := margin.support_vectors(data, c))
+        found.extend(rows := margin.support_vectors(data, c))
         return rows
 
-    def counted(svm, matrix, labels):
-        fitted.append(len(matrix))
-        return fit(svm, matrix, labels)
-
-    with patch.object(borderline, "support_vectors", watched), patch.object(SVC, "fit", counted):
-        bf.Resampler(["svm_smote"], distance="raw").fit_resample(X, y)
-    assert max(fitted) < len(y) / 3
-    # The solver stops within a tolerance, which can move a row that lies right on the margin.
-    assert len(found ^ whole) <= len(whole) // 100
+    with (
+        patch.object(borderline, "support_vectors", watched),
+        patch.object(margin, "FEW_ROWS", 0),
+        patch.object(SVC, "fit", side_effect=AssertionError),
+    ):
+        bf.Resampler([{"svm_smote": {"c": c}}], distance="raw").fit_resample(X, y)
+    return found
 
 
-@pytest.mark.parametrize("offset", [0, 300, 1e5])
-def test_decisions_are_the_svms_own(offset):
-    X, y = make_classification(3000, 8, n_informative=5, weights=[0.9], random_state=0)
-    X += offset
-    svm = SVC(gamma=0.05).fit(X[:500], y[:500])
-    np.testing.assert_allclose(margin.decisions(svm, X), svm.decision_function(X), atol=1e-4)
+@pytest.mark.parametrize(
+    ("weights", "c"), [([0.97], 1.0), ([0.3], 0.01), ([0.9], 20.0), ([0.7, 0.2, 0.1], 1.0)]
+)
+def test_the_support_vectors_are_libsvms(weights, c):
+    classes = max(2, len(weights))
+    X, y = make_classification(
+        3000, 8, n_informative=5, n_classes=classes, weights=weights, random_state=0
+    )
+    theirs = set(SVC(C=c).fit(X - X.mean(axis=0), y).support_)
+    # The solvers stop within a tolerance, which can move a row that lies right on the margin.
+    assert len(set(own_support(X + 1e4, y, c)) ^ theirs) <= len(theirs) // 200
+
+
+@settings(max_examples=25)
+@given(st.integers(0, 999), st.integers(30, 400), st.integers(3, 9), st.sampled_from([0.1, 1, 9]))
+def test_among_equal_rows_the_margin_is_libsvms(seed, rows, levels, c):
+    rng = np.random.default_rng(seed)
+    X = rng.integers(levels, size=(rows, 3)) + 0.0
+    y = X[:, 0] + rng.normal(size=rows) > 0.7 * levels
+    y[:12] = np.arange(12) % 2
+    svm = SVC(C=c, tol=1e-6).fit(centred := X - X.mean(axis=0), y)
+    distance = np.where(y, 1, -1) * svm.decision_function(centred)
+    is_support = np.isin(np.arange(rows), own_support(X, y, c))
+    assert is_support[distance < 0.98].all()
+    assert not is_support[distance > 1.02].any()
+
+
+def test_the_solver_does_not_change_the_new_rows():
+    X, y = make_classification(2500, 8, n_informative=5, weights=[0.9], random_state=0)
+    ours, _ = bf.Resampler(["svm_smote"]).fit_resample(X, y)
+    with patch.object(margin, "FEW_ROWS", np.inf):
+        theirs, _ = bf.Resampler(["svm_smote"]).fit_resample(X, y)
+    np.testing.assert_array_equal(ours, theirs)
