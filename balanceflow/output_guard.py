@@ -40,5 +40,5 @@ def guard_files(
                     staging.protect(place, "an output of the recipe")
     if also is None:
         return None
-    staging.claim(path := Path(also).expanduser().absolute())
+    staging.claim(path := Path(os.path.expanduser(also)).absolute())
     return path

@@ -131,7 +131,7 @@ def leak_notes(folds: Folds) -> Iterator[str]:
         if name is None:
             yield (
                 f"{shared:,} rows have a copy in another fold, so the scores are too high. "
-                "A `split` with neither `time` nor `group: none` keeps copies together."
+                "Remove them with `drop_duplicates`, or `split` with neither `time` nor `group`."
             )
         else:
             yield (

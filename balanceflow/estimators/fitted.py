@@ -34,7 +34,7 @@ class Fitted(HoldsSteps):
     def __init__(
         self, path: str | os.PathLike[str], *, plugins: Sequence[str | os.PathLike[str]] = ()
     ) -> None:
-        self.document: Mapping[str, Any] = read_fitted(Path(path).expanduser())
+        self.document: Mapping[str, Any] = read_fitted(Path(os.path.expanduser(path)))
         registry = Registry([Path(file) for file in plugins])
         names = (step["step"] for step in self.document["steps"])
         steps = tuple(PlannedStep(name, step_called(name, registry), {}) for name in names)

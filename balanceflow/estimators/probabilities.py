@@ -78,7 +78,7 @@ def _shifted(values: np.ndarray, order: Sequence[str], counts: Mapping[str, Any]
 
 def _counts_of(fitted: Any) -> dict[str, Any]:
     if isinstance(fitted, str | os.PathLike):
-        return dict(read_fitted(Path(fitted).expanduser())["classes"])
+        return dict(read_fitted(Path(os.path.expanduser(fitted)))["classes"])
     if hasattr(fitted, "state"):
         return class_counts(fitted.state, fitted.plan.steps)
     if hasattr(fitted, "_class_counts"):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import string
 from collections.abc import Iterator
@@ -97,4 +98,4 @@ def as_local(written: str) -> str:
 
 def locate(written: str, folder: Path) -> Path | Url:
     written = as_local(written)
-    return Url(written) if "://" in written else folder / Path(written).expanduser()
+    return Url(written) if "://" in written else folder / os.path.expanduser(written)

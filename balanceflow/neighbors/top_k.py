@@ -25,7 +25,7 @@ def least(table: np.ndarray, k: int) -> Found:
         np.add(table.argmin(axis=1), starts, out=cells[place])
         values[place] = flat.take(cells[place])
         flat[cells[place]] = np.inf
-    flat[cells] = values
+    flat[cells[::-1]] = values[::-1]  # a cell that came twice held its value the first time
     return (cells - starts).T, values.T
 
 

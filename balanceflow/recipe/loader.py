@@ -54,7 +54,7 @@ def load_recipe(
     if isinstance(written, Mapping):
         recipe = _as_recipe(from_python(written))
     else:
-        document = read_file(path := Path(written).expanduser())
+        document = read_file(path := Path(os.path.expanduser(written)))
         recipe, text = _as_recipe(parse(document, problems)), document.safe_text
     settings = read_overrides(overrides, problems)
     recipe = override_keys(recipe, settings)

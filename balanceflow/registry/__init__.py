@@ -24,7 +24,7 @@ _BUILT_IN = ("balanceflow.steps", "balanceflow.samplers", "balanceflow.registry.
 
 class Registry:
     def __init__(self, plugin_files: Sequence[str | os.PathLike[str]] = ()) -> None:
-        files = [Path(file).expanduser() for file in plugin_files]
+        files = [Path(os.path.expanduser(file)) for file in plugin_files]
         distinct = {file.resolve(): file for file in files}
         self._files = [file_offer(file) for file in distinct.values()]
         self._loaded: dict[str, dict[str, Step] | PluginError] = {}

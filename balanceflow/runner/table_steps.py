@@ -100,11 +100,12 @@ def edit_columns(state: State, context: Context) -> State:
     declare = context.planned.step.changes
     changes = declare(fitted, table.columns) if declare else Changes()
     table.renamed = {**table.renamed, **changes.renames}
-    if keeps_past:
-        # Other steps say what the cells were meant to be, so what they were does not count.
-        writes = changes.writes if is_fitted else {name: [name] for name in changes.scales}
-        past = past.before(writes, changes.scales, state.train.cells, state.train.rows, state.roles)
-    past = past.renamed(table.renamed)
+    if keeps_past and is_fitted:
+        past = past.before(changes.writes, state.train.cells, state.train.rows, state.roles)
+    elif keeps_past:
+        # Its rows may yet be held out, so they may not be measured. Real values are always safe.
+        past = replace(past, discrete=past.discrete.union(changes.scales))
+    past = past.scaled(changes.scales, changes.writes).renamed(table.renamed)
     after = state.with_parts(lambda part: part.cells.map(edit))
     cells = after.train.cells
     for name, values in table.training_values.items():

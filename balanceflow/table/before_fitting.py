@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import chain
 from typing import Any
 
@@ -51,12 +51,7 @@ class Past:
         return groups
 
     def before(
-        self,
-        writes: Mapping[str, Sequence[str]],
-        scales: Mapping[str, Sequence[float]],
-        cells: Cells,
-        rows: np.ndarray,
-        roles: Roles,
+        self, writes: Mapping[str, Sequence[str]], cells: Cells, rows: np.ndarray, roles: Roles
     ) -> Past:
         """With what these cells show, for the columns that a step `writes` from one other each."""
         source = {new: old[0] for new, old in writes.items() if len(old) == 1}
@@ -65,20 +60,26 @@ class Past:
         others = [name for name in read if not _is_number(name, roles)]
         found = dict(zip(numbers, chain(*cells.summarise_numbers(numbers, _traits)), strict=True))
         found |= cells.summarise(dict.fromkeys(others, _traits_of_other))
-        discrete, missing, units = set(self.discrete), dict(self.missing), dict(self.units)
+        discrete, missing = set(self.discrete), dict(self.missing)
         for name, (is_discrete, at) in found.items():
             if is_discrete and name not in missing:
                 discrete.add(name)
             if len(at):
                 missing[name] = np.union1d(rows[at], missing[name]) if name in missing else rows[at]
-        for name, (centre, width) in scales.items():
-            slope, shift = units.get(name, AS_LOADED)
-            units[name] = slope * width, slope * centre + shift
         return Past(
             frozenset(discrete).union(new for new, old in source.items() if old in discrete),
             missing | {new: missing[old] for new, old in source.items() if old in missing},
-            units,
+            self.units,
         )
+
+    def scaled(
+        self, scales: Mapping[str, Sequence[float]], writes: Mapping[str, Sequence[str]]
+    ) -> Past:
+        units = dict(self.units)
+        for name, (centre, width) in scales.items():
+            slope, shift = self.units.get(next(iter(writes.get(name, ())), name), AS_LOADED)
+            units[name] = slope * width, slope * centre + shift
+        return replace(self, units=units)
 
 
 def foresee_past(cells: Cells, roles: Roles) -> None:

@@ -15,6 +15,8 @@ _TIMES_CHANCE = 10
 """Columns depend on each other, so chance makes up to this many times the twins expected."""
 _FEWEST_SETS = 5
 _FEW_TWINS = 1.1
+_MOST_CHAINED = 0.05
+"""The share of the rows by which copies may enlarge one of the user's groups."""
 _PROBES = 50
 _NEIGHBOURS = 15
 _COLUMNS_FOR_A_LINE = 3
@@ -36,6 +38,38 @@ def copy_codes(cells: Cells, features: list[str], y: np.ndarray) -> np.ndarray |
     if (repeated := sizes > 1).sum() > _TIMES_CHANCE * by_chance:
         is_copied[repeated] |= _is_unusual(cells, features, one_each[repeated])
     return np.where(is_copied[twin], twin, MISSING) if is_copied.any() else None
+
+
+def joined_by_copies(
+    groups: np.ndarray, has_id: np.ndarray, copies: np.ndarray
+) -> tuple[np.ndarray, int]:
+    """Each row's unit, and how many rows still have a copy in another.
+
+    Small sets of copies join their groups first, so that one junk row cannot crowd them out.
+    """
+    rows = np.flatnonzero(copies != MISSING)
+    _, first, sets, counts = np.unique(copies[rows], True, True, True)
+    links = pd.DataFrame({"own": groups[rows], "other": groups[rows[first[sets]]]})
+    links = links.take(np.argsort(counts[sets], kind="stable")).drop_duplicates()
+    size = np.bincount(groups, has_id)
+    largest, leader = size.copy(), np.arange(len(size))
+
+    def root(group: int) -> int:
+        while leader[group] != group:
+            leader[group] = leader[leader[group]]
+            group = leader[group]
+        return group
+
+    for link in links[links["own"] != links["other"]].to_numpy().tolist():
+        a, b = map(root, link)
+        total, most = size[a] + size[b], max(largest[a], largest[b])
+        if a != b and total - most <= _MOST_CHAINED * len(groups):
+            leader[a], size[b], largest[b] = b, total, most
+    while (leader != (higher := leader[leader])).any():
+        leader = higher
+    units = pd.factorize(leader[groups])[0]
+    is_apart = np.bincount(sets, units[rows] != units[rows[first[sets]]]) > 0
+    return units, int(counts[is_apart].sum())
 
 
 def hashes_of(cells: Cells, names: list[str]) -> np.ndarray:

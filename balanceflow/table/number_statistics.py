@@ -177,9 +177,12 @@ def _repeat_or_are_short(block: np.ndarray, without_zeros: np.ndarray) -> np.nda
     known = sample.shape[1] - _counts(np.isnan(sample))
     probes = np.take_along_axis(sample, np.arange(8) * known[:, None] // 8, axis=1)
     repeat = 100 * _counts(sample[:, 1:] == sample[:, :-1]) > known
-    # The sample may miss the values, as in a ledger's alternate rows. Real ones are always safe.
-    is_missed = (known < probes.shape[1]) & (sample.shape[1] < block.shape[1])
-    return np.asarray(repeat | _are_short(probes) | is_missed)
+    evident = np.asarray(repeat | _are_short(probes))
+    # The sample may miss the values, as in a ledger's alternate rows.
+    for line in np.flatnonzero((known < probes.shape[1]) & (sample.shape[1] < block.shape[1])):
+        values = block[line][block[line] > 0 if without_zeros[line] else ~np.isnan(block[line])]
+        evident[line] = len(values) and _repeat_or_are_short(values[None], np.zeros(1, bool))[0]
+    return evident
 
 
 def _are_short(probes: np.ndarray) -> np.ndarray:

@@ -13,7 +13,7 @@ from balanceflow.errors import DataError
 from balanceflow.messages import Note, declaring
 from balanceflow.names import listing
 from balanceflow.table.columns import MISSING, level_codes
-from balanceflow.table.copies import copy_codes, has_blends
+from balanceflow.table.copies import copy_codes, has_blends, joined_by_copies
 from balanceflow.table.id_evidence import as_numbers, id_likeness, scaled
 from balanceflow.table.identifiers import (
     IDENTIFIER,
@@ -27,8 +27,6 @@ from balanceflow.table.storage import Cells
 
 GROUP = "the split's group"
 _FEWEST_PEOPLE = 5
-_MOST_CHAINED = 0.1
-"""The share of the rows by which copies may enlarge the largest of the user's groups."""
 _MOST_ROWS_TO_JUDGE = 50_000
 _COLUMNS_AT_EACH_END = 24
 _LIKE_AN_ID = "behaves like an id: the rows that share a value are alike far beyond chance"
@@ -47,8 +45,8 @@ class Related:
     """A number for each row, equal where rows stay together; None if each is on its own."""
     doubts: dict[str, str] = field(default_factory=dict)
     """The features that may be none, each with the reason."""
-    copies_cross: bool = False
-    """Whether the user's groups were kept as they are, since copies would chain them together."""
+    crossing: int = 0
+    """The rows that have a copy in another unit, since that would chain the user's groups."""
     has_blends: bool = False
     """Blends link nearly all rows of their class, so no split can keep them with their parents."""
 
@@ -62,12 +60,8 @@ class Related:
         return self.columns[0] if len(self.columns) == 1 else self.columns
 
     @property
-    def largest_share(self) -> float:
-        return 0 if self.units is None else np.bincount(self.units).max() / len(self.units)
-
-    @property
     def ties_most(self) -> bool:
-        return self.largest_share > 0.5
+        return self.units is not None and 2 * np.bincount(self.units).max() > len(self.units)
 
     def __str__(self) -> str:
         parts = []
@@ -76,8 +70,8 @@ class Related:
             if name is not None:
                 alone = f" ({missing:,} rows have none, and each goes its own way)" * bool(missing)
                 parts.append(f"the rows of each {name!r}{alone}")
-            elif not self.copies_cross:
-                parts.append(f"the copies of a row ({len(codes) - missing:,} rows have one)")
+            elif kept := len(codes) - missing - self.crossing:
+                parts.append(f"the copies of a row ({kept:,} rows have one)")
         return " and ".join(parts)
 
     def join(self, name: str | None, codes: np.ndarray) -> None:
@@ -107,12 +101,12 @@ class Related:
             )
         if self.has_blends:
             note(_BLENDED)
-        if self.copies_cross:
+        if self.crossing:
             note(
                 "{rows:,} rows equal another, apart from {groups}. They may be on both sides, "
-                "since keeping them together would join the groups. If they are copies, "
+                "since keeping them together would chain many groups. If they are copies, "
                 "remove them first with `drop_duplicates` on the other `columns`.",
-                rows=int((self.keys[None] != MISSING).sum()),
+                rows=self.crossing,
                 groups=listing(map(repr, self.columns)),
             )
         for name, reason in self.doubts.items():
@@ -170,10 +164,11 @@ def find_related(
     rows = np.random.default_rng(0).permutation(len(y))[:_MOST_ROWS_TO_JUDGE]
     suspects = [x for x in suspects if doubting or names_an_id(x) or x in roles.carried]
     sample = cells.take(np.sort(rows)).summarise(dict.fromkeys([*witnesses, *suspects], as_numbers))
-    groups, share = found.units, found.largest_share
+    groups = found.units
     _join_copies(found, cells, features, y, {x: sample[x] for x in witnesses})
-    if group and found.largest_share > share + _MOST_CHAINED:
-        found.units, found.copies_cross = groups, True
+    if group and groups is not None and None in found.keys:
+        has_id = np.any([found.keys[name] != MISSING for name in group], axis=0)
+        found.units, found.crossing = joined_by_copies(groups, has_id, found.keys[None])
     numbers = [sample[x] for x in dict.fromkeys(witnesses) if roles.types[x] != "category"]
     found.has_blends = doubting and has_blends(numbers, y[np.sort(rows)])
 

@@ -154,3 +154,26 @@ def test_orderings_survive_a_plugin_that_declares_its_scales(project):
     table = pd.DataFrame({"lent": lent, "repaid": repaid, "y": np.arange(600) < 100})
     made = bf.run(project.write(table, ["own.shift", "smote"]), plugins=[file]).train
     assert (made["repaid"] <= made["lent"] + 9000).all()
+
+
+def test_held_out_rows_do_not_reach_new_rows_through_a_plugins_scales(project):
+    (file := project.folder / "own.py").write_text(SHIFT)
+    rng, parts = np.random.default_rng(0), ["train"] * 800 + ["test"] * 200
+    table = pd.DataFrame({"lent": rng.lognormal(7, 1, 1000), "y": rng.random(1000) < 0.2})
+    recipe = {"version": 1, "target": "y"}
+    recipe["steps"] = ["own.shift", {"split": {"column": "part"}}, "smote"]
+    first, second = (
+        bf.run(recipe, data=table.assign(lent=lent, part=parts), plugins=[file]).train
+        for lent in (table["lent"], table["lent"].where(table.index < 800, 1000))
+    )
+    pd.testing.assert_frame_equal(first, second)
+
+
+def test_a_name_that_only_starts_like_a_home_is_a_file(project, monkeypatch):
+    monkeypatch.chdir(project.folder)
+    (project.folder / "~own.py").write_text(SHIFT)
+    project.write(mixed_table(), ["random_over", {"export": {"fitted": "~f.json"}}]).rename(
+        "~r.yml"
+    )
+    assert len(bf.run("~r.yml", plugins=["~own.py"]).train) > 200
+    assert bf.correct_probabilities(np.array([[0.5, 0.5]]), "~f.json").max() > 0.5

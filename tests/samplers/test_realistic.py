@@ -322,3 +322,12 @@ def test_prices_in_alternate_rows_keep_their_digits(absent, rows, steps):
     table = pd.DataFrame({"price": price, "x": rng.normal(size=rows), "y": rng.random(rows) < 0.05})
     made = bf.run({"version": 1, "target": "y", "steps": steps}, data=table).train["price"]
     assert made[rows:].isin(made[:rows]).all()
+
+
+@pytest.mark.parametrize("parity", [0, 1])
+def test_measurements_in_alternate_rows_are_blended(parity):
+    rng = np.random.default_rng(0)
+    level = np.where(np.arange(1000) % 2 == parity, rng.lognormal(size=1000), np.nan)
+    table = pd.DataFrame({"level": level, "x": rng.normal(size=1000), "y": rng.random(1000) < 0.1})
+    made, _ = bf.Resampler().fit_resample(table[["level", "x"]], table["y"])
+    assert made["level"][1000:].dropna().isin(level).mean() < 0.6

@@ -171,10 +171,40 @@ def test_columns_that_put_every_class_in_line_are_no_blends():
     assert len(run(table.assign(x1=table.x0 * 1.8 + 32, x2=-table.x0)).test) == 200
 
 
+def with_copies(sites, copied):
+    table = people(len(sites) - copied, 1).drop(columns="ref")
+    return pd.concat([table, table[:copied]], ignore_index=True).assign(site=sites)
+
+
+def leaked(result):
+    return result.test.merge(result.train[["x0", "x1"]].drop_duplicates())
+
+
 def test_copies_do_not_chain_the_users_few_groups_into_one():
-    table = people(600, 1).drop(columns="ref")
-    table = pd.concat([table, table[:60]], ignore_index=True).assign(site=np.arange(660) % 11)
+    table = with_copies(np.arange(665) % 7, 60)
     result = run(table, {"split": {"group": "site"}})
-    assert is_apart(result, table["site"]) and len(result.test) == 120
+    assert is_apart(result, table["site"]) and len(result.test) == 95
     assert "120 rows equal another, apart from 'site'" in notes_of(result)
     assert "copies of a row" not in notes_of(result)
+
+
+def test_nor_small_groups_beside_a_large_one():
+    table = with_copies(np.random.default_rng(0).integers(1, 21, 1080), 80)
+    table.loc[80:629, "site"] = 0
+    assert 150 < len(run(table, {"split": {"group": "site"}}).test) < 280
+
+
+def test_copies_without_a_group_stay_together_though_others_cannot():
+    table = with_copies(np.arange(1200) % 3 + 0.0, 500)
+    table.loc[[*range(440), *range(1000, 1140)], "site"] = np.nan
+    result = run(table, {"split": {"group": "site"}})
+    assert leaked(result)["x0"].isin(table["x0"][440:500]).all()
+    assert "120 rows equal another" in notes_of(result)
+
+
+def test_one_junk_row_in_many_groups_lets_no_other_copy_cross():
+    table = with_copies(np.random.default_rng(0).integers(500, size=2100), 100)
+    junk = table.loc[[200] * 90].assign(site=np.arange(90))
+    result = run(pd.concat([table, junk], ignore_index=True), {"split": {"group": "site"}})
+    assert (leaked(result)["x0"] == table["x0"][200]).all()
+    assert "91 rows equal another" in notes_of(result)
