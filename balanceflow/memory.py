@@ -12,6 +12,8 @@ from pathlib import Path
 from balanceflow.errors import DataError
 
 _CGROUPS, _OWN_CGROUPS = Path("/sys/fs/cgroup"), Path("/proc/self/cgroup")
+_ALWAYS_FITS = 2**27
+"""The libraries take more, so the system need not be asked."""
 _allowance: ContextVar[int | None] = ContextVar("allowance", default=None)
 
 
@@ -54,7 +56,7 @@ def describe(size: float) -> str:
 
 
 def require(size: int, what: str, fix: str) -> None:
-    if size > (limit := capacity()):
+    if (size > _ALWAYS_FITS or _allowance.get()) and size > (limit := capacity()):
         raise DataError(
             f"{what} would need about {describe(size)} of memory, and there is {describe(limit)}.",
             fix,

@@ -128,6 +128,10 @@ def _thread_pools(modules: int) -> Any:
 
 @contextmanager
 def _process_wide_limit(pools: Any) -> Iterator[None]:
+    if threading.active_count() == 1:  # any other user will then start and end within this one
+        with pools.limit(limits=1):
+            yield
+        return
     # From threads that end at once: limits that belong to a thread are then left alone, and
     # threadpoolctl lets no thread lift OpenBLAS's limit while the one that set it lives.
     with ThreadPoolExecutor(1) as setter:

@@ -17,8 +17,6 @@ from balanceflow.table.storage import Cells, LocalCells
 if TYPE_CHECKING:
     from balanceflow.table.ledger import Lines
 
-_ALWAYS_FITS = 2**24
-
 
 @dataclass(frozen=True)
 class Origin:
@@ -74,8 +72,7 @@ class Engine:
         """Refuse to grow `cells` to `rows` rows where they could not fit."""
         # New rows exist twice while they are appended, beside their decisions and ledger.
         size = rows * int(2 * cells.row_bytes() + 64)
-        if size > _ALWAYS_FITS:
-            memory.require(size, f"A table of {rows:,} rows", "Ask for fewer rows.")
+        memory.require(size, f"A table of {rows:,} rows", "Ask for fewer rows.")
 
     def require_gathering(self, cells: Cells, features: int) -> None:
         """Refuse a sampler that needs the features of all rows here, if they could not be had."""

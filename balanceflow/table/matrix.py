@@ -160,13 +160,12 @@ def dense(matrix: Any) -> np.ndarray:
     if isinstance(matrix, np.ndarray):
         return matrix
     rows, columns = matrix.shape
-    if rows * columns > 2**20:
-        memory.require(
-            _DENSE_COPIES * 8 * rows * columns,
-            f"These steps need X dense, and {rows:,} rows by {columns:,} columns",
-            "Reduce the columns first, for example with TruncatedSVD, or use a sampler that "
-            "blends or picks rows, which leaves X sparse.",
-        )
+    memory.require(
+        _DENSE_COPIES * 8 * rows * columns,
+        f"These steps need X dense, and {rows:,} rows by {columns:,} columns",
+        "Reduce the columns first, for example with TruncatedSVD, or use a sampler that "
+        "blends or picks rows, which leaves X sparse.",
+    )
     return np.asarray(matrix.toarray())
 
 
