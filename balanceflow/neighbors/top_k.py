@@ -25,19 +25,18 @@ def least(table: np.ndarray, k: int) -> Found:
         np.add(table.argmin(axis=1), starts, out=cells[place])
         values[place] = flat.take(cells[place])
         flat[cells[place]] = np.inf
-    flat[cells[::-1]] = values[::-1]  # a cell that came twice held its value the first time
+    flat[cells] = values
     return (cells - starts).T, values.T
 
 
 def ceiling(table: np.ndarray, k: int) -> np.ndarray:
     """For each row a value no less than its k-th least, and seldom much more."""
-    groups = max(128, 8 * k)
-    if (whole := table.shape[1] // groups) > 1:
+    most = max(128, 8 * k)  # NumPy sorts 128 values by a network, which ties do not slow
+    if (width := table.shape[1]) > most:
         # The least values of k groups are k values of the row.
-        table = table[:, : whole * groups].reshape(-1, whole, groups).min(axis=1)
-    if k > table.shape[1]:
-        return np.full(len(table), np.inf)
-    return least(table, k)[1][:, -1] if k <= 6 else np.partition(table, k - 1)[:, k - 1]
+        groups = min(most, width // 2)
+        table = table[:, : width - width % groups].reshape(len(table), -1, groups).min(axis=1)
+    return np.sort(table)[:, k - 1] if k <= width else np.full(len(table), np.inf)
 
 
 def ranked(owners: np.ndarray, keys: np.ndarray, ties: np.ndarray) -> Found:
