@@ -77,16 +77,14 @@ class _SharedSetting:
         self._made: Hashable = None
 
     @contextmanager
-    def held(
-        self, key: Hashable = None, change: Callable[[], AbstractContextManager] | None = None
-    ) -> Iterator[None]:
+    def held(self, key: Hashable, change: Callable[[], AbstractContextManager]) -> Iterator[None]:
         """`change` is entered unless the one with this `key` is in force."""
         thread = threading.current_thread()
         is_nested = thread in self.users
         try:
             with self._lock:
                 self.users.add(thread)
-                if change and key != self._made:
+                if key != self._made:
                     self._undo.enter_context(change())
                     self._made = key
             yield
@@ -111,11 +109,6 @@ def one_native_thread() -> Iterator[None]:
     pools = _thread_pools(len(sys.modules))
     with _native_limit.held(pools, lambda: _process_wide_limit(pools)), pools.limit(limits=1):
         yield
-
-
-def native_limit_kept() -> AbstractContextManager[None]:
-    """Leave that limit in place between its uses in here, since setting it takes a millisecond."""
-    return _native_limit.held()
 
 
 @lru_cache(1)

@@ -25,7 +25,6 @@ from balanceflow.table.ledger import Ledger
 from balanceflow.table.matrix import cells_of
 from balanceflow.table.rules import Rules
 from balanceflow.table.space import RealRows, Space
-from balanceflow.threads import native_limit_kept
 
 Choice = tuple[np.ndarray, list[Batch]]
 _NO_ROWS = np.empty(0, np.int64)
@@ -154,8 +153,7 @@ def _ask(data: Data, context: Context) -> Choice:
 
 def _call(data: Data, context: Context) -> object:
     try:
-        with native_limit_kept():
-            return context.call(data)
+        return context.call(data)
     except (ValueError, TypeError) as error:
         if "read-only" in str(error) or "'mappingproxy' object does not support" in str(error):
             raise context.breach(f"it tried to change its input ({error})") from error

@@ -15,8 +15,10 @@ _TIMES_CHANCE = 10
 """Columns depend on each other, so chance makes up to this many times the twins expected."""
 _FEWEST_SETS = 5
 _FEW_TWINS = 1.1
-_MOST_CHAINED = 0.05
-"""The share of the rows by which copies may enlarge one of the user's groups."""
+_LONGEST_CHAIN = 0.25
+"""The share of the rows that copies may make into one group."""
+_MOST_GROWTH = 0.05
+"""In a longer chain, the share of the rows by which they may enlarge a group."""
 _PROBES = 50
 _NEIGHBOURS = 15
 _COLUMNS_FOR_A_LINE = 3
@@ -41,10 +43,11 @@ def copy_codes(cells: Cells, features: list[str], y: np.ndarray) -> np.ndarray |
 
 
 def joined_by_copies(
-    groups: np.ndarray, has_id: np.ndarray, copies: np.ndarray
+    groups: np.ndarray, chains: np.ndarray, has_id: np.ndarray, copies: np.ndarray
 ) -> tuple[np.ndarray, int]:
     """Each row's unit, and how many rows still have a copy in another.
 
+    `chains` are the units that joining every copy would give.
     Small sets of copies join their groups first, so that one junk row cannot crowd them out.
     """
     rows = np.flatnonzero(copies != MISSING)
@@ -52,6 +55,8 @@ def joined_by_copies(
     links = pd.DataFrame({"own": groups[rows], "other": groups[rows[first[sets]]]})
     links = links.take(np.argsort(counts[sets], kind="stable")).drop_duplicates()
     size = np.bincount(groups, has_id)
+    is_short = np.zeros(len(size), bool)
+    is_short[groups] = np.bincount(chains, has_id)[chains] <= _LONGEST_CHAIN * len(groups)
     largest, leader = size.copy(), np.arange(len(size))
 
     def root(group: int) -> int:
@@ -63,7 +68,7 @@ def joined_by_copies(
     for link in links[links["own"] != links["other"]].to_numpy().tolist():
         a, b = map(root, link)
         total, most = size[a] + size[b], max(largest[a], largest[b])
-        if a != b and total - most <= _MOST_CHAINED * len(groups):
+        if a != b and (is_short[a] or total - most <= _MOST_GROWTH * len(groups)):
             leader[a], size[b], largest[b] = b, total, most
     while (leader != (higher := leader[leader])).any():
         leader = higher

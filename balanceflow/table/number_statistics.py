@@ -60,16 +60,17 @@ def measure(block: Any, discrete: Discrete) -> Measured:
     else:
         stored = _counts(block != 0) if is_dense else np.diff(block.indptr)
     thin = (stored > 0) & (stored <= _STORED_SHARE * rows)
-    unused = np.flatnonzero(stored == 0)
-    parts = [Measured(np.zeros(len(unused), FIGURES), np.empty(0))]
+    values = np.empty(0)
     if thin.any():
-        some = block[thin] if is_dense and not thin.all() else block
-        values = some[some != 0] if is_dense else block.data[np.repeat(thin, stored)]
-        found = _of_mostly_zero(values, stored[thin], rows, discrete)
-        size = np.maximum(-found.figures["low"], found.figures["high"])
-        thin[thin] = is_usual = (size < _SAFE) & (size > 1 / _SAFE)
-        parts.append(found._replace(figures=found.figures.compress(is_usual)))
-    full = np.flatnonzero(~thin & (stored > 0))
+        some = block if thin.all() else block[thin]
+        values = some[some != 0] if is_dense else some.data
+        size = np.maximum.reduceat(np.abs(values), np.cumsum(stored[thin]) - stored[thin])
+        if not (is_usual := (size < _SAFE) & (size > 1 / _SAFE)).all():
+            values = values[np.repeat(is_usual, stored[thin])]
+            thin[thin] = is_usual
+    full, unused = np.flatnonzero(~thin & (stored > 0)), np.flatnonzero(stored == 0)
+    parts = [Measured(np.zeros(len(unused), FIGURES), np.empty(0))]
+    parts += [_of_mostly_zero(values, stored[thin], rows, discrete)] if thin.any() else []
     step = max(1, 16 * _CACHED_CELLS // rows)
     for start in range(0, len(full), step):
         some = block if len(full) == len(stored) <= step else block[full[start : start + step]]

@@ -104,7 +104,7 @@ class Related:
         if self.crossing:
             note(
                 "{rows:,} rows equal another, apart from {groups}. They may be on both sides, "
-                "since keeping them together would chain many groups. If they are copies, "
+                "since keeping them together would make too large a group. If they are copies, "
                 "remove them first with `drop_duplicates` on the other `columns`.",
                 rows=self.crossing,
                 groups=listing(map(repr, self.columns)),
@@ -166,9 +166,12 @@ def find_related(
     sample = cells.take(np.sort(rows)).summarise(dict.fromkeys([*witnesses, *suspects], as_numbers))
     groups = found.units
     _join_copies(found, cells, features, y, {x: sample[x] for x in witnesses})
-    if group and groups is not None and None in found.keys:
+    if group and None in found.keys:
+        assert groups is not None and found.units is not None
         has_id = np.any([found.keys[name] != MISSING for name in group], axis=0)
-        found.units, found.crossing = joined_by_copies(groups, has_id, found.keys[None])
+        found.units, found.crossing = joined_by_copies(
+            groups, found.units, has_id, found.keys[None]
+        )
     numbers = [sample[x] for x in dict.fromkeys(witnesses) if roles.types[x] != "category"]
     found.has_blends = doubting and has_blends(numbers, y[np.sort(rows)])
 

@@ -12,6 +12,7 @@ from sklearn.base import BaseEstimator
 from sklearn.utils.parallel import Parallel, delayed
 from threadpoolctl import threadpool_info, threadpool_limits
 
+import balanceflow as bf
 from balanceflow import memory, threads
 from balanceflow.api.model_fitting import fitted
 
@@ -105,3 +106,17 @@ def test_the_memory_limit_of_either_cgroup_version(own, files, tmp_path, monkeyp
     monkeypatch.setattr(memory, "_CGROUPS", tmp_path)
     monkeypatch.setattr(memory, "_OWN_CGROUPS", tmp_path / "own")
     assert memory.capacity() == 5000
+
+
+def test_a_samplers_own_thread_limit_ends_with_its_block():
+    @bf.sampler("cleaning")
+    def limited(data: bf.Data):
+        with threadpool_limits(1):
+            data.neighbors(data.rows(), 3)
+        return bf.Resample(keep=data.rows())
+
+    X = np.random.default_rng(0).normal(size=(600, 5))
+    with threadpool_limits(2):
+        before = threadpool_info()
+        bf.Resampler([limited]).fit_resample(X, X[:, 0] > 1)
+        assert threadpool_info()[: len(before)] == before

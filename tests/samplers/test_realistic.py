@@ -331,3 +331,12 @@ def test_measurements_in_alternate_rows_are_blended(parity):
     table = pd.DataFrame({"level": level, "x": rng.normal(size=1000), "y": rng.random(1000) < 0.1})
     made, _ = bf.Resampler().fit_resample(table[["level", "x"]], table["y"])
     assert made["level"][1000:].dropna().isin(level).mean() < 0.6
+
+
+@pytest.mark.parametrize("odd", [np.nan, np.inf, 1e300])
+def test_an_odd_cell_in_one_mostly_zero_column_changes_no_other(odd):
+    rng, X = np.random.default_rng(0), np.zeros((1000, 3))
+    X[:150, 0] = rng.uniform(50, 100, 150) * rng.choice([-1, 1], 150)
+    X[-24:, 1], X[:, 2] = [*range(1, 21), *[odd] * 4], rng.normal(size=1000)
+    made, _ = bf.Resampler([{"smote": {"k": 60}}]).fit_resample(X, np.arange(1000) < 200)
+    assert ((made[:, 0] == 0) | (abs(made[:, 0]) >= 50)).all()

@@ -204,7 +204,15 @@ def test_copies_without_a_group_stay_together_though_others_cannot():
 
 def test_one_junk_row_in_many_groups_lets_no_other_copy_cross():
     table = with_copies(np.random.default_rng(0).integers(500, size=2100), 100)
-    junk = table.loc[[200] * 90].assign(site=np.arange(90))
+    junk = table.loc[[200] * 200].assign(site=np.arange(200))
     result = run(pd.concat([table, junk], ignore_index=True), {"split": {"group": "site"}})
     assert (leaked(result)["x0"] == table["x0"][200]).all()
-    assert "91 rows equal another" in notes_of(result)
+    assert "201 rows equal another" in notes_of(result)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_a_site_that_was_loaded_twice_stays_on_one_side(seed):
+    table = with_copies(np.arange(1200) % 12, 0)
+    table = pd.concat([table, table[table.site == 0].assign(site=99)], ignore_index=True)
+    result = run(table, {"split": {"group": "site", "test": 0.4}}, seed=seed)
+    assert leaked(result).empty and "equal another" not in notes_of(result)
