@@ -19,8 +19,8 @@ from balanceflow.io.as_text import kind_of
 from balanceflow.io.infer.column_types import Typing
 from balanceflow.io.infer.dates import moments
 from balanceflow.io.infer.evidence import aligned, prepared
+from balanceflow.io.infer.inferred_type import InferredType
 from balanceflow.io.infer.numerals import MISSING_WORDS, Trait, numerals
-from balanceflow.io.infer.one_column import InferredType
 from balanceflow.io.options import ReadOptions
 from balanceflow.io.raw_table import TEXT, RawTable, blanked, contiguous, in_blocks, mask, matches
 from balanceflow.names import fold_level, listing

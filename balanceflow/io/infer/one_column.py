@@ -6,17 +6,19 @@ import json
 import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import pyarrow as pa
 
 from balanceflow.errors import DataError
 from balanceflow.io.as_text import NUMERIC, kind_of, spelt_offset
 from balanceflow.io.infer.dates import NO_ZONE, ORDERS
-from balanceflow.io.infer.evidence import FEW, NOT_IN_ORDER, Evidence, Survey
+from balanceflow.io.infer.evidence import FEW, NOT_IN_ORDER, Evidence
+from balanceflow.io.infer.habits import Habits
+from balanceflow.io.infer.inferred_type import InferredType
 from balanceflow.io.infer.numerals import CURRENCY, Trait, traits_of
 from balanceflow.io.options import Question, ReadOptions
-from balanceflow.io.raw_table import TEXT, shown
+from balanceflow.io.raw_table import shown
 from balanceflow.names import fold_level, listing
 
 _MOSTLY = 4
@@ -33,60 +35,6 @@ _SHARE = "share"
 _NO_LABEL = r"(?i:n/a|n\.a\.?|null|<na>|\\n|#.+)|NaN|nan"
 _DOUBTFUL = (Trait.COMMA_OR_THOUSANDS, Trait.POINT_OR_THOUSANDS)
 _AWKWARD = (Trait.MISSING, Trait.DRESSED, Trait.GROUPED, Trait.COMMA, Trait.COMMA_OR_THOUSANDS)
-
-
-class InferredType(NamedTuple):
-    kind: str
-    """text, category (text as typed), integer, number, date, duration, boolean or stored."""
-    arrow: pa.DataType = TEXT
-    nullable: bool = False
-    plain: bool = False
-    """Whether Arrow can read the numbers as they stand."""
-    decimal: str | None = None
-    unit: str | None = None
-    shift: int = 0
-    """The power of ten that brings the numbers to the unit that they had in training."""
-    date_order: str | None = None
-    last_year: int | None = None
-    levels: tuple[str, ...] | None = None
-    """The spellings to which the others are merged."""
-    categories: tuple[Any, ...] = ()
-    mixed_offsets: bool = False
-
-    def as_json(self) -> dict[str, Any]:
-        """Counts and amounts are one kind, since new rows may hold either."""
-        kind = kind_of(self.arrow) if self.kind == "stored" else self.kind
-        about = {x: getattr(self, x) for x in ("decimal", "unit", "date_order", "last_year")}
-        about["levels"] = list(self.levels) if self.levels else None
-        if kind in NUMERIC:
-            kind, about["unit"] = "numeric", self.unit or ""
-        return {"kind": kind} | {key: each for key, each in about.items() if each is not None}
-
-
-class Habits:
-    """How the table writes numbers and dates, for columns whose own cells do not show it."""
-
-    def __init__(self, found: Survey) -> None:
-        self.semicolons = any(Trait.SEMICOLONS in own.counts for own in found.columns.values())
-        self.marks: set[Trait] = set()
-        self.grouped: set[Trait] = set()
-        self.orders = set(ORDERS)
-        for own in found.columns.values():
-            if own.counts.keys().isdisjoint((Trait.WORD, Trait.ADDRESS)):
-                self.marks |= (marks := own.counts.keys() & {Trait.POINT, Trait.COMMA})
-                self.grouped |= marks if Trait.GROUPED in own.counts else set()
-            elif Trait.NOT_DATE not in own.counts:
-                self.orders -= {order for order in ORDERS if own.count(NOT_IN_ORDER[order])}
-
-    def decimal(self, comma: bool, has_unit: bool) -> str | None:
-        """For a column with only 1,234 or only 1.234. Another's 2,3 may be a list, not a number."""
-        if self.marks == {Trait.COMMA}:
-            return "," if self.grouped or (comma and self.semicolons) else None
-        if Trait.COMMA in self.marks:
-            return None
-        if comma:
-            return "." if self.grouped or (self.marks and has_unit) else None
-        return "." if self.marks or not self.semicolons else None
 
 
 @dataclass
