@@ -19,6 +19,7 @@ from balanceflow import toolkit
 FEW_ROWS = 2000
 _TOLERANCE = 1e-3
 _STEPS_TO_SHRINK = 200
+_SHARE_TO_SHRINK = 0.7
 _CACHED_CELLS = 2**26
 
 
@@ -113,5 +114,5 @@ def _optimise(
             similarity -= kernel(down)
             similarity *= step
             residuals -= similarity
-        if (moving := _may_move(coefficients, residuals, low, high)).mean() < 0.7:
+        if (moving := _may_move(coefficients, residuals, low, high)).mean() < _SHARE_TO_SHRINK:
             return moving

@@ -50,30 +50,28 @@ def joined_by_copies(
     `chains` are the units that joining every copy would give.
     Small sets of copies join their groups first, so that one junk row cannot crowd them out.
     """
+    from scipy.cluster.hierarchy import DisjointSet
+
     rows = np.flatnonzero(copies != MISSING)
-    _, first, sets, counts = np.unique(copies[rows], True, True, True)
-    links = pd.DataFrame({"own": groups[rows], "other": groups[rows[first[sets]]]})
+    _, first, sets, counts = np.unique(
+        copies[rows], return_index=True, return_inverse=True, return_counts=True
+    )
+    originals = rows[first[sets]]
+    is_long = np.bincount(chains, has_id)[chains] > _LONGEST_CHAIN * len(groups)
+    units = np.where(is_long, groups, len(groups) + chains)
+    links = pd.DataFrame({"own": units[rows], "other": units[originals]})
     links = links.take(np.argsort(counts[sets], kind="stable")).drop_duplicates()
-    size = np.bincount(groups, has_id)
-    is_short = np.zeros(len(size), bool)
-    is_short[groups] = np.bincount(chains, has_id)[chains] <= _LONGEST_CHAIN * len(groups)
+    pairs = links[links["own"] != links["other"]].to_numpy()
+    joined, size = DisjointSet(np.unique(pairs).tolist()), np.bincount(units, has_id)
     largest, leader = size.copy(), np.arange(len(size))
-
-    def root(group: int) -> int:
-        while leader[group] != group:
-            leader[group] = leader[leader[group]]
-            group = leader[group]
-        return group
-
-    for link in links[links["own"] != links["other"]].to_numpy().tolist():
-        a, b = map(root, link)
+    for own, other in pairs.tolist():
+        a, b = joined[own], joined[other]
         total, most = size[a] + size[b], max(largest[a], largest[b])
-        if a != b and (is_short[a] or total - most <= _MOST_GROWTH * len(groups)):
-            leader[a], size[b], largest[b] = b, total, most
-    while (leader != (higher := leader[leader])).any():
-        leader = higher
-    units = pd.factorize(leader[groups])[0]
-    is_apart = np.bincount(sets, units[rows] != units[rows[first[sets]]]) > 0
+        if total - most <= _MOST_GROWTH * len(groups) and joined.merge(a, b):
+            size[joined[a]], largest[joined[a]] = total, most
+    leader[list(joined)] = [joined[unit] for unit in joined]
+    units = pd.factorize(leader[units])[0]
+    is_apart = np.bincount(sets, units[rows] != units[originals]) > 0
     return units, int(counts[is_apart].sum())
 
 

@@ -181,9 +181,9 @@ def leaked(result):
 
 
 def test_copies_do_not_chain_the_users_few_groups_into_one():
-    table = with_copies(np.arange(665) % 7, 60)
+    table = with_copies(np.arange(660) % 11, 60)
     result = run(table, {"split": {"group": "site"}})
-    assert is_apart(result, table["site"]) and len(result.test) == 95
+    assert is_apart(result, table["site"]) and len(result.test) == 120
     assert "120 rows equal another, apart from 'site'" in notes_of(result)
     assert "copies of a row" not in notes_of(result)
 
