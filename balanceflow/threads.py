@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import sys
 import threading
 import warnings
@@ -15,7 +16,9 @@ from typing import Any, TypeVar
 T = TypeVar("T")
 
 _jobs: ContextVar[int | None] = ContextVar("jobs", default=None)
+_thread = threading.local()
 _unfinished: set[Future] = set()
+_HELPER = "balanceflow-helper"
 
 
 def jobs() -> int:
@@ -37,6 +40,21 @@ def limited_to(count: int | None) -> Iterator[None]:
         yield
     finally:
         _jobs.reset(token)
+
+
+@contextmanager
+def helpers() -> Iterator[ThreadPoolExecutor]:
+    """Threads that start when first needed and serve nested blocks too, since a start is slow."""
+    outer = pool, process, size = getattr(_thread, "helpers", (None, None, 0))
+    if pool and process == os.getpid() and size >= jobs():  # a fork leaves the threads behind
+        yield pool
+        return
+    with ThreadPoolExecutor(max(1, jobs() - 1), _HELPER) as pool:
+        try:
+            _thread.helpers = pool, os.getpid(), jobs()
+            yield pool
+        finally:
+            _thread.helpers = outer
 
 
 def in_background(work: Callable[[], T]) -> Future[T]:
@@ -121,7 +139,9 @@ def _thread_pools(modules: int) -> Any:
 
 @contextmanager
 def _process_wide_limit(pools: Any) -> Iterator[None]:
-    if threading.active_count() == 1:  # any other user will then start and end within this one
+    others = set(threading.enumerate()) - {threading.current_thread()}
+    # Helpers with no other thread to serve are ours, so any other user ends within this one.
+    if all(thread.name.startswith(_HELPER) for thread in others):
         with pools.limit(limits=1):
             yield
         return

@@ -5,13 +5,13 @@ from __future__ import annotations
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
-from concurrent.futures import CancelledError, ThreadPoolExecutor, wait
+from concurrent.futures import CancelledError, Future, wait
 from contextlib import contextmanager
 from typing import TypeVar
 
 import numpy as np
 
-from balanceflow.threads import jobs, limited_to
+from balanceflow.threads import helpers, jobs, limited_to
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -56,14 +56,17 @@ def each(work: Callable[[T], R], pieces: Sequence[T], least: int = 2) -> list[R]
         finally:
             _thread.stop = None
 
-    with ThreadPoolExecutor(threads - 1) as pool:
+    with helpers() as pool:
+        others: list[Future] = []
         try:
-            others = [pool.submit(drain) for _ in range(threads - 1)]
+            others.extend(pool.submit(drain) for _ in range(threads - 1))
             drain()
+            others = [other for other in others if not other.cancel()]
             while wait(others, timeout=0.2).not_done:  # Windows hears no Ctrl-C in a long wait
                 pass
         finally:
             stop.set()
+            wait([other for other in others if not other.cancel()])
     for other in others:
         other.result()
     return [results[place] for place in range(len(pieces))]

@@ -25,11 +25,13 @@ from balanceflow.table.ledger import Ledger
 from balanceflow.table.matrix import cells_of
 from balanceflow.table.rules import Rules
 from balanceflow.table.space import RealRows, Space
+from balanceflow.threads import helpers
 
 Choice = tuple[np.ndarray, list[Batch]]
 _NO_ROWS = np.empty(0, np.int64)
 
 
+@helpers()
 def sample(state: State, context: Context) -> State:
     state = settled(state, context)
     assert state.balance is not None

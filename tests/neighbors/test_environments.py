@@ -5,6 +5,8 @@ import sys
 import threading
 import warnings
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
+from contextvars import copy_context
 
 import numpy as np
 import pytest
@@ -15,6 +17,7 @@ from threadpoolctl import threadpool_info, threadpool_limits
 import balanceflow as bf
 from balanceflow import memory, threads
 from balanceflow.api.model_fitting import fitted
+from balanceflow.neighbors import workers
 
 OBSTACLES = {
     "no llvmlite": "sys.modules['llvmlite'] = None",
@@ -120,3 +123,36 @@ def test_a_samplers_own_thread_limit_ends_with_its_block():
         before = threadpool_info()
         bf.Resampler([limited]).fit_resample(X, X[:, 0] > 1)
         assert threadpool_info()[: len(before)] == before
+
+
+@pytest.mark.parametrize("fails", [False, True])
+def test_no_thread_outlives_a_sampler(fails):
+    @bf.sampler("cleaning")
+    def searching(data: bf.Data):
+        data.neighbors(data.rows(), 3)
+        during.update(threading.enumerate())
+        assert not fails
+        return bf.Resample(keep=data.rows())
+
+    X = np.random.default_rng(0).normal(size=(4000, 20))
+    before, during = set(threading.enumerate()), set()
+    with pytest.raises(bf.BalanceflowError) if fails else nullcontext():
+        bf.Resampler([searching], jobs=2).fit_resample(X, X[:, 0] > 1)
+    assert during - before and set(threading.enumerate()) <= before
+
+
+def test_work_started_from_a_sampler_keeps_its_own_jobs_then_and_later():
+    def meet():
+        everyone = threading.Barrier(3, timeout=30)
+        with threads.limited_to(3):
+            return sorted(workers.each(lambda _: everyone.wait(), range(3)))
+
+    @bf.sampler("cleaning")
+    def nesting(data: bf.Data):
+        met.append(meet())
+        contexts.append(copy_context())
+        return bf.Resample(keep=data.rows())
+
+    X, met, contexts = np.random.default_rng(0).normal(size=(60, 2)), [], []
+    bf.Resampler([nesting], jobs=1).fit_resample(X, X[:, 0] > 1)
+    assert met == [[0, 1, 2]] == [contexts[0].run(meet)]
