@@ -116,9 +116,9 @@ def _shaped(
     roles, part = state.roles, state.parts[name]
     cells = part.cells
     if not carried:
-        cells = cells.map(itemgetter([x for x in roles.columns if x not in roles.carried]))
+        cells = cells.map(itemgetter([x for x in roles.types if x not in roles.carried]))
     if flag is not None:
-        if flag in roles.columns:
+        if flag in roles.types:
             raise DataError(f"The table already has a column {flag!r}.", "Give `flag` a new name.")
         cells = cells.assign(flag, (part.rows >= state.ledger.loaded).astype(np.int8))
     aside = set(cells.columns) - {roles.target, *roles.features}

@@ -57,7 +57,7 @@ class Table:
         self.declared = roles.declared
         """The columns whose type the recipe states."""
         self.listed = [name for name, reason in roles.carried.items() if reason == LISTED]
-        self.listed += roles.named("weight")
+        self.listed += [roles.weight] if roles.weight else []
         """The columns that the recipe lists in `carry` or `weight`."""
         self.labels = classes.labels
         self.y = classes.codes.view()

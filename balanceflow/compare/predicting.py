@@ -96,8 +96,8 @@ def predict(
         decisions = {label: int(np.sum(codes == code)) for code, label in enumerate(model.labels)}
     # As they were read, too, since a step may have dropped them.
     ids = {name: loaded.frame[name] for name in loaded_ids if name in loaded.frame}
-    roles = plain.roles.columns
-    ids |= {x: frame[x] for x in roles if x in frame and roles[x].role in ("carried", "group")}
+    kept = (x for x in plain.roles.non_features if plain.roles.role(x) in ("carried", "group"))
+    ids |= {name: frame[name] for name in kept if name in frame}
     table = pd.DataFrame(ids).reset_index(drop=True)
     if table.columns.empty:
         table = pd.DataFrame({"row": np.arange(1, len(frame) + 1)})

@@ -60,7 +60,7 @@ class Lineage:
         parts = {name: part.rows for name, part in state.parts.items()}
         self._steps.append(_RowNumbers(stage.planned, parts, state.ledger.total))
         self._state = state
-        if self._labelled is None and state.roles.target in state.roles.columns:
+        if self._labelled is None and state.roles.target in state.roles.types:
             self._labelled = state
 
     def explain(self, name: RowName) -> Explanation:
@@ -132,7 +132,7 @@ class Lineage:
         for index, (_, state) in self._births.items():
             state = state if index else self._labelled or state
             name = state.roles.target
-            for part in state.parts.values() if name in state.roles.columns else ():
+            for part in state.parts.values() if name in state.roles.types else ():
                 if (here := (born == index) & np.isin(numbers, part.rows)).any():
                     rows = part.cells.take(_positions(numbers[here], part.rows))
                     classes = rows.summarise({name: state.target.classes})[name]

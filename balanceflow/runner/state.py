@@ -100,7 +100,7 @@ class State:
 
     def with_ranges_fitted(self) -> State:
         """Until sampling starts, a continuous target's ranges follow the training rows."""
-        if self.rare is None or self.balance or self.roles.target not in self.roles.columns:
+        if self.rare is None or self.balance or self.roles.target not in self.roles.types:
             return self
         column = self.train.cells.column(self.roles.target)
         target = self.rare.fitted(column)

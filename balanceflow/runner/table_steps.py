@@ -43,7 +43,7 @@ def with_target_checked(state: State) -> State:
             state.rare.check_values(state.classes, state.roles)
         check_several(state.classes, state.roles.target)
         return state
-    target = find_column(state.roles.target, list(state.roles.columns), "target")
+    target = find_column(state.roles.target, list(state.roles.types), "target")
     state.target.check_values(state.classes, state.roles)
     name_row, rows = state.origin.name_row, state.train.rows
     check_labels(state.classes, state.roles, lambda at: name_row(int(rows[at])))
@@ -111,7 +111,7 @@ def edit_columns(state: State, context: Context) -> State:
     for name, values in table.training_values.items():
         cells = cells.assign(name, values)
     roles = after_edit(state.roles, state.train.cells, cells, table.renamed, table.categories)
-    if table.target in table.columns and roles.target not in roles.columns:
+    if table.target in table.columns and roles.target not in roles.types:
         raise context.breach(f"it removed the target {roles.target!r}")
     if state.roles.weight and not roles.weight:
         raise DataError(
@@ -153,7 +153,7 @@ def _carrying(
 def _dropped(state: State, kept: set[str]) -> dict[str, np.ndarray]:
     """An id binds its rows together even when it is gone."""
     dropped, part = dict(state.dropped), state.train
-    gone = [x for x in state.roles.columns if x not in kept and state.balance is None]
+    gone = [x for x in state.roles.types if x not in kept and state.balance is None]
     ids = dict.fromkeys(possible_ids(part.cells, state.roles, gone), as_numbers)
     for name, values in part.cells.summarise(ids).items():
         dropped[name] = np.full(state.ledger.loaded, np.nan)

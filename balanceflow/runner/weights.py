@@ -10,7 +10,7 @@ import numpy as np
 from balanceflow.errors import DataError
 from balanceflow.runner.state import Part, State
 from balanceflow.table.columns import floats
-from balanceflow.table.roles import Column, Roles
+from balanceflow.table.roles import Roles
 
 DEFAULT_NAME = "sample_weight"
 
@@ -44,7 +44,7 @@ def reweighted(state: State, factors: np.ndarray) -> State:
     """The training rows' weights times `factors`. Held-out rows keep theirs, or get 1."""
     name = state.roles.weight or DEFAULT_NAME
     if state.roles.weight is None:
-        if name in state.roles.columns:
+        if name in state.roles.types:
             raise DataError(
                 f"The table already has a column {name!r}.",
                 f"If it holds weights, add `weight: {name}` to the recipe. If not, `rename` it.",
@@ -52,5 +52,6 @@ def reweighted(state: State, factors: np.ndarray) -> State:
         state = state.with_parts(lambda part: part.cells.assign(name, np.ones(len(part.rows))))
     weights = state.train.cells.summarise({name: floats})[name] * factors
     train = Part(state.train.cells.assign(name, weights), state.train.rows)
-    roles = replace(state.roles, columns={**state.roles.columns, name: Column("number", "weight")})
+    roles = replace(state.roles, types={**state.roles.types, name: "number"})
+    roles = roles.given([name], "weight")
     return replace(state, train=train, roles=roles, revision=state.revision + 1)

@@ -144,8 +144,8 @@ def find_related(
 ) -> Related:
     """By the columns of `group`, or else by every id that repeats, `dropped` or not."""
     found = Related()
-    suspects = [] if group is not None else possible_ids(cells, roles, list(roles.columns))
-    dropped = {x: dropped[x] for x in dropped if group is None and x not in roles.columns}
+    suspects = [] if group is not None else possible_ids(cells, roles, list(roles.types))
+    dropped = {x: dropped[x] for x in dropped if group is None and x not in roles.types}
 
     def codes_of(name: str) -> np.ndarray:
         if name in dropped:
@@ -185,7 +185,7 @@ def find_related(
         strength = {}
         for name, values in left.items():
             rest = [other for x, other in others.items() if x != name]
-            is_feature = name in roles.columns and name not in roles.carried
+            is_feature = name in roles.types and name not in roles.carried
             strength[name] = id_likeness(values, units, labels, rest, names_an_id(name), is_feature)
         left = {x: left[x] for x in left if strength[x]}
         if best := max(left, key=lambda x: (names_an_id(x), strength[x]), default=None):

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import filterfalse
 from typing import Any, Literal, cast
 
 import numpy as np
@@ -23,58 +24,48 @@ UNUSABLE = {"date": "a date", "other": "holds lists or records"}
 
 
 @dataclass(frozen=True)
-class Column:
-    type: ColumnType
-    role: Role = "feature"
-    reason: str = ""
-    """Why it only travels with its row."""
-    declared: bool = False
-    """Whether the user or a step stated its type. Then it is never taken for an identifier."""
-
-
-@dataclass(frozen=True)
 class Roles:
-    columns: Mapping[str, Column]
-    """In table order."""
+    types: Mapping[str, ColumnType]
+    """Of every column, in table order."""
     target: str
     """It is not among the columns until the step that makes it has run."""
+    declared: frozenset[str]
+    """Those whose type the user or a step stated. They are never taken for identifiers."""
+    non_features: Mapping[str, tuple[Role, str]]
+    """In table order, each column that is no feature: its role, and any reason to carry it."""
 
-    def named(self, role: Role) -> list[str]:
-        return [name for name, column in self.columns.items() if column.role == role]
+    def role(self, name: str) -> Role:
+        return self.non_features[name][0] if name in self.non_features else "feature"
 
-    @cached_property
+    @property
     def weight(self) -> str | None:
-        return next(iter(self.named("weight")), None)
+        return next((name for name in self.non_features if self.role(name) == "weight"), None)
 
     @cached_property
     def features(self) -> list[str]:
         """Do not edit the list."""
-        return self.named("feature")
-
-    @cached_property
-    def types(self) -> Mapping[str, ColumnType]:
-        return {name: column.type for name, column in self.columns.items()}
+        return list(filterfalse(self.non_features.__contains__, self.types))
 
     @cached_property
     def carried(self) -> Mapping[str, str]:
         """The reason for each column that only travels with its row."""
-        return {name: column.reason for name, column in self.columns.items() if column.reason}
-
-    @cached_property
-    def declared(self) -> frozenset[str]:
-        return frozenset(name for name, column in self.columns.items() if column.declared)
+        return {name: reason for name, (_, reason) in self.non_features.items() if reason}
 
     def given(self, names: Collection[str], role: Role, reason: str = "") -> Roles:
-        if not names:
-            return self
-        changed = {name: replace(self.columns[name], role=role, reason=reason) for name in names}
-        return replace(self, columns={**self.columns, **changed})
+        """Those of these columns that the table has get that role."""
+        return self._with(dict.fromkeys(names, (role, reason)))
 
     def carrying(self, reasons: Mapping[str, str]) -> Roles:
         """Those of these columns that are features are carried, each for its reason."""
-        names = reasons.keys() & self.features
-        changed = {x: replace(self.columns[x], role="carried", reason=reasons[x]) for x in names}
-        return replace(self, columns={**self.columns, **changed}) if changed else self
+        features = reasons.keys() - self.non_features.keys()
+        return self._with({name: ("carried", reasons[name]) for name in features})
+
+    def _with(self, changed: Mapping[str, tuple[Role, str]]) -> Roles:
+        if not changed:
+            return self
+        known = {**self.non_features, **changed}
+        in_order = filter(known.__contains__, self.types)
+        return replace(self, non_features={name: known[name] for name in in_order})
 
 
 def assign_roles(
@@ -90,11 +81,8 @@ def assign_roles(
     if target in weights:
         raise DataError(f"{target!r} is the target, so it cannot be the weight.", "Name another.")
     types = _types(cells, names)
-    alike = {type: _usable(Column(type)) for type in set(types.values())}
-    columns = {name: alike[type] for name, type in types.items()}
-    for name, type in declared.items():
-        columns[name] = _usable(Column(cast(ColumnType, type), declared=True))
-    roles = Roles(columns, target).given({target} & columns.keys(), "target")
+    types.update(cast(Mapping[str, ColumnType], declared))
+    roles = _usable(Roles(types, target, frozenset(declared), {}).given([target], "target"))
     return roles.given(listed, "carried", LISTED).given(weights, "weight")
 
 
@@ -104,27 +92,26 @@ def after_edit(
     """Roles follow their columns through an edit; a column that it adds is a feature."""
     old_dtypes = dict(zip(before.columns, before.dtypes_of(before.columns), strict=True))
     dtypes = dict(zip(after.columns, after.dtypes_of(after.columns), strict=True))
-    source = {renamed.get(name, name): name for name in roles.columns}
+    source = {renamed.get(name, name): name for name in roles.types}
     changed = [x for x in dtypes if x not in source or dtypes[x] != old_dtypes[source[x]]]
     retyped = _types(after, changed)
-    columns = {}
-    for name in dtypes:
-        column = roles.columns[source[name]] if name in source else Column(retyped[name])
-        # A declared category stays one, unless a step has turned it into fractions.
-        is_kept = column.declared and column.type == "category" and retyped.get(name) != "number"
-        if name in categories or is_kept:
-            column = replace(column, type="category", declared=True)
-        elif retyped.get(name, column.type) != column.type:
-            column = replace(column, type=retyped[name])
-        columns[name] = _usable(column)
+    old = {name: source[name] for name in dtypes if name in source}
+    types = {x: retyped[x] if x in retyped else roles.types[old[x]] for x in dtypes}
+    declared = {name for name, was in old.items() if was in roles.declared}
+    # A declared category stays one, unless a step has turned it into fractions.
+    kept = {x for x in declared if roles.types[old[x]] == "category" and types[x] != "number"}
+    stated = kept | (categories & types.keys())
+    types.update(dict.fromkeys(stated, "category"))
+    non_features = {x: roles.non_features[old[x]] for x in old if old[x] in roles.non_features}
     target = renamed.get(roles.target, roles.target)
-    return Roles(columns, target).given({target} & {*columns}, "target")
+    edited = Roles(types, target, frozenset(declared | stated), non_features)
+    return _usable(edited.given([target], "target"))
 
 
-def _usable(column: Column) -> Column:
-    if column.role == "feature" and column.type in UNUSABLE:
-        return replace(column, role="carried", reason=UNUSABLE[column.type])
-    return column
+def _usable(roles: Roles) -> Roles:
+    if UNUSABLE.keys().isdisjoint(roles.types.values()):
+        return roles
+    return roles.carrying({x: UNUSABLE[y] for x, y in roles.types.items() if y in UNUSABLE})
 
 
 def _types(cells: Cells, names: Sequence[str]) -> dict[str, ColumnType]:
@@ -133,7 +120,8 @@ def _types(cells: Cells, names: Sequence[str]) -> dict[str, ColumnType]:
     by_dtype = {dtype: _type_by_dtype(dtype) for dtype in set(dtypes)}
     types: dict[str, Any] = dict(zip(names, map(by_dtype.get, dtypes), strict=True))
     vague = [x for x, type in types.items() if not type] if None in by_dtype.values() else []
-    return types | cells.summarise(dict.fromkeys(vague, type_of))
+    types.update(cells.summarise(dict.fromkeys(vague, type_of)))
+    return types
 
 
 def _type_by_dtype(dtype: Any) -> ColumnType | None:

@@ -116,7 +116,7 @@ def summarise_table(plan: Plan) -> TableSummary:
             name,
             type,
             *tallies[name],
-            "carried" if name in roles.carried else roles.columns[name].role,
+            "carried" if name in roles.carried else roles.role(name),
             roles.carried.get(name, ""),
             name in roles.declared,
             codes.get(name, ""),
