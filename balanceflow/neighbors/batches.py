@@ -48,7 +48,8 @@ def find(
     than its `enough`, or if `effort` is "home" or "nearby". For "order", distances may be wrong.
     """
     bound = np.full(len(rows), np.inf) if bound is None else bound
-    if not duplicates.are_common(points, rows):
+    is_cleared = points is index.points and len(index) == len(points) and not index.has_many_copies
+    if is_cleared or not duplicates.are_common(points, rows):
         found, keys = _find(index, points, rows, k, bound, enough, effort)
     else:
         order, starts = duplicates.groups(points, rows)

@@ -44,8 +44,6 @@ def groups(points: Points, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 def first_copies(points: Points, rows: np.ndarray, copies: int) -> np.ndarray:
     """`rows` without the repeats that `copies` earlier ones would always beat."""
-    if not are_common(points, rows):
-        return rows
     order, starts = groups(points, rows)
     rank = np.arange(len(rows)) - np.repeat(starts, np.diff(starts, append=len(rows)))
     return rows[np.sort(order[rank < copies])]

@@ -20,7 +20,7 @@ from balanceflow.neighbors.workers import checkpoint, spans
 
 # Cells of a tile, and candidates of a run, that stay in cache.
 TILE = 2**18
-RUN = 2048
+RUN = 4096
 # Pairs of a query and a candidate that cost less than going down one more node.
 SMALL_NODE = 2**17
 MOST_PENDING = 2**19
@@ -202,10 +202,10 @@ class Sweep:
         if radius.min() == np.inf or np.count_nonzero(hits) > len(queries) * (2 * k + 2):
             self._tighten(queries, ceiling(tile, k))
             hits = self._inside(tile, queries)
-            if np.count_nonzero(hits) > len(queries) * (2 * k + 2 + width // 32):
-                self._measure(queries, start, stop)
-                return
         cells = hits.reshape(-1).nonzero()[0]
+        if len(cells) > len(queries) * (2 * k + 2 + width // 32):
+            self._measure(queries, start, stop)
+            return
         owners = cells // width
         found = self._index.rows.take(cells - owners * width + start)
         self._hold(queries.take(owners), found, tile.reshape(-1).take(cells))
