@@ -75,7 +75,7 @@ def _as_column(y: Any) -> Labels:
         return labels.tolist() if is_list else labels
 
     labels = for_pandas(array.reshape(len(array)))
-    return pd.Series(labels, dtype=labels.dtype), restore
+    return pd.Series(labels, dtype=labels.dtype, copy=False), restore
 
 
 def _from_one_hot(y: Any) -> Labels:

@@ -11,13 +11,15 @@ import pandas as pd
 
 from balanceflow.neighbors.workers import each, spans
 from balanceflow.table.decisions import Batch, Blend, Copy, Given
+from balanceflow.table.number_statistics import FIGURES
 from balanceflow.table.profile import Profile
+from balanceflow.threads import jobs
 
 _CACHED_CELLS = 2**16
 _BUCKETS_A_VALUE = 16
 
 Move = Callable[[np.ndarray, np.ndarray], np.ndarray]
-"""Gives cells their new values, from their old ones and their columns' places in the profile."""
+"""Gives cells their new values, from their old ones and their columns."""
 Finish = Callable[[Any, np.ndarray, np.ndarray], Any]
 """Takes sparse new rows, the base row's value for each stored one, and the base rows."""
 
@@ -33,7 +35,7 @@ def new_numbers(values: np.ndarray, batch: Batch, profile: Profile, out: Any = N
     new = np.empty((len(batch.base), len(columns))) if out is None else out
     if not isinstance(batch, Blend):
         new[:] = _wanted(values, batch, profile)
-    moves = _moves(profile, batch, new.size)
+    moves = _moves(profile.blended.figures, profile.real_values, batch, new.size)
     is_finite = np.isfinite(values.max(initial=0) - values.min(initial=0))
 
     def make(rows: slice) -> None:
@@ -59,10 +61,12 @@ def new_sparse_numbers(
     # The sum of a real and an imaginary matrix lines up the two parents' values.
     real, imaginary = matrix.astype(np.complex128), matrix.astype(np.complex128)
     imaginary.data.imag, imaginary.data.real = matrix.data, 0
-    is_listed = np.append(profile.blended.figures["count"] > 0, False)[places]
-    has_copied = (places.take(matrix.indices) < 0).any()
-    growth = 2 * len(batch.t) / matrix.shape[0]
-    moves = _moves(profile, batch, int(growth * is_listed.take(matrix.indices).sum()))
+    figures, is_copied = np.zeros(len(places), FIGURES), places < 0
+    figures[~is_copied] = profile.blended.figures.take(places[~is_copied])
+    stored = np.bincount(matrix.indices, minlength=len(places))
+    has_copied, growth = stored[is_copied].any(), 2 * len(batch.t) / matrix.shape[0]
+    listed_cells = int(growth * stored[figures["count"] > 0].sum())
+    moves = _moves(figures, profile.real_values, batch, listed_cells)
 
     def make(rows: slice) -> Any:
         count = matrix.shape[0]
@@ -70,14 +74,14 @@ def new_sparse_numbers(
         new = (real[pairs // count] + imaginary[pairs % count])[pair]
         base, new.data = new.data.real.copy(), new.data.imag.copy()
         _blend(new.data, base, batch.t[rows].repeat(np.diff(new.indptr)))
-        columns = places.take(new.indices)
         if has_copied:
-            np.copyto(new.data, base, where=columns < 0)
-        _make_possible(new.data, base, columns, moves)
+            np.copyto(new.data, base, where=is_copied.take(new.indices))
+        _make_possible(new.data, base, new.indices, moves)
         return finish(new, base, batch.base[rows])
 
-    most = int(2 * _CACHED_CELLS * len(batch.t) / max(1, growth * matrix.nnz))
-    return each(make, spans(len(batch.t), most))
+    pieces = 1 + int(growth * matrix.nnz) // (2 * _CACHED_CELLS)
+    pieces -= pieces % min(pieces, jobs())  # as many for each thread
+    return each(make, spans(len(batch.t), -(-len(batch.t) // pieces)))
 
 
 def _blend(other: np.ndarray, base: np.ndarray, t: np.ndarray) -> None:
@@ -99,9 +103,10 @@ def _make_possible(
     np.copyto(new, base, where=stays & (new != base))
 
 
-def _moves(profile: Profile, batch: Batch, cells: int) -> list[tuple[np.ndarray, Move]]:
+def _moves(
+    figures: np.ndarray, real_values: np.ndarray, batch: Batch, cells: int
+) -> list[tuple[np.ndarray, Move]]:
     """What brings a cell to a value that its column can hold, and the columns that need it."""
-    figures = profile.blended.figures
     low, high, below, above = (
         figures[name].copy() for name in ("low", "high", "below_zero", "above_zero")
     )
@@ -118,7 +123,7 @@ def _moves(profile: Profile, batch: Batch, cells: int) -> list[tuple[np.ndarray,
         ),
         (figures["whole"] & ~is_listed, lambda x, at: np.rint(x) + 0.0),  # no negative zero
     ]
-    moves += [(is_listed, _to_nearest(profile, cells))] if is_listed.any() else []
+    moves += [(is_listed, _to_nearest(figures, real_values, cells))] if is_listed.any() else []
     return [(applies, move) for applies, move in moves if applies.any()]
 
 
@@ -134,12 +139,11 @@ def _clear_of_zero(
     return cleared
 
 
-def _to_nearest(profile: Profile, cells: int) -> Move:
+def _to_nearest(figures: np.ndarray, real_values: np.ndarray, cells: int) -> Move:
     """Each range is cut into buckets. Most lie nearest to one real value, and need no search."""
-    figures = profile.blended.figures
     count, low = figures["count"], figures["low"].copy()
     owner, ends = np.repeat(np.arange(len(count)), count), np.cumsum(count)
-    real = profile.real_values[np.arange(len(owner)) + (figures["first"] + count - ends)[owner]]
+    real = real_values[np.arange(len(owner)) + (figures["first"] + count - ends)[owner]]
     halfway = np.append(real[:-1] / 2 + real[1:] / 2, np.inf)
     top = count * float(min(_BUCKETS_A_VALUE, cells // len(real) // 2))
     scale, first = top / (figures["high"] - low), (np.cumsum(top + 2) - top - 2).astype(np.intp)

@@ -45,6 +45,8 @@ class Classes:
         return self.ordered([self.labels[c] for c in sorted(seen, key=lambda c: -sizes[c])])
 
     def ordered(self, labels: Sequence[str]) -> Classes:
+        if tuple(labels) == self.labels:
+            return self
         code_of = {label: code for code, label in enumerate(labels)}
         recoded = [*(code_of.get(label, MISSING) for label in self.labels), MISSING]
         codes = np.array(recoded, _code_type(len(labels))).take(self.codes)

@@ -12,7 +12,7 @@ import pandas as pd
 from balanceflow import memory
 from balanceflow.neighbors import LocalSearch, Points, Search
 from balanceflow.neighbors.workers import each, spans
-from balanceflow.table.columns import float_matrix, positions_of, transposed
+from balanceflow.table.columns import float_matrix, positions_of
 from balanceflow.table.storage import Cells, Derivation, Edit, in_blocks
 from balanceflow.threads import jobs
 
@@ -61,11 +61,13 @@ class MatrixCells(Cells):
         return {name: summary(self[name]) for name, summary in summaries.items()}
 
     def summarise_numbers(self, names: Sequence[str], summary: Callable[[Any], T]) -> list[T]:
-        if self.is_sparse:
-            return [summary(numbers_of(self, names).T.tocsr())] if names else []
-        shares = jobs() if len(names) * len(self) > _THREADED_CELLS else 1
-        blocks = in_blocks(names, len(self), shares)
-        return each(lambda some: summary(transposed(numbers_of(self, some))), blocks)
+        def of_block(some: Sequence[str]) -> T:
+            lines = numbers_of(self, some).T
+            return summary(lines.tocsr() if self.is_sparse else lines)
+
+        shares = jobs() if min(len(names), self.row_cells()) * len(self) > _THREADED_CELLS else 1
+        dense_rows = 0 if self.is_sparse else len(self)  # each sparse block costs a whole pass
+        return each(of_block, in_blocks(names, dense_rows, shares))
 
     def collect(self, measure: Callable[[pd.DataFrame], T]) -> list[T]:
         step = max(1, 2**22 // len(self.columns))

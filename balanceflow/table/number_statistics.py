@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from balanceflow.neighbors.workers import arithmetic
-from balanceflow.table.columns import mean_and_spread
+from balanceflow.table.columns import mean_and_spread, transposed
 
 Discrete = Literal["never", "if its ends repeat", "if evident", "always"]
 
@@ -30,6 +30,8 @@ FIGURES = np.dtype(
 _STORED_SHARE = 0.2
 _SAFE = 2.0**200
 _CACHED_CELLS = 2**18
+_CACHED_ROWS = 2**13
+"""Lines this short are read from the cache even where the matrix is stored by row."""
 _ROWS_TO_FIND_REPEATS = 256
 _MOST_VALUES = 2**15
 
@@ -42,7 +44,9 @@ class Measured(NamedTuple):
 
 def joined(parts: Sequence[Measured], places: Sequence[Any] = ()) -> Measured:
     """The parts side by side or, given `places`, each part's columns at its own."""
-    figures = np.concatenate([np.empty(0, FIGURES), *(part.figures for part in parts)])
+    # As bytes, since NumPy copies records field by field.
+    figures = np.concatenate([np.empty(0, "B"), *(part.figures.view("B") for part in parts)])
+    figures = figures.view(FIGURES)
     starts = np.cumsum([0, *(len(part.values) for part in parts)])[:-1]
     figures["first"] += np.repeat(starts, [len(part.figures) for part in parts])
     if places:
@@ -55,22 +59,28 @@ def measure(block: Any, discrete: Discrete) -> Measured:
     """`block` is dense or CSR, and has a line for each column."""
     is_dense, rows = isinstance(block, np.ndarray), block.shape[1]
     # Where the first rows hold no 0, the column is not mostly 0, and the rest need not be read.
-    if is_dense and (block[:, : int(_STORED_SHARE * rows) + 1] != 0).all():
+    is_full = is_dense and (block[:, : int(_STORED_SHARE * rows) + 1] != 0).all()
+    if is_dense and (rows > _CACHED_ROWS or not is_full):
+        block = transposed(block.T)
+    if is_full:
         stored = np.full(len(block), rows)
     else:
         stored = _counts(block != 0) if is_dense else np.diff(block.indptr)
     thin = (stored > 0) & (stored <= _STORED_SHARE * rows)
-    values = np.empty(0)
-    if thin.any():
-        some = block if thin.all() else block[thin]
-        values = some[some != 0] if is_dense else some.data
-        size = np.maximum.reduceat(np.abs(values), np.cumsum(stored[thin]) - stored[thin])
-        if not (is_usual := (size < _SAFE) & (size > 1 / _SAFE)).all():
-            values = values[np.repeat(is_usual, stored[thin])]
-            thin[thin] = is_usual
-    full, unused = np.flatnonzero(~thin & (stored > 0)), np.flatnonzero(stored == 0)
+    unused = np.flatnonzero(stored == 0)
     parts = [Measured(np.zeros(len(unused), FIGURES), np.empty(0))]
-    parts += [_of_mostly_zero(values, stored[thin], rows, discrete)] if thin.any() else []
+    if thin.any():
+        some = block[thin] if is_dense and not thin.all() else block
+        values = some[some != 0] if is_dense else block.data[np.repeat(thin, stored)]
+        starts = np.cumsum(stored[thin]) - stored[thin]
+        ends = np.array([end.reduceat(values, starts) for end in (np.minimum, np.maximum)])
+        size = abs(ends).max(axis=0)
+        if not (is_usual := (size < _SAFE) & (size > 1 / _SAFE)).all():
+            values, ends = values[np.repeat(is_usual, stored[thin])], ends[:, is_usual]
+            thin[thin] = is_usual
+        if thin.any():
+            parts.append(_of_mostly_zero(values, stored[thin], ends, rows, discrete))
+    full = np.flatnonzero(~thin & (stored > 0))
     step = max(1, 16 * _CACHED_CELLS // rows)
     for start in range(0, len(full), step):
         some = block if len(full) == len(stored) <= step else block[full[start : start + step]]
@@ -110,12 +120,13 @@ def _of_dense(block: np.ndarray, discrete: Discrete) -> Measured:
     return _with_values(found, wanted, counts, np.concatenate([np.empty(0), *real]))
 
 
-def _moments(lines: np.ndarray) -> np.ndarray:
+def _moments(band: np.ndarray) -> np.ndarray:
     """The same sums as `mean_and_spread` makes, for lines few enough to stay in cache."""
-    lines = np.ascontiguousarray(lines)
+    lines = transposed(band.T)
     low, high, mean = lines.min(axis=1), lines.max(axis=1), lines.mean(axis=1)
     at_ends = _counts((lines == low[:, None]) | (lines == high[:, None]))
-    squares = lines - mean[:, None]
+    is_copy = not np.may_share_memory(lines, band)
+    squares = np.subtract(lines, mean[:, None], out=lines if is_copy else None)
     squares *= squares
     return np.array([low, high, mean, np.sqrt(squares.mean(axis=1)), at_ends])
 
@@ -134,14 +145,14 @@ def _real_values(line: np.ndarray) -> np.ndarray:
 
 
 def _of_mostly_zero(
-    values: np.ndarray, stored: np.ndarray, rows: int, discrete: Discrete
+    values: np.ndarray, stored: np.ndarray, ends: np.ndarray, rows: int, discrete: Discrete
 ) -> Measured:
-    """From the values other than 0 alone, so that a sparse matrix can stay sparse."""
+    """From the values other than 0 and their `ends` alone, so that a sparse matrix stays sparse."""
     found, starts = np.zeros(len(stored), FIGURES), np.cumsum(stored) - stored
-    least, most = np.minimum.reduceat(values, starts), np.maximum.reduceat(values, starts)
+    least, most = ends
     found["low"], found["high"] = np.minimum(least, 0), np.maximum(most, 0)
     found["mean"] = mean = np.add.reduceat(values, starts) / rows
-    squares = np.add.reduceat(np.square(values - np.repeat(mean, stored)), starts)
+    squares = np.add.reduceat((np.repeat(mean, stored) - values) ** 2, starts)
     found["spread"] = np.sqrt((squares + (rows - stored) * mean * mean) / rows)
     found["two_valued"], found["mostly_zero"] = least == most, True
     if discrete == "never":
@@ -153,7 +164,8 @@ def _of_mostly_zero(
             found[name] = np.where(nearest < np.inf, sign * nearest, 0)
     is_end = (values == np.repeat(least, stored)) | (values == np.repeat(most, stored))
     probes = values[starts[:, None] + np.arange(4) * stored[:, None] // 4]
-    evident = (np.add.reduceat(is_end, starts, dtype=np.int64) > 2) | _are_short(probes)
+    at_ends = np.diff(np.flatnonzero(is_end).searchsorted(starts + stored), prepend=0)
+    evident = (at_ends > 2) | _are_short(probes)
     wanted = (least < most) & (evident | (discrete == "always"))
     lines = np.arange(np.count_nonzero(wanted))
     # Complex numbers sort by their real part first, here the column.

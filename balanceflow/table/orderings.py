@@ -18,6 +18,8 @@ from balanceflow.table.profile import Numbers, Profile
 from balanceflow.table.storage import Cells
 
 _PROBED_ROWS, _SAMPLED_ROWS = 24, 10_000
+_FEW_PROBES = slice(None, None, 5)
+"""These try all pairs of columns, and leave few for the other probes."""
 _FIRST_ROWS = 100_000
 """The probes are among these, so that a cluster reads one block for them."""
 _WITNESSES = 8
@@ -61,8 +63,11 @@ def orderings_in(
     is_flag = is_copied & np.isclose(high, 1)
     holds = (high[:, None] > low) & ~(is_flag[:, None] | is_flag | is_copied[:, None] & is_copied)
     np.fill_diagonal(holds, False)
-    for row in as_loaded(np.arange(len(names)), _PROBED_ROWS, _FIRST_ROWS).T:
-        holds &= ~((row - margin)[:, None] > row + margin)
+    probes = as_loaded(np.arange(len(names)), _PROBED_ROWS, _FIRST_ROWS).T.copy()
+    lower, upper = probes - margin, probes + margin
+    holds &= ~(lower[_FEW_PROBES, :, None] > upper[_FEW_PROBES, None]).any(axis=0)
+    lesser, greater = np.divmod(np.flatnonzero(holds), len(names))
+    holds[lesser, greater] = ~(lower.take(lesser, 1) > upper.take(greater, 1)).any(axis=0)
     if not len(used := np.flatnonzero(holds.any(axis=0) | holds.any(axis=1))):
         return []
     used = np.union1d(used, np.arange(len(names))[:_WITNESSES])

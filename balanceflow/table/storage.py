@@ -70,7 +70,7 @@ class Cells(ABC):
     def summarise_numbers(self, names: Sequence[str], summary: Callable[[Any], T]) -> list[T]:
         """Apply `summary` to consecutive blocks of these whole columns, which it may not edit.
 
-        A block has a line of float64 for each column, and is CSR if the cells are sparse.
+        A block has a line of float64 for each column, in any layout: CSR for sparse cells.
         """
         return list(self.summarise(dict.fromkeys(names, AsBlock(summary))).values())
 
@@ -226,7 +226,7 @@ class LocalCells(Cells):
 
     def summarise_numbers(self, names: Sequence[str], summary: Callable[[Any], T]) -> list[T]:
         blocks = in_blocks(names, len(self))
-        return [summary(transposed(float_matrix(self._frame, some))) for some in blocks]
+        return [summary(float_matrix(self._frame, some).T) for some in blocks]
 
     def stretches(self, measure: Callable[[Any], T]) -> list[T]:
         return [measure(frame) for frame in self._stretches]

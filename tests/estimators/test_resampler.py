@@ -245,6 +245,28 @@ def test_a_matrix_dense_or_sparse_gives_the_rows_of_a_recipe(kind, settings):
         assert np.array_equal(sparse.csr_array(made).toarray(), expected, equal_nan=True)
 
 
+@pytest.mark.parametrize("shape", [(1500, 400), (9000, 70)], ids=str)
+@pytest.mark.parametrize("zeros", [0, 0.9])
+def test_a_large_matrix_is_measured_alike_in_any_layout_on_any_threads(shape, zeros):
+    @bf.sampler("cleaning")
+    def looking(data):
+        scales.append(data.scale)
+        return bf.Resample(keep=data.rows())
+
+    rng, scales = np.random.default_rng(0), []
+    cells, labels = rng.normal(5, 2, shape), np.arange(shape[0]) % 9 == 0
+    cells[:, ::4] = cells[:, ::4].round(1) + 0.05
+    cells[:, ::3][rng.random(cells[:, ::3].shape) < zeros] = 0
+    cells.flags.writeable = False
+    steps = [{"smote": {"ratio": 0.3}}, looking]
+    expected = resampled(cells, labels, steps, jobs=1)[0]
+    for wrap in (np.asarray, np.asfortranarray, sparse.csr_array):
+        made = resampled(wrap(cells), labels, steps, jobs=3)[0]
+        assert np.array_equal(sparse.csr_array(made).toarray(), expected)
+    assert all(np.array_equal(scale, scales[0]) for scale in scales)
+    assert scales[0] == pytest.approx(cells.std(axis=0), rel=1e-12)
+
+
 @pytest.mark.parametrize("wrap", [np.asarray, sparse.csr_array])
 def test_cosine_neighbours_are_those_of_brute_force(wrap):
     cells, labels = words("weights"), np.arange(150) % 3 == 0
