@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import mmap
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cached_property
 from typing import Any, TypeAlias, TypeVar
@@ -103,6 +104,8 @@ class MatrixCells(Cells):
         if not self.is_sparse:
             shape = (end + sum(piece.rows for piece in pieces), len(self.index))
             matrix = np.empty(shape, self.matrix.dtype)
+            # In a virtual machine, a helper can stall for milliseconds on a page's first touch.
+            matrix.ravel()[:: mmap.PAGESIZE // matrix.itemsize] = 0
             stretches = spans(end, _THREADED_CELLS // max(1, len(self.index)))
             each(lambda rows: np.copyto(matrix[rows], self.matrix[rows]), stretches)
         for piece in self._tracked(pieces):
