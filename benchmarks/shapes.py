@@ -1,9 +1,10 @@
 """Small, wide and sparse tables through `Resampler`, side by side with imbalanced-learn.
 
-    python benchmarks/shapes.py [--only TEXT] [--cpu]
+    python benchmarks/shapes.py [--only TEXT] [--cpu] [FILE:TARGET ...]
 
 Each figure is the median of warm runs with default settings, in turns. A job meets its floor if it
 is that many times as fast as the peer or, for some, within 5 ms of it. Exits with 1 if not.
+Given CSV files, it times `smote` on their complete number columns instead.
 """
 
 from __future__ import annotations
@@ -87,6 +88,14 @@ def dense(rows: int, features: int = 20, form: str = "array") -> tuple:
     return (pd.DataFrame(X).add_prefix("x"), pd.Series(y)) if form == "frame" else (X, y)
 
 
+@cache
+def real(file: str, target: str) -> tuple:
+    """The largest class against the rest."""
+    frame = pd.read_csv(file)
+    labels = frame.pop(target)
+    return frame.select_dtypes("number").dropna(axis=1), labels != labels.mode()[0]
+
+
 def sampled(
     name: str, title: str, table: Callable[[], tuple], floor: float = 1, grace: float = 5
 ) -> Job:
@@ -151,6 +160,7 @@ def cpu_seconds() -> float:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
+    parser.add_argument("tables", nargs="*", metavar="FILE:TARGET")
     parser.add_argument("--only", action="append", help="jobs with words that start so")
     parser.add_argument("--cpu", action="store_true", help="CPU seconds, for a busy machine")
     options, missed = parser.parse_args(), False
@@ -165,13 +175,15 @@ def main() -> int:
         + "|"
     )
     with tempfile.TemporaryDirectory() as folder:
-        for job in (job for job in jobs(Path(folder)) if is_wanted(job.title)):
+        tables = [table.rsplit(":", 1) for table in options.tables]
+        given = [sampled("smote", Path(x).stem, partial(real, x, target)) for x, target in tables]
+        for job in given or (job for job in jobs(Path(folder)) if is_wanted(job.title)):
             ours, theirs = 1000 * medians(job, cpu_seconds if options.cpu else time.perf_counter)
             is_met = theirs / ours >= job.floor or (job.grace > 0 and ours - theirs <= job.grace)
             missed |= not is_met
             floor = f"{job.floor} {'met' if is_met else 'missed'}"
             print(f"| {job.title} | {ours:.1f} | {theirs:.1f} | {theirs / ours:.2f} | {floor} |")
-    if is_wanted(title := "smote, memory on sparse 100000 x 200000"):
+    if not given and is_wanted(title := "smote, memory on sparse 100000 x 200000"):
         X, y = tf_idf(100_000, 200_000)
         tracemalloc.start()
         bf.Resampler(["smote"]).fit_resample(X, y)
