@@ -14,7 +14,7 @@ from scipy import sparse
 from balanceflow.errors import DataError
 from balanceflow.names import find_column
 from balanceflow.table.matrix import MatrixCells
-from balanceflow.table.storage import Cells, LocalCells
+from balanceflow.table.storage import Cells, LocalCells, consolidated
 
 _ALWAYS_NAMED = 10_000
 
@@ -113,7 +113,7 @@ class PandasFrame(Container):
 
 def _with_columns(frame: pd.DataFrame, beside: Mapping[str, Any]) -> Cells:
     columns = (pd.Series(cells, dtype=cells.dtype, name=name) for name, cells in beside.items())
-    return LocalCells(pd.concat([frame.reset_index(drop=True), *columns], axis=1))
+    return LocalCells(consolidated(pd.concat([frame.reset_index(drop=True), *columns], axis=1)))
 
 
 class Objects(Container):

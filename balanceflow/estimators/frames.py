@@ -22,7 +22,7 @@ from balanceflow.runner.source_step import given_source
 from balanceflow.table.columns import TEXT, type_of
 from balanceflow.table.engine import Origin
 from balanceflow.table.id_evidence import as_numbers
-from balanceflow.table.storage import Cells, LocalCells
+from balanceflow.table.storage import Cells, LocalCells, consolidated
 
 _TYPES = ("number", "integer", "category", "date")
 _NUMBERS_A_WORD = 10
@@ -68,7 +68,7 @@ def as_table(value: Any) -> tuple[pd.DataFrame, Callable[[pd.DataFrame], Any]]:
     frame = frame.set_axis([str(name) for name in frame.columns], axis=1)
     if len(twice := frame.columns[frame.columns.duplicated()]):
         raise DataError(f"Two columns are named {twice[0]!r}.", "Rename one of them.")
-    return frame, restore
+    return consolidated(frame), restore
 
 
 def frame_source(

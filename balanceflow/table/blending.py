@@ -167,7 +167,7 @@ def _to_nearest(figures: np.ndarray, real_values: np.ndarray, cells: int) -> Mov
         last = place + size
         for bit in reversed(range(int(size.max(initial=0)).bit_length())):
             further = np.minimum(place + (1 << bit), last)
-            place = np.where(halfway.take(further - 1) < values, further, place)
+            place += (further - place) * (halfway.take(further - 1) < values)  # quicker than where
         found.put(unsure, real.take(place))
         return np.asarray(found)
 

@@ -32,7 +32,8 @@ class Fixing(NamedTuple):
         place = np.searchsorted(self.when[:-1], lines[self.column])
         rows = np.flatnonzero(self.when[place] == lines[self.column])
         found, fixed = lines[self.others].take(rows, 1), self.then.take(place[rows], 1)
-        other, at = np.nonzero((found < fixed) | (found > fixed))  # a missing value breaks nothing
+        differs = (found < fixed) | (found > fixed)  # a missing value breaks nothing
+        other, at = np.divmod(np.flatnonzero(differs), len(rows))
         return other, rows[at], place[rows[at]]
 
 

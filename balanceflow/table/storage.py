@@ -24,6 +24,7 @@ from balanceflow.table.columns import float_matrix, floats, transposed
 T = TypeVar("T")
 _COPY_ON_WRITE = not pd.__version__.startswith("2.")
 _PLAIN_NUMBERS = {np.dtype(code) for code in "bBhHiIlLqQfd"}
+_ROWS_WORTH_COPYING = 5000
 Edit = Callable[[pd.DataFrame], pd.DataFrame]
 
 
@@ -171,6 +172,11 @@ def _marked(
 def lent(cells: Any) -> Any:
     """A frame or column whose owner is safe from edits to it. From pandas 3, that costs nothing."""
     return cells if _COPY_ON_WRITE and cells.ndim == 1 else cells.copy(deep=not _COPY_ON_WRITE)
+
+
+def consolidated(frame: pd.DataFrame) -> pd.DataFrame:
+    """A copy holds each dtype in one array. `read_csv` makes one a column, and each costs time."""
+    return frame.copy() if len(frame) < _ROWS_WORTH_COPYING else frame
 
 
 def assigned(frame: pd.DataFrame, name: str, values: np.ndarray) -> pd.DataFrame:
