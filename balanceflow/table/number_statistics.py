@@ -11,7 +11,7 @@ from typing import Any, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
-from balanceflow.neighbors.workers import arithmetic
+from balanceflow.neighbors.workers import arithmetic, spans
 from balanceflow.table.columns import mean_and_spread, transposed
 
 Discrete = Literal["never", "if its ends repeat", "if evident", "always"]
@@ -115,9 +115,11 @@ def _of_dense(block: np.ndarray, discrete: Discrete) -> Measured:
             found["above_zero"][line] = least = amounts.min()
             has_sentinel[line] = np.count_nonzero((amounts == least) | (amounts == high[line])) > 2
         wanted &= ~unsure | has_sentinel
-    real = [_real_values(block[line]) for line in np.flatnonzero(wanted)]
-    counts = np.array([len(values) for values in real], np.int64)
-    return _with_values(found, wanted, counts, np.concatenate([np.empty(0), *real]))
+    if not len(lines := np.flatnonzero(wanted)):
+        return Measured(found, np.empty(0))
+    real = [_real_values(block[lines[band]]) for band in spans(len(lines), step)]
+    counts, values = map(np.concatenate, zip(*real, strict=True))
+    return _with_values(found, wanted, counts, values)
 
 
 def _moments(band: np.ndarray) -> np.ndarray:
@@ -131,17 +133,27 @@ def _moments(band: np.ndarray) -> np.ndarray:
     return np.array([low, high, mean, np.sqrt(squares.mean(axis=1)), at_ends])
 
 
-def _real_values(line: np.ndarray) -> np.ndarray:
-    """Of very many, only quantiles and both ends of the widest empty stretches."""
-    ordered = np.sort(line)
+def _real_values(lines: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """How many each line has, and all of them in order. It may sort `lines`."""
+    ordered = np.ascontiguousarray(lines)
+    ordered.sort(axis=1)
+    is_listed = np.isfinite(ordered)
+    is_listed[:, 1:] &= ordered[:, 1:] != ordered[:, :-1]
+    for line in np.flatnonzero(_counts(is_listed) > _MOST_VALUES):
+        firsts = np.flatnonzero(is_listed[line])
+        is_listed[line, firsts] = _are_landmarks(ordered[line, firsts], ordered[line])
+    return _counts(is_listed), ordered.compress(is_listed.ravel())
+
+
+def _are_landmarks(real: np.ndarray, ordered: np.ndarray) -> np.ndarray:
+    """Of very many values, only quantiles and both ends of the widest empty stretches are kept."""
     ordered = ordered[ordered.searchsorted(-np.inf, "right") : ordered.searchsorted(np.inf)]
-    real = ordered[np.append(True, ordered[1:] != ordered[:-1])]
-    if len(real) <= _MOST_VALUES:
-        return real
     widths = np.diff(real)
     is_wide = widths > np.partition(widths, -_MOST_VALUES // 4)[-_MOST_VALUES // 4]
+    is_kept = np.append(is_wide, False) | np.append(False, is_wide)
     quantiles = ordered[np.linspace(0, len(ordered) - 1, _MOST_VALUES // 2).astype(np.int64)]
-    return np.unique(np.concatenate([quantiles, real[:-1][is_wide], real[1:][is_wide]]))
+    is_kept[real.searchsorted(quantiles)] = True
+    return np.asarray(is_kept)
 
 
 def _of_mostly_zero(
