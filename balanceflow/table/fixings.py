@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from balanceflow.neighbors.workers import each
+from balanceflow.table.columns import transposed
 
 _THREADED_ROWS = 20_000
 _PROBED_VALUES, _PROBED_ROWS = 64, 8
@@ -51,9 +52,11 @@ def fixings_in(lines: np.ndarray, searched: int, bar: float) -> list[Fixing]:
     sizes = [np.bincount(line + 1, minlength=2)[1:] for line in codes]
     starts = np.cumsum([0, *map(len, sizes)])[:-1, None]
     surprise = np.concatenate([np.log(max(1, x.sum()) / np.maximum(x, 1)) for x in sizes])
-    fixings = []
+    fixings, by_row = [], transposed(codes, np.int32)
     found = each(
-        lambda x: _fixed_by(x, codes, sizes[x], surprise, starts, bar), range(searched), least
+        lambda x: _fixed_by(x, codes, by_row, sizes[x], surprise, starts, bar),
+        range(searched),
+        least,
     )
     for column, (others, fixed, is_total) in enumerate(found):
         if len(others):
@@ -69,6 +72,7 @@ def fixings_in(lines: np.ndarray, searched: int, bar: float) -> list[Fixing]:
 def _fixed_by(
     column: int,
     codes: np.ndarray,
+    by_row: np.ndarray,
     size: np.ndarray,
     surprise: np.ndarray,
     starts: np.ndarray,
@@ -89,14 +93,15 @@ def _fixed_by(
 
     # A few rows of the commonest values rule out nearly all columns.
     top = repeated[np.argsort(-size[repeated], kind="stable")[:_PROBED_VALUES]]
-    probe = codes[
-        :, order[first[top] + np.arange(_PROBED_ROWS)[:, None] * size[top] // _PROBED_ROWS]
-    ]
-    code = probe.max(axis=1)
-    agree = code.view(np.uint32) == probe.view(np.uint32).min(axis=1)  # -1 is missing, and ignored
-    evidence = np.where(agree & (code >= 0), (size[top] - 1) * surprise[starts + code], 0)
-    hopeful = (evidence > bar_for_one).any(axis=1) | (agree.all(axis=1) & may_be_total)
-    hopeful[column] = False
+    probed = first[top] + np.arange(_PROBED_ROWS)[:, None] * size[top] // _PROBED_ROWS
+    probe = by_row.take(order[probed], axis=0)
+    code = probe.max(axis=0)
+    agree = code.view(np.uint32) == probe.view(np.uint32).min(axis=0)  # -1 is missing, and ignored
+    cells = np.flatnonzero(agree & (code >= 0))
+    value, other = np.divmod(cells, len(codes))
+    evidence = (size[top] - 1).take(value) * surprise.take(starts.take(other) + code.take(cells))
+    hopeful = agree.all(axis=0) & may_be_total
+    hopeful[other[evidence > bar_for_one]], hopeful[column] = True, False
     others = np.flatnonzero(hopeful)
     if not len(others):
         return others, others, others

@@ -52,6 +52,6 @@ def _sparse_points(rows: Rows, profile: Profile, steps: np.ndarray) -> Points:
 
 def _points(frame: pd.DataFrame, profile: Profile, shares: Mapping[str, np.ndarray]) -> Points:
     codes = profile.level_codes(frame)
-    places = [shares[name][levels + _BELOW_FIRST_LEVEL] for name, levels in codes.items()]
+    places = [shares[x].take(levels + _BELOW_FIRST_LEVEL, 0) for x, levels in codes.items()]
     numbers = np.hstack([np.empty((len(frame), 0)), *places])
     return Points(numbers, np.ones(numbers.shape[1]), np.empty((len(frame), 0), np.int32), 1.0)

@@ -28,9 +28,10 @@ def elected_rows(
     """
     codes = profile.level_codes(parents)
     elected: dict[str, np.ndarray] = {}
+    by_voter = voters.T.copy()  # NumPy is slow on many short lines
     for ballot in _ballots(codes, profile):
-        support = sum(_support(codes[name][voters], codes[name][base]) for name in ballot)
-        winner = voters[np.arange(len(base)), np.argmax(support, axis=1)]
+        support = sum(_support(codes[name][by_voter], codes[name][base]) for name in ballot)
+        winner = voters[np.arange(len(base)), np.argmax(support, axis=0)]
         is_missing = np.any([codes[name] == MISSING for name in ballot], axis=0)
         elected.update(
             dict.fromkeys(ballot, np.where(is_missing[base] | is_missing[winner], base, winner))
@@ -49,8 +50,8 @@ def elected_by_flags(flags: Any, base: np.ndarray, voters: np.ndarray) -> np.nda
 
 
 def _support(votes: np.ndarray, own: np.ndarray) -> np.ndarray:
-    agreeing = sum(votes == votes[:, [voter]] for voter in range(votes.shape[1]))
-    return np.where(votes == MISSING, 0, 2 * agreeing + (votes == own[:, None]))
+    agreeing = sum((votes == vote for vote in votes), np.int32(0))
+    return np.asarray((2 * agreeing + (votes == own)) * (votes != MISSING))
 
 
 def _ballots(codes: Codes, profile: Profile) -> list[list[str]]:
