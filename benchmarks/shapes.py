@@ -19,6 +19,7 @@ import tracemalloc
 import warnings
 from collections.abc import Callable, Iterator
 from functools import cache, partial
+from io import StringIO
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -85,6 +86,9 @@ def tf_idf(rows: int, terms: int, length: int = 60) -> tuple:
 def dense(rows: int, features: int = 20, form: str = "array") -> tuple:
     X, y = made_up(rows, features, *([0.1] if rows < 100_000 else []))
     X = X.round(2) if form == "rounded" else X
+    if form == "read_csv":
+        text = pd.DataFrame(X).assign(count=np.arange(rows) % 7).to_csv(index=False)
+        return pd.read_csv(StringIO(text)), pd.Series(y)
     return (pd.DataFrame(X).add_prefix("x"), pd.Series(y)) if form == "frame" else (X, y)
 
 
@@ -117,6 +121,7 @@ def jobs(folder: Path) -> Iterator[Job]:
         for form in ("frame", "rounded"):
             yield sampled("smote", f"{rows} x 20 {form}", partial(dense, rows, form=form))
     yield sampled("smote", "3000 x 700", partial(dense, 3000, 700), grace=0)
+    yield sampled("smote", "200 x 5000 from read_csv", partial(dense, 200, 5000, "read_csv"))
     for name, grace in ("smote", 5), ("enn", 0):
         yield sampled(name, "sparse 7000 x 5000", partial(tf_idf, 7000, 5000), grace=grace)
     yield Job(

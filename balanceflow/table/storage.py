@@ -24,7 +24,7 @@ from balanceflow.table.columns import float_matrix, floats, transposed
 T = TypeVar("T")
 _COPY_ON_WRITE = not pd.__version__.startswith("2.")
 _PLAIN_NUMBERS = {np.dtype(code) for code in "bBhHiIlLqQfd"}
-_ROWS_WORTH_COPYING = 5000
+_SHORT_ARRAY = 2000
 Edit = Callable[[pd.DataFrame], pd.DataFrame]
 
 
@@ -175,8 +175,11 @@ def lent(cells: Any) -> Any:
 
 
 def consolidated(frame: pd.DataFrame) -> pd.DataFrame:
-    """A copy holds each dtype in one array. `read_csv` makes one a column, and each costs time."""
-    return frame.copy() if len(frame) < _ROWS_WORTH_COPYING else frame
+    """With one array for each dtype, in place of many short ones, which slow every selection.
+
+    `read_csv` makes an array for each column. pandas has no public way to count them.
+    """
+    return frame.copy() if frame.size < _SHORT_ARRAY * frame._mgr.nblocks else frame
 
 
 def assigned(frame: pd.DataFrame, name: str, values: np.ndarray) -> pd.DataFrame:

@@ -1,4 +1,5 @@
 import pickle
+import tracemalloc
 import warnings
 
 import numpy as np
@@ -265,6 +266,24 @@ def test_a_large_matrix_is_measured_alike_in_any_layout_on_any_threads(shape, ze
         assert np.array_equal(sparse.csr_array(made).toarray(), expected)
     assert all(np.array_equal(scale, scales[0]) for scale in scales)
     assert scales[0] == pytest.approx(cells.std(axis=0), rel=1e-12)
+
+
+def test_a_frame_gives_the_same_rows_however_pandas_holds_its_columns():
+    whole = pd.DataFrame(words("mixed")).add_prefix("x").assign(n=np.arange(150) % 7)
+    apart = pd.concat([whole[name].copy() for name in whole], axis=1)
+    labels = np.arange(150) % 3 == 0
+    assert_frame_equal(resampled(apart, labels)[0], resampled(whole, labels)[0], check_exact=True)
+
+
+def test_picking_a_few_rows_does_not_copy_the_frame():
+    frame = pd.DataFrame(np.ones((1500, 1000))).add_prefix("x").assign(n=1)
+    labels = np.arange(1500) % 100 == 0
+    resampled(frame, labels, ["random_under"])  # for the imports
+    tracemalloc.start()
+    resampled(frame, labels, ["random_under"])
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < frame.memory_usage().sum() / 2
 
 
 @pytest.mark.parametrize("wrap", [np.asarray, sparse.csr_array])
