@@ -120,3 +120,14 @@ def test_a_column_of_another_type_in_a_frame_is_read_or_refused():
     for name, cells in {"seen": 1_709_942_400, "flag": "yes", "age": table["seen"]}.items():
         with pytest.raises(bf.DataError, match=f"{name!r} should hold"):
             result.apply(table.assign(**{name: cells}))
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint8", "float64"])
+@pytest.mark.parametrize("step", ["impute", {"replace": {"n": {3: 4}}}], ids=str)
+def test_sparse_columns_and_a_ban_on_repeated_labels_change_no_row(dtype, step):
+    counts = (np.arange(60) % 5).astype(dtype)
+    plain = pd.DataFrame({"n": counts, "x": np.sin(np.arange(60)), "y": np.arange(60) % 4 == 0})
+    given = plain.assign(n=pd.arrays.SparseArray(counts)).set_flags(allows_duplicate_labels=False)
+    recipe = {"version": 1, "target": "y", "steps": [step, "smote"]}
+    made, expected = (bf.run(recipe, data=x).train.to_numpy(float) for x in (given, plain))
+    assert np.array_equal(made, expected) and not given.flags.allows_duplicate_labels

@@ -158,7 +158,8 @@ def _filled(column: pd.Series, fill: object) -> pd.Series:
     elif isinstance(fill, str) and column.dtype.kind not in "OU":
         column = toolkit.texts(column)
     elif column.dtype.kind in "iu" and isinstance(fill, int | float):
-        room = np.iinfo(f"{column.dtype.kind}{column.dtype.itemsize}")
+        stored = getattr(column.dtype, "subtype", column.dtype)  # a sparse dtype has no size
+        room = np.iinfo(f"{stored.kind}{stored.itemsize}")
         column = column if room.min <= fill <= room.max else column.astype("Int64")
     elif (digits := toolkit.decimal_places(column)) is not None:
         fill = toolkit.as_decimal(fill, digits)

@@ -95,7 +95,8 @@ def _replaced(column: pd.Series, found: np.ndarray, edit: dict[str, Any]) -> pd.
     if as_text:
         column = toolkit.texts(column)
     elif result != "date":
-        whole = "UInt64" if column.dtype.kind == "u" and column.dtype.itemsize == 8 else "Int64"
+        stored = getattr(column.dtype, "subtype", column.dtype)  # a sparse dtype has no size
+        whole = "UInt64" if stored.kind == "u" and stored.itemsize == 8 else "Int64"
         column = column.astype(whole if result == "integer" else "float64")
     for index, text in enumerate(edit["new"]):
         value = text if as_text or text is None else toolkit.ordered_value(text, column, result)

@@ -197,6 +197,8 @@ class LocalCells(Cells):
 
     def __init__(self, *stretches: pd.DataFrame) -> None:
         self._stretches = [frame.reset_index(drop=True) for frame in stretches]
+        for frame in self._stretches:
+            frame.flags.allows_duplicate_labels = True  # a row may be taken twice
 
     @property
     def _frame(self) -> pd.DataFrame:
