@@ -275,6 +275,7 @@ def test_a_frame_gives_the_same_rows_however_pandas_holds_its_columns():
     assert_frame_equal(resampled(apart, labels)[0], resampled(whole, labels)[0], check_exact=True)
 
 
+@pytest.mark.skipif(pd.__version__.startswith("2."), reason="pandas 2 copies to stay safe")
 def test_picking_a_few_rows_does_not_copy_the_frame():
     frame = pd.DataFrame(np.ones((1500, 1000))).add_prefix("x").assign(n=1)
     labels = np.arange(1500) % 100 == 0
