@@ -119,8 +119,7 @@ class Prepared:
         if state.real_rows and state.real_rows.is_measured:
             notes = self.notes + notes
         cells, rows = state.train.cells, state.train.rows
-        sources = rows.astype(np.int64)
-        sources = state.ledger.ancestors().take(sources) if state.ledger.made else sources
+        sources = state.ledger.ancestors()[rows] if state.ledger.made else rows.astype(np.int64)
         if cells is self.state.train.cells:
             cells = cells.take(np.arange(len(cells)))  # the caller's own may not be handed back
         return Outcome(

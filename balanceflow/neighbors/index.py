@@ -11,7 +11,7 @@ from balanceflow.neighbors import duplicates, kernel
 from balanceflow.neighbors.points import Points
 from balanceflow.neighbors.projection import Projection
 from balanceflow.neighbors.tree import Tree
-from balanceflow.neighbors.workers import each, spans
+from balanceflow.neighbors.workers import each
 from balanceflow.threads import one_native_thread
 
 LEAF = 700
@@ -23,7 +23,6 @@ TREE_QUERIES = 700
 TREE_PAIRS = 2**24
 # Pairs times columns from which the compiled loop saves more time than it takes to build.
 COMPILED_CELLS = 2**33
-_PROBED_CELLS = 2**16
 
 
 class Index:
@@ -93,14 +92,12 @@ class Index:
         """Whether float32 tells apart rows that lie together, judged on a few runs of them."""
         if len(self) < FEW_ROWS:
             return True
-        frame, run, blurred, probes = self.frame, min(128, len(self)), 0, 0
-        starts = np.arange(0, len(self) - run + 1, max(512, len(self) // 12))
-        for some in spans(len(starts), _PROBED_CELLS // (run * frame.width)):
-            runs = self.points.take(self.rows[(starts[some, None] + np.arange(run)).ravel()])
-            left, norms = frame.queries(runs.take(slice(None, None, 8)), np.float64, 1)
-            right = frame.candidates(runs, np.float64, 1)[0].reshape(-1, run, frame.width)
-            tile = (left.reshape(len(right), -1, frame.width) @ right.mT).reshape(-1, run)
-            slack = frame.slack(norms, np.float32)[:, None]
+        blurred = probes = 0
+        for start in range(0, len(self), max(512, len(self) // 12)):
+            block = self.points.take(self.rows[start : start + 128])
+            left, norms = self.frame.queries(block.take(slice(None, None, 8)), np.float64, 1)
+            tile = left @ self.frame.candidates(block, np.float64, 1)[0].T
+            slack = self.frame.slack(norms, np.float32)[:, None]
             blurred += int(np.count_nonzero((tile > 0) & (tile < slack)))
             probes += len(tile)
         return blurred < 2 * probes

@@ -101,7 +101,8 @@ def _fixed_by(
     value, other = np.divmod(cells, len(codes))
     evidence = (size[top] - 1).take(value) * surprise.take(starts.take(other) + code.take(cells))
     hopeful = agree.all(axis=0) & may_be_total
-    hopeful[other[evidence > bar_for_one]], hopeful[column] = True, False
+    hopeful[other[evidence > bar_for_one]] = True
+    hopeful[column] = False
     others = np.flatnonzero(hopeful)
     if not len(others):
         return others, others, others

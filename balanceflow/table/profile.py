@@ -189,10 +189,8 @@ def profile_of(
 ) -> Profile:
     """Of the features, or of `names`. Given their `past`, it lists discrete columns' values."""
     names, types = roles.features if names is None else names, roles.types
-    stated = np.fromiter(map(types.__getitem__, names), object, len(names))
-    is_number = stated != "category"
-    categories = list(compress(names, (~is_number).tolist()))
-    names = list(compress(names, is_number.tolist()))
+    categories = [name for name in names if types[name] == "category"]
+    names = [name for name in names if types[name] != "category"] if categories else list(names)
     groups: dict[Discrete, list[str]] = past.by_evidence(names) if past else {"never": names}
     measured = [
         part
@@ -203,7 +201,8 @@ def profile_of(
 
     dtypes = cells.dtypes_of(names)
     kinds = np.frombuffer("".join([dtype.kind for dtype in dtypes]).encode(), "S1")
-    is_whole = (stated[is_number] == "integer") | (kinds == b"i") | (kinds == b"u")
+    is_whole = np.array([types[name] == "integer" for name in names], bool)
+    is_whole |= (kinds == b"i") | (kinds == b"u")
     is_long = np.maximum(-found.figures["low"], found.figures["high"]) >= _EXACT_IN_A_FLOAT
     long = [names[x] for x in np.flatnonzero(is_whole & is_long & (kinds != b"f"))]
     shifted = cells.summarise({name: partial(_measure_long, past=past) for name in long})

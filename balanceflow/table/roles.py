@@ -109,8 +109,6 @@ def after_edit(
 
 
 def _usable(roles: Roles) -> Roles:
-    if UNUSABLE.keys().isdisjoint(roles.types.values()):
-        return roles
     return roles.carrying({x: UNUSABLE[y] for x, y in roles.types.items() if y in UNUSABLE})
 
 
