@@ -131,3 +131,14 @@ def test_sparse_columns_and_a_ban_on_repeated_labels_change_no_row(dtype, step):
     recipe = {"version": 1, "target": "y", "steps": [step, "smote"]}
     made, expected = (bf.run(recipe, data=x).train.to_numpy(float) for x in (given, plain))
     assert np.array_equal(made, expected) and not given.flags.allows_duplicate_labels
+
+
+@pytest.mark.parametrize("dtype", ["int64", "uint8", "float32", "float64", "bool"])
+def test_what_was_fitted_on_sparse_columns_applies_to_new_rows(dtype):
+    counts = (np.arange(60) % 5).astype(dtype)
+    plain = pd.DataFrame({"n": counts, "x": np.sin(np.arange(60)), "y": np.arange(60) % 4 == 0})
+    given = plain.assign(n=pd.arrays.SparseArray(counts))
+    recipe = {"version": 1, "target": "y", "steps": ["impute", "smote"]}
+    result, expected = (bf.run(recipe, data=x) for x in (given, plain))
+    for new in given, plain, plain.assign(n=plain["n"].mask(plain.index == 7)):
+        assert np.array_equal(*(x.apply(new).to_numpy(float) for x in (result, expected)))

@@ -64,9 +64,10 @@ def _dtype(described: Described) -> Any:
     if offset := re.search(r"pytz\.FixedOffset\((-?\d+)\)", name):
         name = name.replace(offset[0], str(timezone(timedelta(minutes=int(offset[1])))))
     try:
-        return pd.api.types.pandas_dtype(name)
+        dtype = pd.api.types.pandas_dtype(name)
     except (TypeError, NotImplementedError):  # lists and records, which no step edits
         return np.dtype(object)
+    return dtype.subtype if isinstance(dtype, pd.SparseDtype) else dtype  # new rows are made dense
 
 
 def _as(column: pd.Series, dtype: Any) -> pd.Series:

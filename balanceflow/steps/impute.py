@@ -125,6 +125,7 @@ def _fit(
     if is_averaged and (found := _centres(numbers[None], type, declared, strategy)[0]):
         return found[0], missing
     known = column[usable]
+    known = known.sparse.to_dense() if hasattr(known, "sparse") else known  # for Python's scalars
     codes = toolkit.level_codes(known)
     commonest = known.iloc[[np.argmax(codes == np.bincount(codes).argmax())]].tolist()[0]
     if isinstance(commonest, bool | int | float | str):
