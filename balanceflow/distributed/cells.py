@@ -176,7 +176,7 @@ class ClusterCells(Cells):
         jobs = picked(self._cluster, self._stored, wanted)
         return ClusterCells(self._cluster, self._store("Selecting", jobs, len(wanted)))
 
-    def grown(self, derivations: Iterable[Derivation]) -> Cells:
+    def grown(self, derivations: Iterable[Derivation], rows: int) -> Cells:
         pieces = list(derivations)
         source, wanted = self._stored, [piece.parents for piece in pieces]
         if len(pieces) > 1:

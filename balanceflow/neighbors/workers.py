@@ -72,6 +72,20 @@ def each(work: Callable[[T], R], pieces: Sequence[T], least: int = 2) -> list[R]
     return [results[place] for place in range(len(pieces))]
 
 
+@contextmanager
+def meanwhile(work: Callable[[], object], is_long: bool) -> Iterator[None]:
+    """Do `work` by the end of the block: on a helper, if it `is_long` and one is free."""
+    with helpers() as pool:
+        other = pool.submit(work) if is_long and jobs() > 1 else Future()
+        try:
+            yield
+        finally:
+            if not other.cancel():
+                other.result()
+    if other.cancelled():
+        work()
+
+
 def checkpoint() -> None:
     if (stop := getattr(_thread, "stop", None)) and stop.is_set():
         raise CancelledError

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import copy
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from functools import partial
-from itertools import chain, dropwhile
+from itertools import dropwhile
 
 import numpy as np
 
@@ -25,6 +25,7 @@ from balanceflow.table.ledger import Ledger
 from balanceflow.table.matrix import cells_of
 from balanceflow.table.rules import Rules
 from balanceflow.table.space import RealRows, Space
+from balanceflow.table.storage import Derivation
 from balanceflow.threads import helpers
 
 Choice = tuple[np.ndarray, list[Batch]]
@@ -180,17 +181,20 @@ def _with_new_rows(state: State, batches: list[Batch], context: Context) -> Stat
     verbatim = context.planned.step.verbatim
     within = None if verbatim else context.planned.parameters["within"]
     fixed = table_of(state, context).find_all(within) if within else []
-    pieces, shaped = [], []
+    shaped = [] if verbatim else [batch for batch in batches if not is_plain_copy(batch)]
     for batch in batches:
-        as_it_is = is_plain_copy(batch) or (verbatim and isinstance(batch, Given))
-        profile = None if as_it_is else state.real_rows.profile
-        rules = state.real_rows.rules if profile and not verbatim else Rules()
-        shaped += [batch] if profile and not verbatim else []
-        spared = sparing(batch, fixed, profile) if fixed and profile else batch
-        pieces.append(derivations(spared, train.cells, profile, rules))
         ledger = ledger.with_made(context.planned.name, batch, train.rows)
+
+    def pieces(real: RealRows) -> Iterator[Derivation]:
+        for batch in batches:
+            as_it_is = is_plain_copy(batch) or (verbatim and isinstance(batch, Given))
+            profile = None if as_it_is else real.profile
+            rules = real.rules if profile and not verbatim else Rules()
+            spared = sparing(batch, fixed, profile) if fixed and profile else batch
+            yield from derivations(spared, train.cells, profile, rules)
+
     try:
-        cells = train.cells.grown(chain.from_iterable(pieces))
+        cells = train.cells.grown(pieces(state.real_rows), ledger.total - state.ledger.total)
     except MisfitValues as error:
         raise context.breach(str(error)) from error
     if state.rare:

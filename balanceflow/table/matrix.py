@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import mmap
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ import pandas as pd
 
 from balanceflow import memory
 from balanceflow.neighbors import LocalSearch, Points, Search
-from balanceflow.neighbors.workers import each, spans
+from balanceflow.neighbors.workers import each, meanwhile
 from balanceflow.table.columns import float_matrix, positions_of
 from balanceflow.table.storage import Cells, Derivation, Edit, in_blocks
 from balanceflow.threads import jobs
@@ -99,28 +99,29 @@ class MatrixCells(Cells):
         beside = {name: cells[positions] for name, cells in self.beside.items()}
         return MatrixCells(matrix, self.index, beside)
 
-    def grown(self, derivations: Iterable[Derivation]) -> Cells:
-        pieces, parts, end = list(derivations), [self], len(self)
-        if not self.is_sparse:
-            shape = (end + sum(piece.rows for piece in pieces), len(self.index))
-            matrix = np.empty(shape, self.matrix.dtype)
-            # In a virtual machine, a helper can stall for milliseconds on a page's first touch.
-            matrix.ravel()[:: mmap.PAGESIZE // matrix.itemsize] = 0
-            stretches = spans(end, _THREADED_CELLS // max(1, len(self.index)))
-            each(lambda rows: np.copyto(matrix[rows], self.matrix[rows]), stretches)
-        for piece in self._tracked(pieces):
-            out = None if self.is_sparse else matrix[end : end + piece.rows]
-            made = piece.make(self.take(piece.parents), out)
-            parts.append(made if isinstance(made, MatrixCells) else self._like(made))
-            if out is not None and parts[-1].matrix is not out:
-                out[:], parts[-1].matrix = parts[-1].matrix, out
-            end += piece.rows
+    def grown(self, derivations: Iterable[Derivation], rows: int) -> Cells:
+        parts, end = [self], len(self)
         if self.is_sparse:
             from scipy.sparse import vstack
 
+            parts += [self._derived(piece) for piece in self._tracked(derivations, rows)]
             matrix = vstack([part.matrix for part in parts], format="csr")
+        else:
+            matrix = np.empty((end + rows, len(self.index)), self.matrix.dtype)
+            copy = partial(np.copyto, _touched(matrix[:end]), self.matrix)
+            with meanwhile(copy, self.matrix.size > _THREADED_CELLS):
+                for piece in self._tracked(derivations, rows):
+                    parts.append(self._derived(piece, _touched(matrix[end : end + piece.rows])))
+                    end += piece.rows
         beside = {name: _joined([part.beside[name] for part in parts]) for name in self.beside}
         return MatrixCells(matrix, self.index, beside)
+
+    def _derived(self, piece: Derivation, out: np.ndarray | None = None) -> MatrixCells:
+        made = piece.make(self.take(piece.parents), out)
+        made = made if isinstance(made, MatrixCells) else self._like(made)
+        if out is not None and made.matrix is not out:
+            out[:], made.matrix = made.matrix, out
+        return made
 
     def frame(self) -> pd.DataFrame:
         frame = pd.DataFrame(dense(self.matrix), columns=list(self.index), copy=not self.is_sparse)
@@ -172,6 +173,12 @@ def dense(matrix: Any) -> np.ndarray:
         "blends or picks rows, which leaves X sparse.",
     )
     return np.asarray(matrix.toarray())
+
+
+def _touched(fresh: np.ndarray) -> np.ndarray:
+    """In a virtual machine, a helper that is first to touch the pages can stall for 40 ms."""
+    fresh.ravel()[:: mmap.PAGESIZE // fresh.itemsize] = 0
+    return fresh
 
 
 def _joined(arrays: list[Any]) -> Any:

@@ -110,7 +110,8 @@ class RareTarget:
         real = cells.take(np.flatnonzero(is_real)) if is_real.any() else cells
         profile = profile_of(real, roles, names=[roles.target], past=past)
         pieces = (derivations(_of_target(x), cells, profile, Rules()) for x in batches)
-        grown = cells.grown(chain.from_iterable(pieces)).column(roles.target)
+        made = sum(len(batch.base) for batch in batches)
+        grown = cells.grown(chain.from_iterable(pieces), made).column(roles.target)
         values, codes, rows = floats(grown), self.classes(column).codes, np.arange(len(grown))
         own = np.concatenate([codes, *(codes[batch.base] for batch in batches)])
         for code in np.unique(own[len(codes) :]):

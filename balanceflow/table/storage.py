@@ -104,8 +104,8 @@ class Cells(ABC):
     def take(self, positions: np.ndarray) -> Cells: ...
 
     @abstractmethod
-    def grown(self, derivations: Iterable[Derivation]) -> Cells:
-        """These rows, and then the new rows of each derivation, of which there is at least one."""
+    def grown(self, derivations: Iterable[Derivation], rows: int) -> Cells:
+        """These rows, and then those of each derivation, which come to `rows`: at least one."""
 
     @abstractmethod
     def frame(self) -> pd.DataFrame:
@@ -150,9 +150,8 @@ class Cells(ABC):
         return len(self.columns)
 
     @staticmethod
-    def _tracked(pieces: Iterable[Derivation]) -> Iterator[Derivation]:
-        pieces = list(pieces)
-        with progress.task("Building rows", sum(piece.rows for piece in pieces)) as advance:
+    def _tracked(pieces: Iterable[Derivation], rows: int) -> Iterator[Derivation]:
+        with progress.task("Building rows", rows) as advance:
             for piece in pieces:
                 yield piece
                 advance(piece.rows)
@@ -254,8 +253,8 @@ class LocalCells(Cells):
     def take(self, positions: np.ndarray) -> Cells:
         return LocalCells(self._frame.take(positions))
 
-    def grown(self, derivations: Iterable[Derivation]) -> Cells:
-        new = (x.make(self.take(x.parents).frame()) for x in self._tracked(derivations))
+    def grown(self, derivations: Iterable[Derivation], rows: int) -> Cells:
+        new = (x.make(self.take(x.parents).frame()) for x in self._tracked(derivations, rows))
         return LocalCells(self._frame, *new)
 
     def frame(self) -> pd.DataFrame:
