@@ -8,13 +8,14 @@ The exact pass then collects every candidate whose lower bound is within it, and
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
 from balanceflow.neighbors import kernel
 from balanceflow.neighbors.index import Index
 from balanceflow.neighbors.points import Points, differing_codes, squared, squared_table
-from balanceflow.neighbors.top_k import Hits, ceiling, ceilings, least, nothing, ranked
+from balanceflow.neighbors.top_k import Hits, ceilings, contenders, least, nothing, ranked
 from balanceflow.neighbors.tree import Subtree
 from balanceflow.neighbors.workers import checkpoint, spans
 
@@ -63,12 +64,13 @@ class Bounds:
         margin = 64 * self._frame.error(np.float64) * np.sqrt(self._norms[queries])
         return (np.sqrt(np.maximum(radius, 0)) * (1 + 1e-9) + margin + 1e-150) ** 2
 
-    def tile(self, queries: np.ndarray, start: int, stop: int) -> np.ndarray:
-        tile = self._left.take(queries, 0) @ self._right[:, start:stop]
+    def tile(self, queries: np.ndarray, start: int, stop: int, turned: bool = False) -> np.ndarray:
+        """A row for each query or, if `turned`, for each candidate."""
+        left, right = self._left.take(queries, 0), self._right[:, start:stop]
+        tile = right.T @ left.T if turned else left @ right
         if len(self._their_codes):
-            theirs = self._their_codes[:, start:stop].T
-            differing = differing_codes(self._our_codes.take(queries, 0), theirs)
-            tile += differing * self.dtype(self._mismatch)
+            sides = self._our_codes.take(queries, 0), self._their_codes[:, start:stop].T
+            tile += differing_codes(*sides[:: -1 if turned else 1]) * self.dtype(self._mismatch)
         return tile
 
     def hits(
@@ -183,44 +185,31 @@ class Sweep:
             if hits := bounds.hits(some, start, stop, self._radius, most):
                 self._hold(hits[0], self._index.rows.take(hits[1]), hits[2])
                 continue
-            for part in spans(len(some), TILE // (stop - start)):
+            # These tiles are read only once, so they need not stay in cache.
+            for part in spans(len(some), 2 * TILE // max(512, stop - start)):
                 checkpoint()
-                (self._collect if bounds.usable else self._measure)(some[part], start, stop)
+                if not (bounds.usable and self._collect(some[part], start, stop)):
+                    self._measure(some[part], start, stop)
 
-    def _collect(self, queries: np.ndarray, start: int, stop: int) -> None:
-        """Hold a tile's hits, first shrinking the radii if there are many."""
-        k, width = self._k, stop - start
-        tile = self._bounds.tile(queries, start, stop)
-        radius = self._radius.take(queries)
-        if radius.min() < np.inf:
-            lowest = tile.reshape(-1).take(tile.argmin(axis=1) + np.arange(0, tile.size, width))
-            if not len(close := (lowest <= radius).nonzero()[0]):
-                return
-            if len(close) < len(queries):
-                tile, queries = tile.take(close, 0), queries.take(close)
-            hits = self._inside(tile, queries)
-        if radius.min() == np.inf or np.count_nonzero(hits) > len(queries) * (2 * k + 2):
-            self._tighten(queries, ceiling(tile, k))
-            hits = self._inside(tile, queries)
-        cells = hits.reshape(-1).nonzero()[0]
-        if len(cells) > len(queries) * (2 * k + 2 + width // 32):
-            self._measure(queries, start, stop)
-            return
-        owners = cells // width
-        found = self._index.rows.take(cells - owners * width + start)
-        self._hold(queries.take(owners), found, tile.reshape(-1).take(cells))
-
-    def _inside(self, tile: np.ndarray, queries: np.ndarray) -> np.ndarray:
-        # Rounding a radius to the tile's precision cannot carry it past a value in the tile.
-        return tile <= self._radius.take(queries).astype(tile.dtype)[:, None]
+    def _collect(self, queries: np.ndarray, start: int, stop: int) -> bool:
+        """Hold a tile's hits, and shrink the radii. False if the bounds rule out too little."""
+        tile = self._bounds.tile(queries, start, stop, turned=True)
+        upper = partial(self._bounds.upper, queries)
+        hits, self._radius[queries] = contenders(tile, self._k, self._radius.take(queries), upper)
+        if hits:
+            self._hold(queries.take(hits[0]), self._index.rows.take(hits[1] + start), hits[2])
+        return hits is not None
 
     def _measure(self, queries: np.ndarray, start: int, stop: int) -> None:
-        """Rank a tile by the definition, where ties or rounding let bounds rule nothing out."""
+        """Rank by the definition, where ties or rounding let bounds rule nothing out."""
         rows = np.sort(self._index.rows[start:stop])
-        table = squared_table(self._points.take(self._rows[queries]), self._index.points.take(rows))
-        columns, keys = least(table if self._index.sign > 0 else -table, self._k)
-        owners, places = np.nonzero(keys <= self._radius[queries, None])
-        self._hold(queries[owners], rows[columns[owners, places]], keys[owners, places])
+        candidates = self._index.points.take(rows)
+        for piece in spans(len(queries), TILE // len(rows)):
+            some = queries[piece]
+            table = squared_table(self._points.take(self._rows[some]), candidates)
+            columns, keys = least(table if self._index.sign > 0 else -table, self._k)
+            owners, places = np.nonzero(keys <= self._radius[some, None])
+            self._hold(some[owners], rows[columns[owners, places]], keys[owners, places])
 
     def _hold(self, owners: np.ndarray, found: np.ndarray, lower: np.ndarray) -> None:
         self._pending.append((owners, found, lower))

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
+
 import numpy as np
 
 Found = tuple[np.ndarray, np.ndarray]
@@ -37,6 +39,40 @@ def ceiling(table: np.ndarray, k: int) -> np.ndarray:
         groups = min(most, width // 2)
         table = table[:, : width - width % groups].reshape(len(table), -1, groups).min(axis=1)
     return np.sort(table)[:, k - 1] if k <= width else np.full(len(table), np.inf)
+
+
+def contenders(
+    tile: np.ndarray, k: int, radius: np.ndarray, upper: Callable[[np.ndarray], np.ndarray]
+) -> tuple[Hits | None, np.ndarray]:
+    """The cells that may be among a column's k least within its `radius`; and the radii, shrunk.
+
+    The tile holds lower bounds, a query to a column, and `upper` makes one for each an upper bound.
+    It is read once, for the least of each group of rows, and then only in the groups that matter.
+    Where ties or rounding leave so many that measuring them all is quicker, it gives None for them.
+    """
+    (height, width), flat, few = tile.shape, tile.reshape(-1), 2 * k + 2
+    size = width * min(height, max(128, 8 * k))  # NumPy sorts 128 values by a network
+    whole = len(flat) // size * size
+    lowest, rest = flat[:whole].reshape(-1, size).min(axis=0), flat[whole:]
+    np.minimum(lowest[: len(rest)], rest, out=lowest[: len(rest)])
+    lowest = lowest.reshape(-1, width)
+    # Rounding a radius to the tile's precision cannot carry it past a value in the tile.
+    is_near = lowest <= radius.astype(tile.dtype)
+    if k <= height and is_near.sum(axis=0, dtype=np.int32).max() > few:
+        # The least values of k groups are k values of the column.
+        radius = np.fmin(radius, upper(np.sort(lowest.T)[:, k - 1]))
+        is_near = lowest <= radius.astype(tile.dtype)
+    groups = np.flatnonzero(is_near)
+    if len(groups) > max(width * few, 2 * size // 3):
+        return None, radius
+    cells = groups + np.arange(0, len(flat), size)[:, None]
+    is_hit = flat.take(cells, mode="clip") <= radius.astype(tile.dtype).take(groups % width)
+    is_hit[-1] &= cells[-1] < len(flat)
+    cells = cells.take(np.flatnonzero(is_hit))
+    if len(cells) > width * (few + height // 32):
+        return None, radius
+    others, owners = np.divmod(cells, width)
+    return (owners, others, flat.take(cells)), radius
 
 
 def ranked(owners: np.ndarray, keys: np.ndarray, ties: np.ndarray) -> Found:
