@@ -11,6 +11,7 @@ import pandas as pd
 import pyarrow as pa
 from narwhals.stable.v2.dependencies import is_into_dataframe, is_into_series
 from pandas.api.types import infer_dtype
+from scipy.sparse import issparse
 
 from balanceflow.api.step import Step
 from balanceflow.errors import DataError, RecipeError
@@ -30,7 +31,7 @@ _NUMBERS_A_WORD = 10
 
 def with_foreign_frames(value: Any) -> tuple[Any, Callable[[Any], Any]]:
     """A foreign frame or series as pandas, and the way back. Anything else stays as it is."""
-    is_usual = isinstance(value, np.ndarray | pd.Series | pd.DataFrame)
+    is_usual = isinstance(value, np.ndarray | pd.Series | pd.DataFrame) or issparse(value)
     if is_usual or not (is_into_series(value) or is_into_dataframe(value)):
         return value, lambda same: same
     if is_into_series(value):

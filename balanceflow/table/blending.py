@@ -79,7 +79,7 @@ def new_sparse_numbers(
         _make_possible(new.data, base, new.indices, moves)
         return finish(new, base, batch.base[rows])
 
-    pieces = 1 + int(growth * matrix.nnz) // (2 * _CACHED_CELLS)
+    pieces = 1 + int(growth * matrix.nnz) // (4 * _CACHED_CELLS)
     pieces -= pieces % min(pieces, jobs())  # as many for each thread
     return each(make, spans(len(batch.t), -(-len(batch.t) // pieces)))
 

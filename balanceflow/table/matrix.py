@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import mmap
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import Any, TypeAlias, TypeVar
 
@@ -54,9 +54,9 @@ class MatrixCells(Cells):
     def columns(self) -> list[str]:
         return [*self.index, *self.beside]
 
-    def dtypes_of(self, names: Sequence[str]) -> list[Any]:
-        dtype, beside = self.matrix.dtype, self.beside
-        return [beside[name].dtype if name in beside else dtype for name in names]
+    def dtype_runs(self) -> list[tuple[Any, Collection[str]]]:
+        beside = ((cells.dtype, [name]) for name, cells in self.beside.items())
+        return [(self.matrix.dtype, self.index), *beside]
 
     def summarise(self, summaries: Mapping[str, Callable[[pd.Series], T]]) -> dict[str, T]:
         return {name: summary(self[name]) for name, summary in summaries.items()}
@@ -153,13 +153,13 @@ def numbers_of(rows: Rows, names: Sequence[str]) -> Any:
     """These columns in float64, NaN where missing; sparse if `rows` are. It may not be edited."""
     if isinstance(rows, pd.DataFrame):
         return float_matrix(rows, names)
+    if len(names) == len(rows.index) and names == list(rows.index):
+        return rows.matrix.astype(np.float64, copy=False)
     if not rows.beside.keys().isdisjoint(names):
         inside = [name for name in names if name in rows.index]
         frame = pd.DataFrame(dense(numbers_of(rows, inside)), columns=inside)
         return float_matrix(frame.assign(**{name: rows[name] for name in rows.beside}), names)
-    is_all = len(names) == len(rows.index) and names == list(rows.index)
-    matrix = rows.matrix if is_all else rows.matrix[:, positions_of(names, rows.index)]
-    return matrix.astype(np.float64, copy=False)
+    return rows.matrix[:, positions_of(names, rows.index)].astype(np.float64, copy=False)
 
 
 def dense(matrix: Any) -> np.ndarray:

@@ -122,7 +122,7 @@ class Profile:
 
     def for_samplers(self) -> Profile:
         """Without what only the builder needs, since it may travel with every task."""
-        return replace(self, real_values=np.empty(0))
+        return replace(self, real_values=np.empty(0)) if len(self.real_values) else self
 
     def is_all_flags(self, rows: object) -> bool:
         """Whether `rows` are sparse, and have so many two-valued numbers that they must stay so."""
@@ -188,9 +188,10 @@ def profile_of(
     past: Past | None = None,
 ) -> Profile:
     """Of the features, or of `names`. Given their `past`, it lists discrete columns' values."""
-    names, types = roles.features if names is None else names, roles.types
-    categories = [name for name in names if types[name] == "category"]
-    names = [name for name in names if types[name] != "category"] if categories else list(names)
+    names = list(roles.features if names is None else names)
+    if categories := roles.of_type("category"):
+        categories = [name for name in names if roles.types[name] == "category"]
+        names = [name for name in names if roles.types[name] != "category"]
     groups: dict[Discrete, list[str]] = past.by_evidence(names) if past else {"never": names}
     measured = [
         part
@@ -199,12 +200,10 @@ def profile_of(
     ]
     found = _in_order(joined(measured), [*chain(*groups.values())], names)
 
-    dtypes = cells.dtypes_of(names)
-    kinds = np.frombuffer("".join([dtype.kind for dtype in dtypes]).encode(), "S1")
-    is_whole = np.array([types[name] == "integer" for name in names], bool)
-    is_whole |= (kinds == b"i") | (kinds == b"u")
+    is_whole = _are_among(names, [*roles.of_type("integer"), *_stored_as("iu", cells)])
     is_long = np.maximum(-found.figures["low"], found.figures["high"]) >= _EXACT_IN_A_FLOAT
-    long = [names[x] for x in np.flatnonzero(is_whole & is_long & (kinds != b"f"))]
+    long = [names[x] for x in np.flatnonzero(is_whole & is_long)]
+    long = [x for x, dtype in zip(long, cells.dtypes_of(long), strict=True) if dtype.kind != "f"]
     shifted = cells.summarise({name: partial(_measure_long, past=past) for name in long})
     if long:
         found = joined([found, *(measured for _, measured in shifted.values())])
@@ -215,7 +214,7 @@ def profile_of(
         figures["whole"][place] = names[place] not in roles.declared
     figures["whole"] |= is_whole
 
-    vague = [names[x] for x in np.flatnonzero(kinds == b"O")]
+    vague = [names[x] for x in np.flatnonzero(_are_among(names, _stored_as("O", cells)))]
     places = cells.summarise(dict.fromkeys(vague, _places))
     offsets = {name: offset for name, (offset, _) in shifted.items()}
     numbers = Numbers(names, figures, offsets, {x: n for x, n in places.items() if n is not None})
@@ -225,6 +224,15 @@ def profile_of(
         {name: each for name, each in levels.items() if each},
         found.values,
     )
+
+
+def _stored_as(kinds: str, cells: Cells) -> list[str]:
+    return [name for dtype, names in cells.dtype_runs() if dtype.kind in kinds for name in names]
+
+
+def _are_among(names: list[str], some: list[str]) -> np.ndarray:
+    marks = map({*some}.__contains__, names)
+    return np.fromiter(marks, bool, len(names)) if some else np.zeros(len(names), bool)
 
 
 def _in_order(found: Measured, measured: list[str], names: list[str]) -> Measured:

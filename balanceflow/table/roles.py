@@ -46,6 +46,15 @@ class Roles:
         """Do not edit the list."""
         return list(filterfalse(self.non_features.__contains__, self.types))
 
+    def of_type(self, *types: str) -> list[str]:
+        """The columns that have one of these types, in table order."""
+        is_any = not self._used_types.isdisjoint(types)
+        return [name for name, type in self.types.items() if type in types] if is_any else []
+
+    @cached_property
+    def _used_types(self) -> set[ColumnType]:
+        return set(self.types.values())
+
     @cached_property
     def carried(self) -> Mapping[str, str]:
         """The reason for each column that only travels with its row."""
@@ -80,7 +89,7 @@ def assign_roles(
     weights = [] if weight is None else [find_column(weight, names, "weight")]
     if target in weights:
         raise DataError(f"{target!r} is the target, so it cannot be the weight.", "Name another.")
-    types = _types(cells, names)
+    types = _types(cells, cells.dtype_runs())
     types.update(cast(Mapping[str, ColumnType], declared))
     roles = _usable(Roles(types, target, frozenset(declared), {}).given([target], "target"))
     return roles.given(listed, "carried", LISTED).given(weights, "weight")
@@ -94,7 +103,7 @@ def after_edit(
     dtypes = dict(zip(after.columns, after.dtypes_of(after.columns), strict=True))
     source = {renamed.get(name, name): name for name in roles.types}
     changed = [x for x in dtypes if x not in source or dtypes[x] != old_dtypes[source[x]]]
-    retyped = _types(after, changed)
+    retyped = _types(after, [(dtypes[name], [name]) for name in changed])
     old = {name: source[name] for name in dtypes if name in source}
     types = {x: retyped[x] if x in retyped else roles.types[old[x]] for x in dtypes}
     declared = {name for name, was in old.items() if was in roles.declared}
@@ -109,15 +118,16 @@ def after_edit(
 
 
 def _usable(roles: Roles) -> Roles:
-    return roles.carrying({x: UNUSABLE[y] for x, y in roles.types.items() if y in UNUSABLE})
+    return roles.carrying({name: UNUSABLE[roles.types[name]] for name in roles.of_type(*UNUSABLE)})
 
 
-def _types(cells: Cells, names: Sequence[str]) -> dict[str, ColumnType]:
+def _types(cells: Cells, runs: Sequence[tuple[Any, Collection[str]]]) -> dict[str, ColumnType]:
     """Looks at a column's cells only where its dtype does not settle the matter."""
-    dtypes = cells.dtypes_of(names)
-    by_dtype = {dtype: _type_by_dtype(dtype) for dtype in set(dtypes)}
-    types: dict[str, Any] = dict(zip(names, map(by_dtype.get, dtypes), strict=True))
-    vague = [x for x, type in types.items() if not type] if None in by_dtype.values() else []
+    by_dtype = {dtype: _type_by_dtype(dtype) for dtype in {dtype for dtype, _ in runs}}
+    types: dict[str, Any] = {}
+    for dtype, names in runs:
+        types |= dict.fromkeys(names, by_dtype[dtype])
+    vague = [name for dtype, names in runs if not by_dtype[dtype] for name in names]
     types.update(cells.summarise(dict.fromkeys(vague, type_of)))
     return types
 

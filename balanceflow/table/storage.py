@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
-from itertools import compress
+from itertools import compress, groupby
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
@@ -141,9 +141,15 @@ class Cells(ABC):
     def dtypes_of(self, names: Sequence[str]) -> list[Any]:
         return [self._dtypes[name] for name in names]
 
+    def dtype_runs(self) -> list[tuple[Any, Collection[str]]]:
+        """The columns in order, with neighbours that share a dtype together."""
+        pairs = zip(self.empty.dtypes.tolist(), self.columns, strict=True)
+        runs = (list(run) for _, run in groupby(pairs, lambda pair: id(pair[0])))
+        return [(run[0][0], [name for _, name in run]) for run in runs]
+
     @cached_property
     def _dtypes(self) -> dict[str, Any]:
-        return dict(zip(self.columns, self.empty.dtypes.tolist(), strict=True))
+        return {name: dtype for dtype, names in self.dtype_runs() for name in names}
 
     def row_cells(self) -> int:
         """About how many cells a row stores."""
