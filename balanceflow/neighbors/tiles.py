@@ -25,6 +25,7 @@ from balanceflow.threads import jobs, limited_to
 COMMON = 1 / 12
 TILE = 2**18
 MOST_TERMS = 4 * TILE
+FLOAT32_COLUMNS = 1100
 # Pairs times columns from which threads pay. Picking from a tile costs as much as some columns.
 THREADED_CELLS, PAIR_COLUMNS = 2**25, 20
 
@@ -70,8 +71,9 @@ def best(index: Index, queries: Points, k: int, bound: np.ndarray, measured: boo
         owners, others = np.divmod(cells, len(candidates))
         return owners + piece.start, others, tile.take(cells).astype(np.float64)
 
-    # Sparse rows are so dear to measure that float32's wider bounds would cost what they save.
-    dtypes = [np.float64] if queries.is_sparse else [np.float32, np.float64]
+    # Sparse and very wide rows are so dear to measure that float32's wider bounds do not pay.
+    is_dear = queries.is_sparse or frame.width > FLOAT32_COLUMNS
+    dtypes = [np.float64] if is_dear else [np.float32, np.float64]
     _, our_norms, _, their_norms = operands(dtypes[0])
     largest = np.maximum(our_norms.max(), their_norms.max())
     usable = [dtype for dtype in dtypes if frame.fits(largest, dtype)]

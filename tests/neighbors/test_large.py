@@ -171,3 +171,13 @@ def test_points_read_from_a_message_are_not_copied_whole_for_a_few_rows(table):
     tracemalloc.stop()
     assert peak < points.numbers.nbytes / 10
     np.testing.assert_array_equal(few.numbers, points.numbers[:10])
+
+
+@pytest.mark.parametrize("width", [20, 700])
+def test_neighbours_that_float32_cannot_tell_apart_come_in_order(width):
+    rng = np.random.default_rng(width)
+    numbers = rng.normal(size=(120, width)).repeat(3, axis=0)
+    numbers += 1e-7 * rng.normal(size=numbers.shape)
+    points, rows = Points(numbers, 1.0, np.empty((360, 0))), np.arange(360)
+    expected = oracle.neighbours(oracle.distances(points), rows, 4, rows, 1)
+    assert np.array_equal(LocalSearch(points).neighbors(rows, 4, rows), expected)
