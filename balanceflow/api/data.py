@@ -112,8 +112,9 @@ class Data:
 
         Where there are fewer than `k`, the result is narrower and the user is told.
         """
-        search = self._space.search if metric == "distance" else self._space.value_search
-        return search.neighbors(*self._question(rows, k, among))
+        space = self._space
+        find = space.search.neighbors if metric == "distance" else space.neighbors_by_value
+        return find(*self._question(rows, k, among))
 
     def distances(
         self, rows: np.ndarray, k: int, among: np.ndarray | None = None, *, farthest: bool = False

@@ -117,8 +117,7 @@ class MatrixCells(Cells):
         return MatrixCells(matrix, self.index, beside)
 
     def _derived(self, piece: Derivation, out: np.ndarray | None = None) -> MatrixCells:
-        made = piece.make(self.take(piece.parents), out)
-        made = made if isinstance(made, MatrixCells) else self._like(made)
+        made: MatrixCells = piece.make(self.take(piece.parents), out)
         if out is not None and made.matrix is not out:
             out[:], made.matrix = made.matrix, out
         return made
@@ -137,7 +136,8 @@ class MatrixCells(Cells):
     def row_bytes(self) -> float:
         return float(self.row_cells() * self.matrix.dtype.itemsize)
 
-    def _like(self, frame: pd.DataFrame) -> MatrixCells:
+    def like(self, frame: pd.DataFrame) -> MatrixCells:
+        """The rows of a frame with these columns, stored as these are."""
         matrix = frame.iloc[:, : len(self.index)].to_numpy(self.matrix.dtype)
         beside = {name: cells_of(frame[name]) for name in self.beside}
         return MatrixCells(

@@ -124,18 +124,25 @@ class Profile:
         """Without what only the builder needs, since it may travel with every task."""
         return replace(self, real_values=np.empty(0)) if len(self.real_values) else self
 
-    def is_all_flags(self, rows: object) -> bool:
-        """Whether `rows` are sparse, and have so many two-valued numbers that they must stay so."""
+    @property
+    def has_only_flags(self) -> bool:
+        """Whether all features are two-valued numbers, with none missing."""
+        has_others = self.categories or self.blended or self.numbers.figures["incomplete"].any()
+        return bool(self.numbers) and not has_others
+
+    def has_sparse_flags(self, rows: object) -> bool:
+        """Whether `rows` are sparse, and have so many flags, and only those, that they stay so."""
         is_sparse = isinstance(rows, MatrixCells) and rows.is_sparse
-        is_plain = not (self.categories or self.blended or self.numbers.figures["incomplete"].any())
-        return is_sparse and is_plain and len(self.numbers) > _MOST_DENSE_FLAGS
+        return is_sparse and self.has_only_flags and len(self.numbers) > _MOST_DENSE_FLAGS
 
     def flags(self, rows: Rows) -> Any:
-        """For those: 1 where a cell holds the higher value, or the lower if the higher is 0."""
-        matrix, figures = self.numbers.read(rows).copy(), self.numbers.figures
+        """For flags: true where a cell holds the higher value, or the lower if the higher is 0."""
+        matrix, figures = self.numbers.read(rows), self.numbers.figures
         marked = np.where(figures["high"] == 0, figures["low"], figures["high"])
-        matrix.data = (matrix.data == marked[matrix.indices]).astype(np.float64)
-        return matrix
+        if isinstance(matrix, np.ndarray):
+            return matrix == marked
+        is_marked = matrix.data == marked[matrix.indices]
+        return type(matrix)((is_marked, matrix.indices, matrix.indptr), matrix.shape, copy=True)
 
     def divisors(self, numbers: Numbers) -> np.ndarray:
         """A number over the step between its two values adds 0 or 1, as a category does."""
@@ -144,15 +151,19 @@ class Profile:
         figures, spread = numbers.figures, numbers.figures["spread"].copy()
         return np.subtract(figures["high"], figures["low"], spread, where=figures["two_valued"])
 
-    def level_codes(self, rows: Rows, flags: Numbers | None = None) -> dict[str, np.ndarray]:
-        """Of the categories, and of all two-valued numbers or those in `flags`."""
-        codes = {name: levels.codes(rows[name]) for name, levels in self.categories.items()}
-        flags = self.numbers.where(self.numbers.figures["two_valued"]) if flags is None else flags
-        if flags:
-            values, high = dense(flags.read(rows)), flags.figures["high"]
-            marks = np.where(np.isfinite(values), values == high, np.int32(MISSING))
-            codes.update(zip(flags, np.ascontiguousarray(marks.T), strict=True))
-        return codes
+    @cached_property
+    def two_valued(self) -> Numbers:
+        return self.numbers.where(self.numbers.figures["two_valued"])
+
+    def level_codes(self, rows: Rows, numbers: Numbers | None = None) -> np.ndarray:
+        """A column for each category, then for each of the `two_valued` or of these `numbers`."""
+        numbers = self.two_valued if numbers is None else numbers
+        lines = [levels.codes(rows[name]) for name, levels in self.categories.items()]
+        codes = np.array(lines, np.int32).reshape(len(lines), len(rows)).T
+        if not numbers:
+            return codes
+        values, high = dense(numbers.read(rows)), numbers.figures["high"]
+        return np.hstack([codes, np.where(np.isfinite(values), values == high, np.int8(MISSING))])
 
     def read(self, rows: Rows, names: Sequence[str]) -> np.ndarray:
         """A line for each of these columns: its numbers or its levels' codes, or else NaN."""
@@ -171,8 +182,7 @@ class Profile:
         """Each row's place under the one distance that all samplers share."""
         measured, coded = self._measured_and_coded
         scale, figures = self.divisors(measured), measured.figures
-        lines = list(self.level_codes(rows, coded).values())
-        codes = np.array(lines, np.int32).reshape(len(lines), len(rows)).T
+        codes = self.level_codes(rows, coded)
         unit = unit_for(figures["low"], figures["high"], scale)
         is_complete = are_profiled and not figures["incomplete"].any()
         points = Points(

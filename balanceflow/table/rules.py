@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from balanceflow.table.before_fitting import Past
 from balanceflow.table.fixings import Fixing, fixings_in
@@ -70,6 +71,36 @@ class Rules:
                     yield rule | size | {"examples": [list(pair) for pair in pairs]}
         for lesser, greater, *_ in self.orderings:
             yield {"kind": "at_most", "column": lesser, "at_most": greater}
+
+
+def obeying(
+    new: np.ndarray,
+    parents: Rows,
+    base: np.ndarray,
+    profile: Profile,
+    rules: Rules,
+    chosen: pd.DataFrame | None = None,
+) -> pd.DataFrame | None:
+    """Where a rule is broken, the base row's cells go into `new`, and a copy of `chosen`."""
+    if not rules.names:
+        return chosen
+    before = profile.read(parents, rules.names).take(base, axis=1)
+    after, index = before.copy(), profile.blended.index
+    for line, name in enumerate(rules.names):
+        if name in index:
+            after[line] = new[:, index[name]]
+    tied = [] if chosen is None else [name for name in rules.names if name in chosen]
+    is_tied = [name in tied for name in rules.names]
+    if tied:
+        after[is_tied] = profile.read(chosen, tied)
+    reverted = rules.reverted(after, before, tied=tied)
+    for name, back, cells in zip(rules.names, reverted, before, strict=True):
+        if name in index:
+            new[back, index[name]] = cells[back]
+    if chosen is None or not (back := reverted[is_tied].any(axis=0)).any():
+        return chosen
+    rows = np.where(back, len(base) + base, np.arange(len(base)))
+    return pd.concat([chosen, parents[chosen.columns]]).take(rows).reset_index(drop=True)
 
 
 def rule_key(rule: Mapping[str, Any]) -> tuple[Any, ...]:

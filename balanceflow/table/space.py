@@ -13,7 +13,7 @@ import pandas as pd
 
 from balanceflow.errors import DataError
 from balanceflow.names import listing
-from balanceflow.neighbors import Search
+from balanceflow.neighbors import Points, Search
 from balanceflow.table.before_fitting import Past
 from balanceflow.table.columns import floats
 from balanceflow.table.matrix import Rows, dense
@@ -107,9 +107,15 @@ class Space:
         points, are_profiled = self.profile.points, self._cells is self._real_rows.cells
         return self._cells.search(partial(points, are_profiled=are_profiled))
 
+    def neighbors_by_value(self, rows: np.ndarray, k: int, among: np.ndarray) -> np.ndarray:
+        """Only these rows become points, since each has a number for every feature and class."""
+        used = np.union1d(rows, among)
+        search = self._cells.take(used).search(self._value_points)
+        return used[search.neighbors(used.searchsorted(rows), k, used.searchsorted(among))]
+
     @cached_property
-    def value_search(self) -> Search:
-        return self._cells.search(value_difference(self._cells, self.profile, self._y))
+    def _value_points(self) -> Callable[[Rows], Points]:
+        return value_difference(self._cells, self.profile, self._y)
 
     def frame(self, rows: np.ndarray) -> pd.DataFrame:
         frame = self._cells.take(rows).frame()

@@ -6,52 +6,54 @@ which makes the metric a Euclidean distance.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from functools import partial
 
 import numpy as np
-import pandas as pd
 
 from balanceflow.neighbors import Points
-from balanceflow.table.matrix import Rows
+from balanceflow.neighbors.tiles import COMMON
+from balanceflow.table.matrix import Rows, dense
 from balanceflow.table.profile import Profile
 from balanceflow.table.storage import Cells
 
 _BELOW_FIRST_LEVEL = 2  # the codes of missing values and unseen levels are negative
 
 
-def value_difference(
-    cells: Cells, profile: Profile, y: np.ndarray
-) -> Callable[[pd.DataFrame], Points]:
+def value_difference(cells: Cells, profile: Profile, y: np.ndarray) -> Callable[[Rows], Points]:
     classes = int(y.max()) + 1
-    if profile.is_all_flags(cells):
-        [flags] = cells.stretches(profile.flags)
-        marked = flags.T @ (y[:, None] == np.arange(classes)).astype(np.float64)
-        counts = np.array([marked, np.bincount(y) - marked])
-        steps = np.subtract(*counts / np.maximum(counts.sum(axis=2, keepdims=True), 1))
-        return partial(_sparse_points, profile=profile, steps=steps)
-    stretches = cells.stretches(profile.level_codes)
-    shares = {}
-    for name in stretches[0]:
-        levels = np.concatenate([codes[name] for codes in stretches]) + _BELOW_FIRST_LEVEL
+    if profile.has_only_flags:
+        flags, *more = cells.stretches(profile.flags)
+        flags = np.vstack([flags, *more]) if more else flags
+        marked = np.array([flags[y == code].sum(axis=0) for code in range(classes)]).T
+        steps = _shares(marked) - _shares(np.bincount(y) - marked)
+        is_sparse = not isinstance(flags, np.ndarray) and flags.mean() < COMMON
+        return partial(_points_of_flags, profile=profile, steps=steps, is_sparse=is_sparse)
+    shares = []
+    for codes in np.vstack(cells.stretches(profile.level_codes)).T:
+        levels = codes.astype(np.intp) + _BELOW_FIRST_LEVEL
         counts = np.bincount(levels * classes + y, minlength=(levels.max() + 1) * classes)
-        counts = counts.reshape(-1, classes)
-        shares[name] = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1)
+        shares.append(_shares(counts.reshape(-1, classes)))
     return partial(_points, profile=profile, shares=shares)
 
 
-def _sparse_points(rows: Rows, profile: Profile, steps: np.ndarray) -> Points:
+def _shares(counts: np.ndarray) -> np.ndarray:
+    return np.asarray(counts / np.maximum(counts.sum(axis=1, keepdims=True), 1))
+
+
+def _points_of_flags(rows: Rows, profile: Profile, steps: np.ndarray, is_sparse: bool) -> Points:
     """Each column is moved so that its unmarked level lies at 0, which changes no distance."""
     from scipy.sparse import csr_array
 
     moves = csr_array(
         (steps.ravel(), np.arange(steps.size), np.arange(0, steps.size + 1, steps.shape[1]))
     )
-    return Points(profile.flags(rows) @ moves, 1.0, np.empty((len(rows), 0), np.int32), 1.0)
+    places = csr_array(profile.flags(rows)) @ moves
+    return Points(places if is_sparse else dense(places), 1.0, np.empty((len(rows), 0), np.int32))
 
 
-def _points(frame: pd.DataFrame, profile: Profile, shares: Mapping[str, np.ndarray]) -> Points:
-    codes = profile.level_codes(frame)
-    places = [shares[x].take(levels + _BELOW_FIRST_LEVEL, 0) for x, levels in codes.items()]
-    numbers = np.hstack([np.empty((len(frame), 0)), *places])
-    return Points(numbers, np.ones(numbers.shape[1]), np.empty((len(frame), 0), np.int32), 1.0)
+def _points(rows: Rows, profile: Profile, shares: list[np.ndarray]) -> Points:
+    lines = profile.level_codes(rows).T + _BELOW_FIRST_LEVEL
+    places = [of_levels.take(line, 0) for of_levels, line in zip(shares, lines, strict=True)]
+    numbers = np.hstack([np.empty((len(rows), 0)), *places])
+    return Points(numbers, 1.0, np.empty((len(rows), 0), np.int32))

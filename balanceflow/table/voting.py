@@ -2,20 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from balanceflow.names import fold_level
+from balanceflow.neighbors.workers import spans
 from balanceflow.table.columns import MISSING
 from balanceflow.table.profile import Profile
 
 _MEANS_SET = {"1", "1.0", "true", "t", "yes", "y"}
 _ROWS_TO_RULE_OUT = 200
-
-Codes = Mapping[str, np.ndarray]
+_CACHED_CELLS = 2**18
 
 
 def elected_rows(
@@ -26,69 +25,60 @@ def elected_rows(
     A tie goes to the base row's level, then to the first voter. Missing values do not vote,
     and one in the base row stays missing.
     """
-    codes = profile.level_codes(parents)
-    elected: dict[str, np.ndarray] = {}
-    by_voter = voters.T.copy()  # NumPy is slow on many short lines
-    for ballot in _ballots(codes, profile):
-        support = sum(_support(codes[name][by_voter], codes[name][base]) for name in ballot)
-        winner = voters[np.arange(len(base)), np.argmax(support, axis=0)]
-        is_missing = np.any([codes[name] == MISSING for name in ballot], axis=0)
-        elected.update(
-            dict.fromkeys(ballot, np.where(is_missing[base] | is_missing[winner], base, winner))
-        )
-    return elected
+    from scipy.sparse import csr_array
+
+    codes = np.ascontiguousarray(profile.level_codes(parents).T)
+    if not len(codes):
+        return {}
+    ballot = _ballots(codes, profile)
+    members = csr_array((np.ones(len(codes), np.int32), (ballot, np.arange(len(codes)))))
+    winners = np.empty((members.shape[0], len(base)), np.intp)
+    for rows in spans(len(base), _CACHED_CELLS // len(codes)):
+        votes, own = [codes.take(x, 1) for x in voters[rows].T], codes.take(base[rows], 1)
+        support = [members @ _support(vote, votes, own) for vote in votes]
+        winners[:, rows] = np.take_along_axis(voters[rows].T, np.argmax(support, axis=0), 0)
+    is_missing = members @ (codes == MISSING) > 0
+    stays = is_missing.take(base, 1) | np.take_along_axis(is_missing, winners, 1)
+    np.copyto(winners, base, where=stays)
+    names = [*profile.categories, *profile.two_valued]
+    return {name: winners[at] for name, at in zip(names, ballot, strict=True)}
 
 
 def elected_by_flags(flags: Any, base: np.ndarray, voters: np.ndarray) -> np.ndarray:
     """The one voter who supplies all of very many sparse flags, as `_ballots` would have it."""
 
     def differing(ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
-        return np.asarray(abs(flags[ours] - flags[theirs]).sum(axis=1))
+        return np.asarray((flags[ours] != flags[theirs]).sum(axis=1))
 
     dissent = [differing(x, base) + 2 * sum(differing(x, y) for y in voters.T) for x in voters.T]
     return voters[np.arange(len(base)), np.argmin(dissent, axis=0)]
 
 
-def _support(votes: np.ndarray, own: np.ndarray) -> np.ndarray:
-    agreeing = sum((votes == vote for vote in votes), np.int32(0))
-    return np.asarray((2 * agreeing + (votes == own)) * (votes != MISSING))
+def _support(vote: np.ndarray, votes: list[np.ndarray], own: np.ndarray) -> np.ndarray:
+    agreeing = sum((vote == other for other in votes), np.int32(0))
+    return np.asarray((2 * agreeing + (vote == own)) * (vote != MISSING))
 
 
-def _ballots(codes: Codes, profile: Profile) -> list[list[str]]:
-    """Columns that one voter supplies together, since separate votes could contradict each other.
+def _ballots(codes: np.ndarray, profile: Profile) -> np.ndarray:
+    """A number shared by columns that one voter supplies, since separate votes could contradict.
 
     Where some voter holds the commonest level of each, the outcome is that of separate votes.
     """
+    from scipy.sparse import csr_array
     from scipy.sparse.csgraph import connected_components
 
-    names = np.array(list(codes), dtype=object)
-    if not len(names):
-        return []
-    tied = np.zeros((len(names), len(names)), bool)
-    flags = dict(_flags(codes, profile))
-    if flags:
-        # Flags that are never set in the same row may be the levels of one one-hot category.
-        matrix = np.array(list(flags.values()), dtype=np.float32)
-        tied[np.ix_(list(flags), list(flags))] = matrix @ matrix.T == 0
-    columns = np.array(list(codes.values()), dtype=np.int32)
-    for index, column in enumerate(columns):
-        if index not in flags:
-            tied[index, _settled_by(column, columns)] = True
-    count, group = connected_components(tied, directed=False)
-    return [list(names[group == each]) for each in range(count)]
-
-
-def _flags(codes: Codes, profile: Profile) -> Iterator[tuple[int, np.ndarray]]:
-    """For each yes-or-no column that is set in some row: its index, and the rows where it is."""
-    for index, (name, column) in enumerate(codes.items()):
-        set_level = [1]
-        if levels := profile.categories.get(name):
-            if len(levels.values) != 2:
-                continue
-            is_set = [fold_level(str(value)) in _MEANS_SET for value in levels.values]
-            set_level = list(np.flatnonzero(is_set))
-        if (rows := np.isin(column, set_level)).any():
-            yield index, rows
+    is_set = codes == 1
+    for line, levels in enumerate(profile.categories.values()):
+        values = levels.values if len(levels.values) == 2 else ()
+        means_set = [fold_level(str(value)) in _MEANS_SET for value in values]
+        is_set[line] = np.isin(codes[line], np.flatnonzero(means_set))
+    is_flag = is_set.any(axis=1)
+    # Flags that are never set in the same row may be the levels of one one-hot category.
+    matrix = is_set.astype(np.float32)
+    tied = (matrix @ matrix.T == 0) & is_flag & is_flag[:, None]
+    for line in np.flatnonzero(~is_flag[: len(profile.categories)]).tolist():
+        tied[line, _settled_by(codes[line], codes)] = True
+    return np.asarray(connected_components(csr_array(tied), directed=False)[1])
 
 
 def _settled_by(column: np.ndarray, columns: np.ndarray) -> np.ndarray:

@@ -268,6 +268,33 @@ def test_a_large_matrix_is_measured_alike_in_any_layout_on_any_threads(shape, ze
     assert scales[0] == pytest.approx(cells.std(axis=0), rel=1e-12)
 
 
+@pytest.mark.parametrize("wrap", [np.asarray, pd.DataFrame, sparse.csr_array])
+@pytest.mark.parametrize("share", [0.04, 0.4])
+def test_flags_get_their_voters_by_value_difference(wrap, share):
+    rng, labels = np.random.default_rng(0), np.arange(400) % 8 == 0
+    cells = 1.0 * (rng.random((400, 80)) < share * rng.uniform(0.5, 1.5, 80))
+    # With two classes, the difference of two levels is twice that of one class's share.
+    shares = [pd.Series(labels).groupby(column).transform("mean") for column in cells.T]
+    points = np.column_stack(shares)
+    apart = ((points[:, None] - points) ** 2).sum(axis=2)
+    apart[:, ~labels] = apart[np.diag_indices(400)] = np.inf
+    sampler = bf.Resampler([{"smote": {"k": 1}}])
+    made = sparse.csr_array(sampler.fit_resample(wrap(cells), labels)[0]).toarray()
+    assert len(made) == 700
+    assert np.array_equal(made[400:], cells[apart.argmin(axis=1)[sampler.sample_indices_[400:]]])
+
+
+def test_some_hundred_sparse_flags_stay_sparse():
+    cells = sparse.random_array((40_000, 600), density=0.005, format="csr", rng=0).ceil()
+    labels = np.arange(40_000) % 100 == 0
+    resampled(cells[:2000], labels[:2000], ["smote"])  # for the imports
+    tracemalloc.start()
+    made = resampled(cells, labels, ["smote"])[0]
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert made.shape == (79_200, 600) and peak < 40_000 * 600 * 8 / 4
+
+
 def test_a_frame_gives_the_same_rows_however_pandas_holds_its_columns():
     whole = pd.DataFrame(words("mixed")).add_prefix("x").assign(n=np.arange(150) % 7)
     apart = pd.concat([whole[name].copy() for name in whole], axis=1)
