@@ -112,10 +112,6 @@ class Projection:
         lower = lower.astype(np.float64)
         return lower + (slack + 5 * self.error(dtype) * np.abs(lower))
 
-    def upper_of_pairs(self, lower: np.ndarray, norms: np.ndarray, dtype: type) -> np.ndarray:
-        """Tighter than `upper`, from the sum of each pair's two squared norms."""
-        return lower + (2 * self.error(dtype) * norms + 3 * self._underflow(dtype))
-
     def fits(self, norm: float, dtype: type) -> bool:
         """Whether rows up to this squared norm can go through the product in this precision."""
         return norm < float(np.finfo(dtype).max) / 64 and self.error(dtype) < 2e-3

@@ -8,7 +8,6 @@ candidate of the same length.
 
 from __future__ import annotations
 
-from functools import cache
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -25,7 +24,6 @@ from balanceflow.threads import jobs, limited_to
 COMMON = 1 / 12
 TILE = 2**18
 MOST_TERMS = 4 * TILE
-FLOAT32_COLUMNS = 1100
 # Pairs times columns from which threads pay. Picking from a tile costs as much as some columns.
 THREADED_CELLS, PAIR_COLUMNS = 2**25, 20
 
@@ -47,43 +45,29 @@ def best(index: Index, queries: Points, k: int, bound: np.ndarray, measured: boo
     candidates, sign = index.points.take(index.rows), index.sign
     ours, theirs, most_stored = _sides(queries, candidates)
     frame = Projection(theirs.dense, np.arange(len(candidates)), False, most_stored)
+    left, our_norms = frame.queries(ours.dense, np.float64, sign, ours.norms)
+    right, their_norms = frame.candidates(theirs.dense, np.float64, sign, theirs.norms)
     our_codes, their_codes = (frame.compared(x, np.arange(len(x))) for x in (queries, candidates))
     their_rest = theirs.rest.T.tocsr() * (-2 * sign) if queries.is_sparse else None
+    usable = frame.fits(np.maximum(our_norms.max(), their_norms.max()), np.float64)
+    slack = frame.slack(our_norms, np.float64)
     found, keys = nothing(len(queries), k)
 
-    @cache
-    def operands(dtype: type) -> tuple[np.ndarray, ...]:
-        left = frame.queries(ours.dense, dtype, sign, ours.norms)
-        return *left, *frame.candidates(theirs.dense, dtype, sign, theirs.norms)
-
-    def close_pairs(piece: slice, dtype: type) -> Hits:
+    def close_pairs(piece: slice) -> Hits:
         """Those that may be among the best, with lower bounds."""
-        left, norms, right, _ = operands(dtype)
         tile = left[piece] @ right.T
         if queries.is_sparse:
             tile += _product(ours.rest[piece], their_rest)
         if our_codes.shape[1]:
-            tile += differing_codes(our_codes[piece], their_codes) * dtype(sign * queries.mismatch)
-        radius = frame.upper(ceiling(tile, k), frame.slack(norms[piece], dtype), dtype)
-        # Rounding a radius to the tile's precision cannot carry it past a value in the tile.
-        radius = np.minimum(radius, bound[piece]).astype(dtype)
+            tile += differing_codes(our_codes[piece], their_codes) * (sign * queries.mismatch)
+        radius = np.minimum(frame.upper(ceiling(tile, k), slack[piece], np.float64), bound[piece])
         cells = np.flatnonzero(tile <= radius[:, None]) if usable else np.arange(tile.size)
         owners, others = np.divmod(cells, len(candidates))
-        return owners + piece.start, others, tile.take(cells).astype(np.float64)
-
-    # Sparse and very wide rows are so dear to measure that float32's wider bounds do not pay.
-    is_dear = queries.is_sparse or frame.width > FLOAT32_COLUMNS
-    dtypes = [np.float64] if is_dear else [np.float32, np.float64]
-    _, our_norms, _, their_norms = operands(dtypes[0])
-    largest = np.maximum(our_norms.max(), their_norms.max())
-    usable = [dtype for dtype in dtypes if frame.fits(largest, dtype)]
+        return owners + piece.start, others, tile.take(cells)
 
     def search(piece: slice) -> None:
-        count = piece.stop - piece.start
-        for dtype in usable or [np.float64]:
-            owners, others, values = close_pairs(piece, dtype)
-            if not (is_crowded := len(owners) > 3 * k * count):
-                break
+        (owners, others, values), count = close_pairs(piece), piece.stop - piece.start
+        is_crowded = len(owners) > 3 * k * count
         if is_crowded and 4 * len(owners) > count * len(candidates) and not queries.is_sparse:
             others, values = least(sign * squared_table(queries.take(piece), candidates), k)
             found[piece], keys[piece] = index.rows[others], values
@@ -91,8 +75,8 @@ def best(index: Index, queries: Points, k: int, bound: np.ndarray, measured: boo
             return
         unsure = np.arange(len(owners))
         if usable and not (measured or is_crowded):
-            norms = our_norms.take(owners) + their_norms.take(others)
-            unsure = _overlapping(owners, values, frame.upper_of_pairs(values, norms, dtype))
+            upper = frame.upper(values, slack.take(owners), np.float64)
+            unsure = _overlapping(owners, values, upper)
         values[unsure] = sign * squared(queries, owners[unsure], candidates, others[unsure])
         order, places = ranked(owners, values, others)
         order, places = order[places < k], places[places < k]

@@ -58,18 +58,16 @@ def orderings_in(
         lines = sample([names[x] for x in columns.tolist()], rows, within)
         return np.asarray(lines * slope[columns, None] + shift[columns, None])
 
-    probes = as_loaded(np.arange(len(names)), _PROBED_ROWS, _FIRST_ROWS).T.copy()
-    lower, upper = probes - margin, probes + margin
-    is_broken = (lower[_FEW_PROBES, :, None] > upper[_FEW_PROBES, None]).any(axis=0)
-    lesser, greater = pairs = np.array(np.divmod(np.flatnonzero(~is_broken), len(names)))
     # A flag's rules are those that fix a value, and two copied columns cannot part.
     is_copied = figures["two_valued"]
     is_flag = is_copied & np.isclose(high, 1)
-    is_out = (lesser == greater) | is_flag[pairs].any(axis=0) | is_copied[pairs].all(axis=0)
-    is_out |= high[lesser] <= low[greater]
-    is_out |= (lower.take(lesser, 1) > upper.take(greater, 1)).any(axis=0)
-    holds = np.zeros_like(is_broken)
-    holds[lesser, greater] = ~is_out
+    holds = (high[:, None] > low) & ~(is_flag[:, None] | is_flag | is_copied[:, None] & is_copied)
+    np.fill_diagonal(holds, False)
+    probes = as_loaded(np.arange(len(names)), _PROBED_ROWS, _FIRST_ROWS).T.copy()
+    lower, upper = probes - margin, probes + margin
+    holds &= ~(lower[_FEW_PROBES, :, None] > upper[_FEW_PROBES, None]).any(axis=0)
+    lesser, greater = np.divmod(np.flatnonzero(holds), len(names))
+    holds[lesser, greater] = ~(lower.take(lesser, 1) > upper.take(greater, 1)).any(axis=0)
     if not len(used := np.flatnonzero(holds.any(axis=0) | holds.any(axis=1))):
         return []
     used = np.union1d(used, np.arange(len(names))[:_WITNESSES])
