@@ -85,7 +85,8 @@ def tf_idf(rows: int, terms: int, length: int = 60) -> tuple:
 @cache
 def dense(rows: int, features: int = 20, form: str = "array") -> tuple:
     X, y = made_up(rows, features, *([0.1] if rows < 100_000 else []))
-    X = X.round(2) if form == "rounded" else X
+    X = X.round(2) if form == "rounded" else abs(3 * X).round() if form == "counts" else X
+    X = 1.0 * (X > 1.6) if form == "flags" else X
     if form == "read_csv":
         text = pd.DataFrame(X).assign(count=np.arange(rows) % 7).to_csv(index=False)
         return pd.read_csv(StringIO(text)), pd.Series(y)
@@ -121,6 +122,10 @@ def jobs(folder: Path) -> Iterator[Job]:
         for form in ("frame", "rounded"):
             yield sampled("smote", f"{rows} x 20 {form}", partial(dense, rows, form=form))
     yield sampled("smote", "3000 x 700", partial(dense, 3000, 700), grace=0)
+    for form in ("counts", "flags"):
+        yield sampled("smote", f"3000 x 700 {form}", partial(dense, 3000, 700, form))
+    for name in ("adasyn", "near_miss"):
+        yield sampled(name, "3000 x 700", partial(dense, 3000, 700))
     yield sampled("smote", "200 x 5000 from read_csv", partial(dense, 200, 5000, "read_csv"))
     for name, grace in ("smote", 5), ("enn", 0):
         yield sampled(name, "sparse 7000 x 5000", partial(tf_idf, 7000, 5000), grace=grace)
