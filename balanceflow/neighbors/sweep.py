@@ -185,7 +185,7 @@ class Sweep:
             if hits := bounds.hits(some, start, stop, self._radius, most):
                 self._hold(hits[0], self._index.rows.take(hits[1]), hits[2])
                 continue
-            # These tiles are read only once, so they need not stay in cache.
+            # These tiles are read only once, so they can be larger, up to 1,024 queries.
             for part in spans(len(some), 2 * TILE // max(512, stop - start)):
                 checkpoint()
                 if not (bounds.usable and self._collect(some[part], start, stop)):

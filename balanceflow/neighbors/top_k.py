@@ -48,7 +48,7 @@ def contenders(
 
     The tile holds lower bounds, a query to a column, and `upper` makes one for each an upper bound.
     It is read once, for the least of each group of rows, and then only in the groups that matter.
-    Where ties or rounding leave so many that measuring them all is quicker, it gives None for them.
+    The cells are None if ties or rounding leave so many that measuring the whole tile is quicker.
     """
     (height, width), flat, few = tile.shape, tile.reshape(-1), 2 * k + 2
     size = width * min(height, max(128, 8 * k))  # NumPy sorts 128 values by a network

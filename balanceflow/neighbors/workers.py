@@ -76,13 +76,15 @@ def each(work: Callable[[T], R], pieces: Sequence[T], least: int = 2) -> list[R]
 def meanwhile(work: Callable[[], object], is_long: bool) -> Iterator[None]:
     """Do `work` by the end of the block: on a helper, if it `is_long` and one is free."""
     with helpers() as pool:
-        other = pool.submit(work) if is_long and jobs() > 1 else Future()
+        other = pool.submit(work) if is_long and jobs() > 1 else None
         try:
             yield
         finally:
-            if not other.cancel():
-                other.result()
-    if other.cancelled():
+            if other and not other.cancel():
+                wait([other])
+    if other and not other.cancelled():
+        other.result()
+    else:
         work()
 
 

@@ -186,6 +186,7 @@ def _with_new_rows(state: State, batches: list[Batch], context: Context) -> Stat
         ledger = ledger.with_made(context.planned.name, batch, train.rows)
 
     def pieces(real: RealRows) -> Iterator[Derivation]:
+        """Lazy, so that storage can copy the old rows during the search for rules."""
         for batch in batches:
             as_it_is = is_plain_copy(batch) or (verbatim and isinstance(batch, Given))
             profile = None if as_it_is else real.profile

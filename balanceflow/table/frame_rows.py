@@ -9,11 +9,7 @@ import pandas as pd
 
 from balanceflow.table.blending import MisfitValues, new_numbers
 from balanceflow.table.columns import as_decimal, transposed
-from balanceflow.table.decisions import (
-    Batch,
-    Blend,
-    Given,
-)
+from balanceflow.table.decisions import Batch, Blend, Given
 from balanceflow.table.profile import Numbers, Profile
 from balanceflow.table.rules import Rules, obeying
 from balanceflow.table.voting import elected_rows

@@ -113,6 +113,7 @@ class MatrixCells(Cells):
                 for piece in self._tracked(derivations, rows):
                     parts.append(self._derived(piece, _touched(matrix[end : end + piece.rows])))
                     end += piece.rows
+            assert end == len(matrix)
         beside = {name: _joined([part.beside[name] for part in parts]) for name in self.beside}
         return MatrixCells(matrix, self.index, beside)
 

@@ -131,7 +131,7 @@ class Profile:
         return bool(self.numbers) and not has_others
 
     def has_sparse_flags(self, rows: object) -> bool:
-        """Whether `rows` are sparse, and have so many flags, and only those, that they stay so."""
+        """Whether `rows` are sparse and hold only flags, too many to vote on as dense columns."""
         is_sparse = isinstance(rows, MatrixCells) and rows.is_sparse
         return is_sparse and self.has_only_flags and len(self.numbers) > _MOST_DENSE_FLAGS
 

@@ -81,7 +81,7 @@ def obeying(
     rules: Rules,
     chosen: pd.DataFrame | None = None,
 ) -> pd.DataFrame | None:
-    """Where a rule is broken, the base row's cells go into `new`, and a copy of `chosen`."""
+    """Put the base row's cells where a rule is broken. It edits `new`, and returns `chosen`."""
     if not rules.names:
         return chosen
     before = profile.read(parents, rules.names).take(base, axis=1)

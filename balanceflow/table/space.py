@@ -13,7 +13,7 @@ import pandas as pd
 
 from balanceflow.errors import DataError
 from balanceflow.names import listing
-from balanceflow.neighbors import Points, Search
+from balanceflow.neighbors import Search
 from balanceflow.table.before_fitting import Past
 from balanceflow.table.columns import floats
 from balanceflow.table.matrix import Rows, dense
@@ -92,6 +92,7 @@ class Space:
         self._cells = cells
         self._y = y
         self._real_rows = real_rows
+        self._value_searches: dict[bool, tuple[np.ndarray, Search]] = {}
         self.roles, self.is_continuous = real_rows.roles, is_continuous
 
     @cached_property
@@ -108,14 +109,18 @@ class Space:
         return self._cells.search(partial(points, are_profiled=are_profiled))
 
     def neighbors_by_value(self, rows: np.ndarray, k: int, among: np.ndarray) -> np.ndarray:
-        """Only these rows become points, since each has a number for every feature and class."""
-        used = np.union1d(rows, among)
-        search = self._cells.take(used).search(self._value_points)
+        """Points are large under this metric, so the largest class gets them only if asked."""
+        is_small = bool(self._is_in_small_class[np.r_[rows, among]].all())
+        if is_small not in self._value_searches:
+            used = np.flatnonzero(self._is_in_small_class | (not is_small))
+            points = value_difference(self._cells, self.profile, self._y)
+            self._value_searches[is_small] = used, self._cells.take(used).search(points)
+        used, search = self._value_searches[is_small]
         return used[search.neighbors(used.searchsorted(rows), k, used.searchsorted(among))]
 
     @cached_property
-    def _value_points(self) -> Callable[[Rows], Points]:
-        return value_difference(self._cells, self.profile, self._y)
+    def _is_in_small_class(self) -> np.ndarray:
+        return np.asarray(self._y != np.bincount(self._y).argmax())
 
     def frame(self, rows: np.ndarray) -> pd.DataFrame:
         frame = self._cells.take(rows).frame()

@@ -105,7 +105,7 @@ class Cells(ABC):
 
     @abstractmethod
     def grown(self, derivations: Iterable[Derivation], rows: int) -> Cells:
-        """These rows, and then those of each derivation, which come to `rows`: at least one."""
+        """These rows, and then the derivations' new ones. `rows` is their total, and is not 0."""
 
     @abstractmethod
     def frame(self) -> pd.DataFrame:
@@ -142,7 +142,8 @@ class Cells(ABC):
         return [self._dtypes[name] for name in names]
 
     def dtype_runs(self) -> list[tuple[Any, Collection[str]]]:
-        """The columns in order, with neighbours that share a dtype together."""
+        """The columns in order, cut into runs of one dtype."""
+        # By identity, since comparing categorical dtypes reads all their levels.
         pairs = zip(self.empty.dtypes.tolist(), self.columns, strict=True)
         runs = (list(run) for _, run in groupby(pairs, lambda pair: id(pair[0])))
         return [(run[0][0], [name for _, name in run]) for run in runs]

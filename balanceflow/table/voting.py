@@ -74,8 +74,8 @@ def _ballots(codes: np.ndarray, profile: Profile) -> np.ndarray:
         is_set[line] = np.isin(codes[line], np.flatnonzero(means_set))
     is_flag = is_set.any(axis=1)
     # Flags that are never set in the same row may be the levels of one one-hot category.
-    matrix = is_set.astype(np.float32)
-    tied = (matrix @ matrix.T == 0) & is_flag & is_flag[:, None]
+    matrix, tied = is_set[is_flag].astype(np.float32), np.zeros((len(codes),) * 2, bool)
+    tied[np.ix_(is_flag, is_flag)] = matrix @ matrix.T == 0
     for line in np.flatnonzero(~is_flag[: len(profile.categories)]).tolist():
         tied[line, _settled_by(codes[line], codes)] = True
     return np.asarray(connected_components(csr_array(tied), directed=False)[1])

@@ -181,3 +181,12 @@ def test_neighbours_that_float32_cannot_tell_apart_come_in_order(width):
     points, rows = Points(numbers, 1.0, np.empty((360, 0))), np.arange(360)
     expected = oracle.neighbours(oracle.distances(points), rows, 4, rows, 1)
     assert np.array_equal(LocalSearch(points).neighbors(rows, 4, rows), expected)
+
+
+def test_close_neighbours_at_unlike_distances_from_the_centre_come_in_order():
+    rng = np.random.default_rng(0)
+    numbers = 10 * rng.normal(size=(304, 100)) * (rng.random((304, 100)) < 0.3)
+    numbers[:4] = numbers[:, :2] = 0
+    numbers[:4, 0] = 1, 1 - np.sqrt(0.999885), 2, 1 + np.sqrt(1.000154)
+    points, rows = Points(numbers, 1.0, np.empty((304, 0))), np.arange(304)
+    assert LocalSearch(points).neighbors(rows, 2, rows)[0].tolist() == [1, 2]
