@@ -85,8 +85,12 @@ def tf_idf(rows: int, terms: int, length: int = 60) -> tuple:
 @cache
 def dense(rows: int, features: int = 20, form: str = "array") -> tuple:
     X, y = made_up(rows, features, *([0.1] if rows < 100_000 else []))
-    X = X.round(2) if form == "rounded" else abs(3 * X).round() if form == "counts" else X
-    X = 1.0 * (X > 1.6) if form == "flags" else X
+    if form == "rounded":
+        return X.round(2), y
+    if form == "counts":
+        return abs(3 * X).round(), y
+    if form == "flags":
+        return 1.0 * (X > 1.6), y
     if form == "read_csv":
         text = pd.DataFrame(X).assign(count=np.arange(rows) % 7).to_csv(index=False)
         return pd.read_csv(StringIO(text)), pd.Series(y)

@@ -81,8 +81,7 @@ def _build(
         # With nothing to blend, the same base row and voters give the same new row.
         is_new = np.diff(np.c_[batch.base, batch.voters], axis=0, prepend=-1).any(axis=1)
         if not is_new.all():
-            distinct = Blend(*(x[is_new] for x in (batch.base, batch.other, batch.t, batch.voters)))
-            made = _build(parents, batch=distinct, profile=profile, rules=rules)
+            made = _build(parents, batch=piece_of(batch, is_new), profile=profile, rules=rules)
             return _build(made, batch=Copy(is_new.cumsum() - 1), profile=None, rules=rules)
     if isinstance(parents, MatrixCells):
         is_inside = profile and parents.beside.keys().isdisjoint(profile.blended)

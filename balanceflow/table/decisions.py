@@ -105,7 +105,8 @@ def _joined(batches: list[Any]) -> Batch:
     return replace(first, **fields)
 
 
-def piece_of(batch: Batch, rows: slice) -> Batch:
+def piece_of(batch: Batch, rows: Any) -> Batch:
+    """`rows` is a slice or, for any batch but a `Mean`, a mask."""
     if isinstance(batch, Mean):
         inside = (batch.groups >= rows.start) & (batch.groups < rows.stop)
         return Mean(batch.base[rows], batch.members[inside], batch.groups[inside] - rows.start)

@@ -54,6 +54,7 @@ class MatrixCells(Cells):
     def columns(self) -> list[str]:
         return [*self.index, *self.beside]
 
+    @cached_property
     def dtype_runs(self) -> list[tuple[Any, Collection[str]]]:
         beside = ((cells.dtype, [name]) for name, cells in self.beside.items())
         return [(self.matrix.dtype, self.index), *beside]

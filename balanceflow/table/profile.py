@@ -199,9 +199,9 @@ def profile_of(
 ) -> Profile:
     """Of the features, or of `names`. Given their `past`, it lists discrete columns' values."""
     names = list(roles.features if names is None else names)
-    if categories := roles.of_type("category"):
-        categories = [name for name in names if roles.types[name] == "category"]
-        names = [name for name in names if roles.types[name] != "category"]
+    is_category = _are_among(names, roles.of_type("category"))
+    categories = [names[x] for x in np.flatnonzero(is_category)]
+    names = list(compress(names, ~is_category)) if categories else names
     groups: dict[Discrete, list[str]] = past.by_evidence(names) if past else {"never": names}
     measured = [
         part
@@ -237,7 +237,7 @@ def profile_of(
 
 
 def _stored_as(kinds: str, cells: Cells) -> list[str]:
-    return [name for dtype, names in cells.dtype_runs() if dtype.kind in kinds for name in names]
+    return [name for dtype, names in cells.dtype_runs if dtype.kind in kinds for name in names]
 
 
 def _are_among(names: list[str], some: list[str]) -> np.ndarray:

@@ -48,12 +48,8 @@ class Roles:
 
     def of_type(self, *types: str) -> list[str]:
         """The columns that have one of these types, in table order."""
-        is_any = not self._used_types.isdisjoint(types)
+        is_any = not {*types}.isdisjoint(self.types.values())  # quicker than the loop, if none
         return [name for name, type in self.types.items() if type in types] if is_any else []
-
-    @cached_property
-    def _used_types(self) -> set[ColumnType]:
-        return set(self.types.values())
 
     @cached_property
     def carried(self) -> Mapping[str, str]:
@@ -89,7 +85,7 @@ def assign_roles(
     weights = [] if weight is None else [find_column(weight, names, "weight")]
     if target in weights:
         raise DataError(f"{target!r} is the target, so it cannot be the weight.", "Name another.")
-    types = _types(cells, cells.dtype_runs())
+    types = _types(cells, cells.dtype_runs)
     types.update(cast(Mapping[str, ColumnType], declared))
     roles = _usable(Roles(types, target, frozenset(declared), {}).given([target], "target"))
     return roles.given(listed, "carried", LISTED).given(weights, "weight")

@@ -13,7 +13,7 @@ import pandas as pd
 
 from balanceflow.errors import DataError
 from balanceflow.names import listing
-from balanceflow.neighbors import Search
+from balanceflow.neighbors import Points, Search
 from balanceflow.table.before_fitting import Past
 from balanceflow.table.columns import floats
 from balanceflow.table.matrix import Rows, dense
@@ -113,10 +113,14 @@ class Space:
         is_small = bool(self._is_in_small_class[np.r_[rows, among]].all())
         if is_small not in self._value_searches:
             used = np.flatnonzero(self._is_in_small_class | (not is_small))
-            points = value_difference(self._cells, self.profile, self._y)
-            self._value_searches[is_small] = used, self._cells.take(used).search(points)
+            cells = self._cells.take(used) if is_small else self._cells
+            self._value_searches[is_small] = used, cells.search(self._value_points)
         used, search = self._value_searches[is_small]
         return used[search.neighbors(used.searchsorted(rows), k, used.searchsorted(among))]
+
+    @cached_property
+    def _value_points(self) -> Callable[[Rows], Points]:
+        return value_difference(self._cells, self.profile, self._y)
 
     @cached_property
     def _is_in_small_class(self) -> np.ndarray:

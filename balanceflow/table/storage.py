@@ -141,6 +141,7 @@ class Cells(ABC):
     def dtypes_of(self, names: Sequence[str]) -> list[Any]:
         return [self._dtypes[name] for name in names]
 
+    @cached_property
     def dtype_runs(self) -> list[tuple[Any, Collection[str]]]:
         """The columns in order, cut into runs of one dtype."""
         # By identity, since comparing categorical dtypes reads all their levels.
@@ -150,7 +151,7 @@ class Cells(ABC):
 
     @cached_property
     def _dtypes(self) -> dict[str, Any]:
-        return {name: dtype for dtype, names in self.dtype_runs() for name in names}
+        return {name: dtype for dtype, names in self.dtype_runs for name in names}
 
     def row_cells(self) -> int:
         """About how many cells a row stores."""
